@@ -1,0 +1,125 @@
+// Package mirror gives a sandbox a warm, writable view of a cache where no
+// overlay can be mounted.
+//
+// A mirror is a private directory with the shape of the cache. What the tool
+// never rewrites is a symbolic link into the cache, which the sandbox may only
+// read; everything else is a copy. Hard links are never used: Landlock decides
+// by path, so a write through one would reach the user's file.
+//
+// A mirror is made once, in time proportional to the number of entries, and
+// does not see what the cache gains later. It holds at most 250,000 entries
+// and 1 GiB of copies; a larger cache starts cold.
+package mirror
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Cache describes one of the user's directories.
+type Cache struct {
+	Source string
+	// Omit lists paths below Source that are neither mirrored nor readable.
+	Omit []string
+	// Immutable lists doublestar patterns, relative to Source, of the files and
+	// whole directories that the tool does not change once they exist.
+	Immutable []string
+}
+
+// Fill creates the mirror at target, which lies below home, unless something
+// is there already. Confined code may have written home, so no link leads Fill
+// out of it. The mirror is built in scratch, a directory on the same file
+// system that no sandbox can reach, and appears whole or not at all.
+func (c Cache) Fill(home, target, scratch string) error {
+	if err := c.fill(home, target, scratch, limits{entries: 250_000, bytes: 1 << 30}); err != nil {
+		return fmt.Errorf("mirror the cache %s: %w", c.Source, err)
+	}
+	return nil
+}
+
+func (c Cache) fill(home, target, scratch string, most limits) error {
+	name, err := filepath.Rel(home, target)
+	if err != nil || !filepath.IsLocal(name) {
+		return fmt.Errorf("%s is not below %s", target, home)
+	}
+	root, err := os.OpenRoot(home)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	// Any other answer means that the task put something in the way, and that
+	// costs only the task its warm start.
+	if _, err := root.Lstat(name); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err := root.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+		return err
+	}
+	parent, err := root.OpenFile(filepath.Dir(name), os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+
+	draft, err := os.MkdirTemp(scratch, "mirror-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(draft)
+	if err = c.build(draft, most); errors.Is(err, errTooLarge) {
+		return root.MkdirAll(name, 0o700)
+	} else if err != nil {
+		return err
+	}
+	err = unix.Renameat2(unix.AT_FDCWD, draft, int(parent.Fd()), filepath.Base(name), unix.RENAME_NOREPLACE)
+	if errors.Is(err, fs.ErrExist) {
+		return nil // a concurrent run was first
+	}
+	return err
+}
+
+// Readable returns the paths that the sandbox must be able to read for the
+// mirror's links to work: all of Source but what is omitted.
+func (c Cache) Readable() ([]string, error) {
+	return c.readable(".")
+}
+
+func (c Cache) readable(name string) ([]string, error) {
+	if slices.Contains(c.Omit, name) {
+		return nil, nil
+	}
+	path := filepath.Join(c.Source, name)
+	if !c.omitsBelow(name) {
+		return []string{path}, nil
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	var paths []string
+	for _, entry := range entries {
+		// A rule on a link would apply to wherever it leads.
+		if entry.Type()&fs.ModeSymlink != 0 {
+			continue
+		}
+		below, err := c.readable(filepath.Join(name, entry.Name()))
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, below...)
+	}
+	return paths, nil
+}
+
+func (c Cache) omitsBelow(dir string) bool {
+	return slices.ContainsFunc(c.Omit, func(omitted string) bool {
+		return dir == "." || strings.HasPrefix(omitted, dir+"/")
+	})
+}
