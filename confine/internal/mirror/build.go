@@ -54,8 +54,6 @@ func (b *builder) directory(dir string) error {
 func (b *builder) entry(name string, kind fs.FileMode) error {
 	from, to := filepath.Join(b.Source, name), filepath.Join(b.draft, name)
 	switch {
-	case slices.Contains(b.Omit, name):
-		return nil
 	case kind&fs.ModeSymlink != 0:
 		return b.relink(from, to)
 	case b.immutable(name):

@@ -17,8 +17,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,8 +24,6 @@ import (
 // Cache describes one of the user's directories.
 type Cache struct {
 	Source string
-	// Omit lists paths below Source that are neither mirrored nor readable.
-	Omit []string
 	// Immutable lists doublestar patterns, relative to Source, of the files and
 	// whole directories that the tool does not change once they exist.
 	Immutable []string
@@ -83,43 +79,4 @@ func (c Cache) fill(home, target, scratch string, most limits) error {
 		return nil // a concurrent run was first
 	}
 	return err
-}
-
-// Readable returns the paths that the sandbox must be able to read for the
-// mirror's links to work: all of Source but what is omitted.
-func (c Cache) Readable() ([]string, error) {
-	return c.readable(".")
-}
-
-func (c Cache) readable(name string) ([]string, error) {
-	if slices.Contains(c.Omit, name) {
-		return nil, nil
-	}
-	path := filepath.Join(c.Source, name)
-	if !c.omitsBelow(name) {
-		return []string{path}, nil
-	}
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		return nil, err
-	}
-	var paths []string
-	for _, entry := range entries {
-		// A rule on a link would apply to wherever it leads.
-		if entry.Type()&fs.ModeSymlink != 0 {
-			continue
-		}
-		below, err := c.readable(filepath.Join(name, entry.Name()))
-		if err != nil {
-			return nil, err
-		}
-		paths = append(paths, below...)
-	}
-	return paths, nil
-}
-
-func (c Cache) omitsBelow(dir string) bool {
-	return slices.ContainsFunc(c.Omit, func(omitted string) bool {
-		return dir == "." || strings.HasPrefix(omitted, dir+"/")
-	})
 }
