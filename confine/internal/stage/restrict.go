@@ -75,10 +75,12 @@ func (r *runner) rules() []landlock.Rule {
 
 func pathRule(rule Rule, isDir bool) landlock.Rule {
 	switch {
-	case rule.Access == List:
+	case rule.Access == List && isDir:
 		return landlock.PathAccess(ll.AccessFSReadDir, rule.Path)
 	case rule.Access == Read && isDir:
 		return landlock.RODirs(rule.Path)
+	case rule.Access == List:
+		return landlock.CompositeRule()
 	case rule.Access == Read:
 		return landlock.ROFiles(rule.Path)
 	case rule.Access == Device:

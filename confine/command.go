@@ -1,0 +1,57 @@
+package confine
+
+import (
+	"io"
+	"os"
+	"time"
+)
+
+// Command is what to run. It carries no policy of its own.
+type Command struct {
+	Args []string
+	// Dir is relative to the layout's.
+	Dir string
+	// Env holds NAME=value pairs.
+	Env []string
+	// The streams are copied through pipes, so no descriptor of the host's gets inside.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Terminal runs the command on a pty that mirrors Stdin, which must be a terminal.
+	Terminal bool
+	// Signals are passed on to the command's process group.
+	Signals <-chan os.Signal
+	// Timeout counts from the command's start, once the services are ready.
+	Timeout  time.Duration
+	Services []Service
+	Publish  []Port
+	// Headless ends the run once a model endpoint has refused it several times in a row.
+	Headless bool
+}
+
+// Service runs beside a command, in its sandbox. It gets a free port in PORT
+// and an empty directory in DATA_DIR. The command gets TASKR_NAME_PORT.
+type Service struct {
+	Name string
+	Args []string
+	// Ready is repeated until it succeeds or Timeout passes.
+	Ready   []string
+	Timeout time.Duration
+	// Env is set for the service and the command, with $PORT and $DATA_DIR filled in.
+	Env map[string]string
+}
+
+// Port makes a port of the sandbox reachable at a port of the host's loopback.
+type Port struct{ Host, Sandbox int }
+
+// Result says how a command ended.
+type Result struct {
+	// ExitCode is 128 plus the signal's number if one ended the command.
+	ExitCode int
+	TimedOut bool
+	Duration time.Duration
+	// Denials are the refused connections.
+	Denials []Denial
+	// ModelRefusal is the HTTP status of a model endpoint's last answer, if that
+	// was 401, 403, 429 or a server error. An unreachable upstream counts as 502.
+	ModelRefusal int
+}

@@ -1,0 +1,18 @@
+package confine
+
+import (
+	"os"
+	"syscall"
+)
+
+// Detach executes this program again in a session of its own, with the given
+// arguments, environment and descriptors, and does not wait for it. It can
+// start no other program.
+func Detach(args, env []string, files ...*os.File) error {
+	attr := &syscall.ProcAttr{Env: env, Sys: &syscall.SysProcAttr{Setsid: true}}
+	for _, file := range files {
+		attr.Files = append(attr.Files, file.Fd())
+	}
+	_, err := syscall.ForkExec("/proc/self/exe", append([]string{os.Args[0]}, args...), attr)
+	return err
+}
