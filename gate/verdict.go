@@ -1,0 +1,62 @@
+package gate
+
+import (
+	"slices"
+
+	"github.com/taskr-dev/taskr/confine"
+)
+
+// Status is how a gate ended.
+type Status string
+
+// The statuses. Waiting and Running appear only in progress reports.
+const (
+	Passed  Status = "passed"
+	Failed  Status = "failed"
+	Timeout Status = "timeout"
+	Blocked Status = "blocked" // a gate that it needs, or setup, did not pass
+	Waiting Status = "waiting" // for a slot
+	Running Status = "running"
+)
+
+// Result is one gate's part of a verdict.
+type Result struct {
+	Name       string `json:"name"`
+	Status     Status `json:"status"`
+	Cached     bool   `json:"cached"`
+	ExitCode   int    `json:"exit_code"`
+	DurationMS int64  `json:"duration_ms"`
+	// Log is the path of its output.
+	Log   string `json:"log"`
+	Clean bool   `json:"clean"`
+	// Flaky marks a pass that took a retry.
+	Flaky bool `json:"flaky,omitempty"`
+	// Reason says why it ran.
+	Reason string `json:"reason,omitempty"`
+	// Rewrote is set if it changed tracked files, which were put back.
+	Rewrote bool `json:"rewrote,omitempty"`
+	// Service names the service that did not come up.
+	Service string           `json:"service,omitempty"`
+	Denials []confine.Denial `json:"denials,omitempty"`
+	// OnBase is its status on the base, where the caller has checked that.
+	OnBase Status `json:"on_base,omitempty"`
+}
+
+// Verdict is the outcome for one tree. With no gates it is not a pass.
+type Verdict struct {
+	Tree      string            `json:"tree"`
+	Passed    bool              `json:"passed"`
+	Gates     []Result          `json:"gates"`
+	Isolation confine.Isolation `json:"isolation"`
+	// Setup is set if setup ran.
+	Setup *Result `json:"setup,omitempty"`
+}
+
+// Failures returns what failed or timed out, setup included.
+func (v Verdict) Failures() []Result {
+	all := slices.Clone(v.Gates)
+	if v.Setup != nil {
+		all = append(all, *v.Setup)
+	}
+	return slices.DeleteFunc(all, func(r Result) bool { return r.Status != Failed && r.Status != Timeout })
+}
