@@ -42,7 +42,7 @@ func (r *run) addNetwork(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if maven := r.env.useProxy(port, gate.Secret); r.layout.MavenSettings != "" {
+	if maven := r.env.useProxy(port, gate.Secret); len(r.rules) > 0 || r.layout.MavenSettings != "" {
 		if err := r.writeHome(".m2/settings.xml", "<settings><proxies>"+maven+"</proxies>"+r.layout.MavenSettings+"</settings>\n"); err != nil {
 			return err
 		}

@@ -71,12 +71,19 @@ func (r *run) prepare(ctx context.Context) error {
 	if err := r.addNetwork(ctx); err != nil {
 		return err
 	}
-	fill := strings.NewReplacer(r.tokens...).Replace
+	own := ".taskr-runs/" + newSecret()
+	r.cleanups = append(r.cleanups, func() {
+		if root, err := os.OpenRoot(r.layout.Home); err == nil {
+			_ = root.RemoveAll(own)
+			root.Close()
+		}
+	})
+	fill := strings.NewReplacer(append(r.tokens, "{{run.dir}}", own)...).Replace
 	for _, variable := range r.layout.Env {
 		r.env.add([]string{fill(variable)})
 	}
 	for name, content := range r.layout.Files {
-		if err := r.writeHome(name, fill(content)); err != nil {
+		if err := r.writeHome(fill(name), fill(content)); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/taskr-dev/taskr/confine/internal/proxy"
 	"github.com/taskr-dev/taskr/confine/internal/stage"
 )
@@ -28,7 +30,8 @@ type Layout struct {
 	Caches []Cache
 	// Env holds NAME=value pairs.
 	Env []string
-	// Files are written below Home before each run.
+	// Files are written below Home before each run. In their names and in Env,
+	// "{{run.dir}}" becomes a path from Home that is this run's alone.
 	Files map[string]string
 	// MavenSettings is XML for the settings that the sandbox writes for Maven.
 	MavenSettings string
@@ -172,7 +175,10 @@ func (s *Sandbox) inHome(name string, create func(root *os.Root, draft string) e
 	}
 	defer root.Close()
 	draft := name + "." + newSecret()
-	if err := errors.Join(root.MkdirAll(filepath.Dir(name), 0o700), create(root, draft), root.Rename(draft, name)); err != nil {
+	if err = errors.Join(root.MkdirAll(filepath.Dir(name), 0o700), create(root, draft)); err == nil {
+		err = root.Rename(draft, name)
+	}
+	if err != nil {
 		_ = root.Remove(draft)
 		return fmt.Errorf("prepare %s: %w", filepath.Join(s.layout.Home, name), err)
 	}
@@ -180,5 +186,25 @@ func (s *Sandbox) inHome(name string, create func(root *os.Root, draft string) e
 }
 
 func (s *Sandbox) writeHome(name, content string) error {
+	if s.holds(name, content) {
+		return nil
+	}
 	return s.inHome(name, func(root *os.Root, draft string) error { return root.WriteFile(draft, []byte(content), 0o600) })
+}
+
+// holds spares replacing a file, which makes ext4 write it out at once.
+func (s *Sandbox) holds(name, content string) bool {
+	root, err := os.OpenRoot(s.layout.Home)
+	if err != nil {
+		return false
+	}
+	defer root.Close()
+	file, err := root.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	data := make([]byte, len(content)+1)
+	n, _ := file.ReadAt(data, 0)
+	return string(data[:n]) == content
 }

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 
 	"github.com/taskr-dev/taskr/gitsafe"
@@ -32,6 +33,8 @@ type Config struct {
 	// Meta is for the stat cache and the private git directories. It lies outside Path.
 	Meta   string
 	Limits Limits
+	// Exclude lists paths that are ignored whatever happens to the ignore files.
+	Exclude []string
 	// Notice, if set, learns what the user should know but that stops nothing.
 	Notice func(string)
 }
@@ -58,6 +61,9 @@ func (e *Error) Hint() string { return e.Remedy }
 func Open(c Config) *Dir {
 	c.Limits = Limits{cmp.Or(c.Limits.Files, 200_000), cmp.Or(c.Limits.Bytes, 4<<30), cmp.Or(c.Limits.Depth, 200)}
 	d := &Dir{Config: c, settings: c.Repo.Settings()}
+	for _, path := range c.Exclude {
+		d.settings.Excludes += "/" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(path) + "\n"
+	}
 	d.load()
 	return d
 }

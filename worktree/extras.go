@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/taskr-dev/taskr/gitsafe"
 )
 
 // Put writes a file that is not part of the tree, in place of whatever is there.
@@ -60,4 +62,15 @@ func (d *Dir) Ignored() ([]string, error) {
 	s.top.close()
 	d.load()
 	return s.ignored, nil
+}
+
+// Dirs lists the directories that the last snapshot looked into.
+func (d *Dir) Dirs() []string {
+	dirs := []string{d.Path}
+	d.root.each(d.Path+"/", func(dir string, kid *node) {
+		if kid.Mode == gitsafe.Dir && !kid.is(sparse) {
+			dirs = append(dirs, dir+kid.Name)
+		}
+	})
+	return dirs
 }
