@@ -110,6 +110,26 @@ func Check(ctx context.Context, r Request) (Verdict, error) {
 	return v, nil
 }
 
+// Prepare syncs the checkout and runs setup if it is due, for a command that is
+// no gate. If setup fails, its result is returned instead of a sandbox.
+func Prepare(ctx context.Context, r Request) (*confine.Sandbox, *Result, error) {
+	r.Plan = &Plan{setup: r.Plan.setup}
+	c := &check{Request: r, files: sync.OnceValues(r.Files)}
+	c.loadState()
+	if err := c.plan(); err != nil {
+		return nil, nil, err
+	}
+	command := &job{mustRun: true, done: true, needs: slices.Clone(c.jobs)}
+	c.jobs = append(c.jobs, command)
+	if err := c.prepare(); err != nil {
+		return nil, nil, err
+	}
+	if err := errors.Join(c.schedule(ctx), c.saveState()); err != nil || c.setup == nil || c.setup.result.Status == Passed {
+		return c.box, nil, err
+	}
+	return nil, &c.setup.result, nil
+}
+
 // plan computes the keys and finds the stored passes.
 func (c *check) plan() error {
 	byName := map[string]*job{}

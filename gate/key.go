@@ -77,7 +77,7 @@ func (c *check) inputsOf(g Gate) (string, error) {
 	sum := sha256.New()
 	for _, f := range files {
 		// These decide how the others are checked out.
-		if g.reads(f.Path) || strings.HasSuffix(f.Path, ".gitattributes") {
+		if g.Reads(f.Path) || strings.HasSuffix(f.Path, ".gitattributes") {
 			sum.Write([]byte(f.Path + "\x00" + f.ID + "\x00"))
 		}
 	}
@@ -118,7 +118,7 @@ func (c *check) why(j *job) string {
 func (c *check) changedInputs(j *job, since string) string {
 	var paths []string
 	if c.Changed != nil {
-		paths = slices.DeleteFunc(c.Changed(since), func(path string) bool { return !j.reads(path) })
+		paths = slices.DeleteFunc(c.Changed(since), func(path string) bool { return !j.Reads(path) })
 	}
 	switch len(paths) {
 	case 0:

@@ -180,8 +180,8 @@ func (p *Plan) Select(names []string, occasion Occasion) (*Plan, error) {
 	return chosen, nil
 }
 
-// reads reports whether a path is among the gate's inputs.
-func (g Gate) reads(path string) bool {
+// Reads reports whether a path is among the gate's inputs.
+func (g Gate) Reads(path string) bool {
 	return len(g.Inputs) == 0 || slices.ContainsFunc(g.Inputs, func(pattern string) bool { return matches(pattern, path) })
 }
 

@@ -116,10 +116,19 @@ func readSmall(root *os.Root, name string) string {
 // PrivateAt reports whether a private git directory's HEAD is plainly still on
 // branch and at head. Otherwise only confined git can tell where it is.
 func PrivateAt(dir, branch string, head Hash) bool {
+	return privateFile(dir, "HEAD") == "ref: "+branch+"\n" && PrivateHas(dir, branch, head)
+}
+
+// PrivateHas reports whether a private git directory's branch is plainly still at tip.
+func PrivateHas(dir, branch string, tip Hash) bool {
+	return privateFile(dir, branch) == tip.String()+"\n"
+}
+
+func privateFile(dir, name string) string {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return false
+		return ""
 	}
 	defer root.Close()
-	return readSmall(root, "HEAD") == "ref: "+branch+"\n" && readSmall(root, branch) == head.String()+"\n"
+	return readSmall(root, name)
 }

@@ -86,6 +86,26 @@ func (s *Session) Upstream() string {
 	return s.endpoint.Upstream.Host
 }
 
+// Grants lists what the agent gets beyond the policy.
+func (s *Session) Grants() []confine.Grant {
+	var grants []confine.Grant
+	add := func(kind, origin string, values ...string) {
+		for _, value := range values {
+			grants = append(grants, confine.Grant{Kind: kind, Value: value, Origin: origin})
+		}
+	}
+	add("network", "agents."+s.Name, s.network...)
+	add("env", "agents."+s.Name, s.passed...)
+	if s.endpoint != nil {
+		add("network", "its model, with the key added outside", s.endpoint.Upstream.Redacted())
+	}
+	if s.shared != "" {
+		add("write", "its subscription login", s.shared)
+		add("network", "its subscription login", s.loginHosts...)
+	}
+	return grants
+}
+
 func (s *Session) key() string { return "{{model.key}}" }
 
 func (s *Session) baseURL() string {

@@ -45,13 +45,19 @@ func (f File) take(name string, kind int16) (release func(), err error) {
 // Try takes a lock alone, or returns ErrHeld.
 func (f File) Try(name string) (release func(), err error) { return f.take(name, unix.F_WRLCK) }
 
-// Share takes a lock that others may share.
-func (f File) Share(name string) (release func(), err error) { return f.take(name, unix.F_RDLCK) }
+// Share takes a lock that others may share, once nobody has it alone.
+func (f File) Share(name string) (release func(), err error) {
+	return f.wait(context.Background(), name, unix.F_RDLCK)
+}
 
 // Wait takes a lock alone once it is free.
 func (f File) Wait(ctx context.Context, name string) (release func(), err error) {
+	return f.wait(ctx, name, unix.F_WRLCK)
+}
+
+func (f File) wait(ctx context.Context, name string, kind int16) (release func(), err error) {
 	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
-		if release, err := f.Try(name); !errors.Is(err, ErrHeld) {
+		if release, err := f.take(name, kind); !errors.Is(err, ErrHeld) {
 			return release, err
 		}
 		select {

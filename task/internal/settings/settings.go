@@ -18,40 +18,39 @@ import (
 // Name is the repository's file.
 const Name = "taskr.toml"
 
-// Grants is the part of a file that needs trust. Its JSON is what trust is
-// recorded for, so a new field must be left out when it is empty.
+// Grants is the part of a file that needs trust.
 type Grants struct {
-	Sandbox Sandbox          `toml:"sandbox" json:"sandbox,omitzero"`
-	Agents  map[string]Agent `toml:"agents" json:"agents,omitempty"`
+	Sandbox Sandbox          `toml:"sandbox"`
+	Agents  map[string]Agent `toml:"agents"`
 }
 
 // Sandbox is one policy for agent, setup and gates.
 type Sandbox struct {
-	Read       []string            `toml:"read" json:"read,omitempty"`
-	Write      []string            `toml:"write" json:"write,omitempty"`
-	Network    []string            `toml:"network" json:"network,omitempty"`
-	Env        []string            `toml:"env" json:"env,omitempty"`
-	Copy       []string            `toml:"copy" json:"copy,omitempty"`
-	Caches     []string            `toml:"caches" json:"caches,omitempty"`
-	Registries map[string]Registry `toml:"registries" json:"registries,omitempty"`
+	Read       []string            `toml:"read"`
+	Write      []string            `toml:"write"`
+	Network    []string            `toml:"network"`
+	Env        []string            `toml:"env"`
+	Copy       []string            `toml:"copy"`
+	Caches     []string            `toml:"caches"`
+	Registries map[string]Registry `toml:"registries"`
 }
 
 // Registry is a private registry whose token stays outside the sandbox.
 type Registry struct {
-	Kind     string `toml:"kind" json:"kind,omitempty"`
-	URL      string `toml:"url" json:"url,omitempty"`
-	Scope    string `toml:"scope" json:"scope,omitempty"`
-	TokenEnv string `toml:"token_env" json:"token_env,omitempty"`
+	Kind     string `toml:"kind"`
+	URL      string `toml:"url"`
+	Scope    string `toml:"scope"`
+	TokenEnv string `toml:"token_env"`
 }
 
 // Agent defines an agent, or adds to a preset of the same name.
 type Agent struct {
-	Run         Command  `toml:"run" json:"run,omitzero"`
-	Resume      Command  `toml:"resume" json:"resume,omitzero"`
-	Interactive Command  `toml:"interactive" json:"interactive,omitzero"`
-	Network     []string `toml:"network" json:"network,omitempty"`
-	Env         []string `toml:"env" json:"env,omitempty"`
-	Provider    string   `toml:"provider" json:"provider,omitempty"`
+	Run         Command  `toml:"run"`
+	Resume      Command  `toml:"resume"`
+	Interactive Command  `toml:"interactive"`
+	Network     []string `toml:"network"`
+	Env         []string `toml:"env"`
+	Provider    string   `toml:"provider"`
 }
 
 // Project is a repository's file.
