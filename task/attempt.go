@@ -57,9 +57,9 @@ func (r *run) agentName() string {
 
 // checkInput decides between headless and interactive.
 func (r *run) checkInput(hasPrompt bool) error {
-	switch r.interactive = !hasPrompt && r.Terminal; {
+	switch r.interactive = !hasPrompt && r.Keyboard != nil; {
 	case r.session == nil:
-	case !hasPrompt && !r.Terminal:
+	case !hasPrompt && !r.interactive:
 		return usage("there is no prompt, and no terminal to talk to the agent on", "give -p TEXT or --prompt-file FILE")
 	case r.interactive && r.session.Interactive == nil:
 		return usage("agent "+r.session.Name+" has no interactive command", "give a prompt with -p")
@@ -118,6 +118,7 @@ func (r *run) loop(ctx context.Context) (outcome, error) {
 			}
 		}
 		end, err := r.check(ctx)
+		r.interactive = false // a retry has the failures to read
 		if err != nil || left <= 1 || end.state != Failed && end.state != Conflicted {
 			return end, err
 		}
@@ -185,15 +186,16 @@ func (r *run) runAgent(ctx context.Context, layout confine.Layout, input string)
 	if err != nil {
 		return confine.Result{}, err
 	}
-	command := r.command(args)
-	if command.Stdout = log; r.Stdout != nil {
-		command.Stdout = io.MultiWriter(log, r.Stdout)
+	command := confine.Command{
+		Args: args, Env: []string{"TASKR_PHASE=agent"}, Stdin: strings.NewReader(input), Stdout: log,
+		Terminal: r.interactive, Headless: !r.interactive, Timeout: r.Timeout, Services: r.config.Served,
 	}
-	if command.Terminal = r.interactive; !r.interactive {
-		command.Stdin = strings.NewReader(input)
+	if r.interactive {
+		command.Stdin, command.Stdout = r.Keyboard, io.MultiWriter(log, r.Screen)
+	} else if r.Output != nil {
+		command.Stdout = io.MultiWriter(log, r.Output)
 	}
-	command.Stderr, command.Env, command.Headless = command.Stdout, []string{"TASKR_PHASE=agent"}, !r.interactive
-	command.Timeout, command.Services = r.Timeout, r.config.Served
+	command.Stderr = command.Stdout
 	return runExplained(ctx, r.config, layout, command, log, path)
 }
 

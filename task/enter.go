@@ -18,19 +18,6 @@ import (
 	"github.com/taskr-dev/taskr/worktree"
 )
 
-// Streams connect a confined command.
-type Streams struct {
-	Stdin          io.Reader
-	Stdout, Stderr io.Writer
-	// Terminal gives the command a pty that mirrors Stdin.
-	Terminal bool
-	Signals  <-chan os.Signal
-}
-
-func (s Streams) command(args []string) confine.Command {
-	return confine.Command{Args: args, Stdin: s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr, Terminal: s.Terminal, Signals: s.Signals}
-}
-
 // visibleRefs are the refs that git in a sandbox gets copies of.
 func visibleRefs(repo *gitsafe.Repo, branch string) (map[string]gitsafe.Hash, error) {
 	refs, err := repo.Refs("refs/tags/")

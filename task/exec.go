@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -17,9 +18,13 @@ import (
 
 // ExecOptions describe one confined command.
 type ExecOptions struct {
-	Streams
-	Args    []string
-	Publish []confine.Port
+	Args           []string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Terminal gives the command a pty that mirrors Stdin.
+	Terminal bool
+	Signals  <-chan os.Signal
+	Publish  []confine.Port
 	// NoServices leaves the settings' services out.
 	NoServices bool
 }
@@ -48,8 +53,9 @@ func (o ExecOptions) run(ctx context.Context, c *config, box *confine.Sandbox, d
 		}
 		return io.MultiWriter(w, &end)
 	}
-	command := o.command(o.Args)
-	command.Dir, command.Env, command.Publish = dir, []string{"TASKR_PHASE=" + phase}, o.Publish
+	command := confine.Command{
+		Args: o.Args, Dir: dir, Env: []string{"TASKR_PHASE=" + phase}, Stdin: o.Stdin, Terminal: o.Terminal, Signals: o.Signals, Publish: o.Publish,
+	}
 	if command.Stdout, command.Stderr = watch(o.Stdout), watch(o.Stderr); o.Stdout == o.Stderr {
 		command.Stderr = command.Stdout
 	}

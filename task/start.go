@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"time"
@@ -20,9 +21,11 @@ const MaxPrompt = 1 << 20
 
 // Work says who works on a task, and for how long.
 type Work struct {
-	// Streams get the agent's output beside its log. With Terminal set and no
-	// prompt, the agent is interactive.
-	Streams
+	// Output, if set, gets a headless agent's output beside its log.
+	Output io.Writer
+	// Keyboard and Screen are a terminal. With them and no prompt, the agent is interactive.
+	Keyboard, Screen *os.File
+
 	Prompt string
 	// Agent names a preset or a definition. Command is a program to use instead.
 	Agent   string
