@@ -45,13 +45,14 @@ type Policy struct {
 	hidden    []string
 	checkouts []string
 
-	grants  []Grant           // paths have their links resolved
-	links   map[string]string // the links on the way to them
-	path    []string
-	env     environment
-	tools   []string // what Identity looks at
-	rules   []proxy.Rule
-	network proxy.Network
+	grants   []Grant           // paths have their links resolved
+	links    map[string]string // the links on the way to them
+	explicit []string          // the paths among them that the user named
+	path     []string
+	env      environment
+	tools    []string // what Identity looks at
+	rules    []proxy.Rule
+	network  proxy.Network
 }
 
 // NewPolicy checks the explicit grants and adds those that PATH leads to.
@@ -115,7 +116,7 @@ func (p *Policy) grant(g Grant) error {
 		if reason := p.exposes(path, g.Kind == "write"); reason != "" {
 			return refuse(reason, "grant a narrower path")
 		}
-		g.Value = path
+		g.Value, p.explicit = path, append(p.explicit, path)
 	case "network":
 		rule, err := proxy.ParseRule(g.Value)
 		if err != nil {

@@ -51,6 +51,9 @@ func (r *run) cleanUp() {
 func (r *run) prepare(ctx context.Context) error {
 	p := r.policy
 	r.spec = stage.Spec{Namespaces: p.isolation == Full, ABI: p.abi, Temp: "/tmp", Dir: filepath.Join(r.layout.Dir, r.Dir)}
+	if i := slices.IndexFunc(stage.TempDirs, p.private); i >= 0 {
+		r.spec.Temp = stage.TempDirs[i]
+	}
 	if !r.spec.Namespaces {
 		// Not the user's TMPDIR: a socket's path has room for only 107 bytes.
 		temp, err := os.MkdirTemp("/tmp", "taskr-")

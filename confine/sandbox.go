@@ -126,11 +126,10 @@ func (s *Sandbox) expose(spec *stage.Spec) {
 	for _, device := range stage.Devices {
 		spec.Rules = append(spec.Rules, stage.Rule{Path: device, Access: stage.Device})
 	}
-	spec.Rules = append(spec.Rules, stage.Rule{Path: spec.Temp, Access: stage.Own})
 	if spec.Namespaces {
 		s.furnish(spec, secrets)
 	} else {
-		spec.Mounts, spec.Rules = nil, append(spec.Rules, stage.Rule{Path: "/proc", Access: stage.Read})
+		spec.Mounts, spec.Rules = nil, append(spec.Rules, stage.Rule{Path: spec.Temp, Access: stage.Own}, stage.Rule{Path: "/proc", Access: stage.Read})
 	}
 }
 
@@ -138,8 +137,14 @@ func (s *Sandbox) expose(spec *stage.Spec) {
 func (s *Sandbox) furnish(spec *stage.Spec, secrets []string) {
 	spec.Rules = append(spec.Rules,
 		stage.Rule{Path: "/", Access: stage.List}, stage.Rule{Path: "/proc", Access: stage.Write},
-		stage.Rule{Path: "/var/tmp", Access: stage.Own}, stage.Rule{Path: "/dev/shm", Access: stage.Own},
 		stage.Rule{Path: "/dev/pts", Access: stage.Device})
+	for _, dir := range stage.TempDirs {
+		rule := stage.Rule{Path: dir, Access: stage.Write}
+		if s.policy.private(dir) {
+			rule.Access = stage.Own
+		}
+		spec.Rules = append(spec.Rules, rule)
+	}
 	mounted := func(path string) bool {
 		return slices.ContainsFunc(spec.Mounts, func(m stage.Mount) bool { return m.Kind != stage.Symlink && below(path, m.Target) })
 	}
@@ -165,6 +170,12 @@ func (s *Sandbox) furnish(spec *stage.Spec, secrets []string) {
 	slices.SortStableFunc(spec.Mounts, func(a, b stage.Mount) int {
 		return cmp.Compare(strings.Count(a.Target, "/"), strings.Count(b.Target, "/"))
 	})
+}
+
+// private reports whether no grant brings host files, and with them host
+// sockets, into one of the temporary directories.
+func (p *Policy) private(dir string) bool {
+	return !slices.ContainsFunc(p.explicit, func(path string) bool { return below(path, dir) || below(dir, path) })
 }
 
 // inHome changes the private home, which confined code may have filled with links.

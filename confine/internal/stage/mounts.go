@@ -13,6 +13,9 @@ import (
 // Devices are the device nodes that every sandbox can use.
 var Devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
 
+// TempDirs are private and in memory where there are namespaces.
+var TempDirs = []string{"/tmp", "/var/tmp", "/dev/shm"}
+
 // A graft is a detached mount and the place where it belongs.
 type graft struct {
 	Mount
@@ -65,7 +68,7 @@ func pseudoFileSystems() ([]graft, error) {
 	add("/proc", fd, err)
 	fd, err = newFileSystem("devpts", unix.MOUNT_ATTR_NOEXEC, "ptmxmode=0666", "mode=0620")
 	add("/dev/pts", fd, err)
-	for _, target := range []string{"/tmp", "/var/tmp", "/dev/shm"} {
+	for _, target := range TempDirs {
 		fd, err = newFileSystem("tmpfs", unix.MOUNT_ATTR_NODEV, "mode=1777")
 		add(target, fd, err)
 	}
