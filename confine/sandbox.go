@@ -185,6 +185,11 @@ func (s *Sandbox) inHome(name string, create func(root *os.Root, draft string) e
 		return err
 	}
 	defer root.Close()
+	for dir := filepath.Dir(name); dir != "."; dir = filepath.Dir(dir) {
+		if info, err := root.Stat(dir); err != nil && !errors.Is(err, os.ErrNotExist) || err == nil && !info.IsDir() {
+			_ = root.Remove(dir) // a file, or a link that leads out
+		}
+	}
 	draft := name + "." + newSecret()
 	if err = errors.Join(root.MkdirAll(filepath.Dir(name), 0o700), create(root, draft)); err == nil {
 		err = root.Rename(draft, name)

@@ -84,6 +84,9 @@ func (b *builder) relink(from, to string) error {
 	if err != nil {
 		return unlessOutOfReach(err)
 	}
+	if !filepath.IsAbs(target) {
+		target = filepath.Join(filepath.Dir(from), target)
+	}
 	if strings.HasPrefix(target, b.Source+"/") {
 		if target, err = filepath.Rel(filepath.Dir(from), target); err != nil {
 			return err
