@@ -8,7 +8,10 @@ import (
 	"github.com/taskr-dev/taskr/cmd/internal/cli"
 )
 
+// Most commands end before a collection would pay off.
+const gcPercent = 400
+
 func main() {
-	debug.SetGCPercent(400) // most commands end before a collection would pay off
+	debug.SetGCPercent(gcPercent)
 	os.Exit(cli.Run(os.Args[1:], cli.Process{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Environ: os.Environ()}))
 }

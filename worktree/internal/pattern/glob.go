@@ -51,7 +51,7 @@ func star(pattern string, start int, text string) outcome {
 	p := len(pattern) - len(rest)
 	crosses := p-start > 1 && (start == 0 || pattern[start-1] == '/') && (rest == "" || rest[0] == '/' || strings.HasPrefix(rest, `\/`))
 	if crosses && strings.HasPrefix(rest, "/") {
-		if result := globAt(pattern, p+1, text); result == matched || result == failedForGood && strings.HasPrefix(rest, "/**/") {
+		if result := globAt(pattern, p+1, text); result == matched || result == failedForGood {
 			return result
 		}
 	}
