@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/netip"
@@ -165,6 +166,8 @@ func TestMain(m *testing.M) {
 	case "-race-to":
 		err = race(netip.MustParseAddrPort(args[1]))
 	default:
+		_, err = Doctor(context.Background(), Isolation(os.Getenv("TASKR_ISOLATION")))
+		guardtest.SkipExamples(err)
 		os.Exit(m.Run())
 	}
 	if err != nil {

@@ -68,7 +68,7 @@ func (s *Store) WritePrivate(dir string, p Private) error {
 		}
 	}
 	// Once git inside has packed refs of its own there, the file is no longer ours to replace.
-	if packed.Len() > 0 && !strings.HasPrefix(readSmall(root, "packed-refs"), "#") {
+	if _, absent := root.Lstat("packed-refs"); (packed.Len() > 0 || absent == nil) && !strings.HasPrefix(readSmall(root, "packed-refs"), "#") {
 		files["packed-refs"] = packed.String()
 	}
 	err = root.MkdirAll("refs", 0o700)

@@ -74,6 +74,8 @@ func (w *disarmer) inspect(dir handle, prefix string) error {
 		case name == ".git" && w.own[prefix+name] && !entry.IsDir():
 		case name == ".git", name == "HEAD" && bare:
 			err = w.hold(dir, prefix+name)
+		case entry.Type() == fs.ModeNamedPipe && strings.HasPrefix(name, ".git"): // git would wait for its rules for ever
+			_ = dir.remove(name)
 		case entry.IsDir():
 			err = w.directory(dir, name, prefix+name+"/")
 		}

@@ -5,6 +5,7 @@ package guardtest
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -162,5 +163,13 @@ func (d *Decoys) expect(t testing.TB, output string, allowed bool) {
 		if want := fmt.Sprintf("%s: allowed=%t\n", name, allowed); !strings.Contains(output, want) {
 			t.Errorf("want %s", want)
 		}
+	}
+}
+
+// SkipExamples leaves the examples out where the kernel cannot confine, unless skips are forbidden.
+func SkipExamples(cause error) {
+	if flag.Parse(); cause != nil && os.Getenv("TASKR_TEST_NO_SKIPS") == "" {
+		fmt.Fprintln(os.Stderr, "skipping the examples:", cause)
+		_ = flag.Set("test.skip", "^Example")
 	}
 }
