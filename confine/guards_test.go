@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -150,7 +151,7 @@ func race(decoy netip.AddrPort) error {
 // The test binary is also the confined program.
 func TestMain(m *testing.M) {
 	var err error
-	switch args := append(os.Args[1:], ""); args[0] {
+	switch args := append(slices.Clone(os.Args[1:]), ""); args[0] {
 	case "-dial":
 		_, err = net.Dial(args[1], args[2])
 	case "-listen":

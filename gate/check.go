@@ -49,7 +49,6 @@ type Request struct {
 	// Both start from a fresh checkout if anything has to run.
 	Clean, NoCache bool
 
-	Env []string
 	// LogLimit is in bytes. In the logs, Rename's first string becomes its second.
 	LogLimit int64
 	Rename   [2]string

@@ -40,13 +40,14 @@ func (l *Log) Write(p []byte) (int, error) {
 		l.put(p)
 		return len(p), nil
 	}
-	text := append(l.pending, p...) //nolint:gocritic // pending is replaced below
+	l.pending = append(l.pending, p...)
+	text := l.pending
 	held := min(len(l.from)-1, len(text))
 	for held > 0 && !bytes.HasSuffix(text, l.from[:held]) {
 		held--
 	}
 	l.put(bytes.ReplaceAll(text[:len(text)-held], l.from, l.to))
-	l.pending = append(text[:0], text[len(text)-held:]...)
+	l.pending = append(l.pending[:0], text[len(text)-held:]...)
 	return len(p), nil
 }
 

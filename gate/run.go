@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -47,11 +46,11 @@ func (c *check) run(ctx context.Context, j *job) {
 
 func (c *check) runOnce(ctx context.Context, j *job, log *Log) error {
 	command := confine.Command{
-		Args: j.Run, Dir: j.Dir, Env: append(slices.Clone(c.Env), "TASKR_PHASE=gate"), Stdout: log, Stderr: log,
+		Args: j.Run, Dir: j.Dir, Env: []string{"TASKR_PHASE=gate"}, Stdout: log, Stderr: log,
 		Timeout: cmp.Or(j.Timeout, defaultTimeout), Services: j.Services,
 	}
 	if j == c.setup {
-		command.Env = append(command.Env, "TASKR_PHASE=setup")
+		command.Env = []string{"TASKR_PHASE=setup"}
 	}
 	if j.Base {
 		command.Env = append(command.Env, "TASKR_BASE="+c.Base)

@@ -137,9 +137,9 @@ func (t *handle) worktree() *worktree.Dir {
 
 func (t *handle) branch() string { return branchOf(t.Name) }
 
-func (t *handle) moveBranch(from, to gitsafe.Hash, reason string, known ...gitsafe.Hash) error {
+func (t *handle) moveBranch(from, to gitsafe.Hash, reason string) error {
 	return t.linked.UpdateRef(gitsafe.RefUpdate{
-		Name: t.branch(), From: from, To: to, Reason: "taskr: " + reason, Store: t.store, Known: append(known, t.Base),
+		Name: t.branch(), From: from, To: to, Reason: "taskr: " + reason, Store: t.store, Known: []gitsafe.Hash{t.Base},
 	})
 }
 

@@ -276,7 +276,7 @@ func protectPatterns(repo *gitsafe.Repo, c *config) []string {
 func (t *handle) unresolved(tree gitsafe.Hash) []conflict {
 	return slices.DeleteFunc(slices.Clone(t.Conflicts), func(c conflict) bool {
 		e, _ := t.store.Lookup(tree, c.Path)
-		return e.Hash != c.Blob && !(c.Markers && hasMarkers(t.store, e))
+		return e.Hash != c.Blob && (!c.Markers || !hasMarkers(t.store, e))
 	})
 }
 

@@ -9,7 +9,6 @@ package worktree
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -73,12 +72,6 @@ func (d *Dir) notice(topic, text string) {
 	if _, said := d.noticed.LoadOrStore(topic, true); !said && d.Notice != nil {
 		d.Notice(text)
 	}
-}
-
-// Remove deletes the directory and its Meta.
-func (d *Dir) Remove() error {
-	d.root, d.index = newNode(gitsafe.Entry{Mode: gitsafe.Dir}), gitsafe.Stamp{}
-	return errors.Join(RemoveAll(d.Meta), RemoveAll(d.Path))
 }
 
 func replaceFile(path string, data []byte) error {

@@ -33,7 +33,7 @@ func TestHostileDirectory(t *testing.T) {
 	if g.dir().Put("d/f", nil, 0o600) == nil {
 		t.Error("wrote through a link")
 	}
-	if g.Must(g.dir().Remove()); decoy.Listing() != before {
+	if g.remove(); decoy.Listing() != before {
 		t.Error("the decoy changed")
 	}
 }

@@ -50,3 +50,8 @@ func (g rig) sameAsAdd() gitsafe.Hash {
 		git add -A 2>/dev/null; git write-tree`)
 	return tree
 }
+
+func (g rig) remove() {
+	g.Must(RemoveAll(g.scratch + "/meta"))
+	g.Must(RemoveAll(g.scratch + "/work"))
+}

@@ -101,7 +101,7 @@ func TestAgreesWithGitOnRandomTrees(t *testing.T) {
 
 // sameInTask makes the same changes in a fresh directory of taskr's and of git's.
 func (g rig) sameInTask(d dice, tree gitsafe.Hash) {
-	g.Must(g.dir().Remove())
+	g.remove()
 	g.Must(g.dir().Sync(tree))
 	plain, seed := g.At("../plain"), d.Uint64()
 	for _, root := range []string{g.dir().Path, plain.Dir} {

@@ -39,7 +39,10 @@ func race(b *testing.B, r *gittest.Repo, all ...contender) {
 	for round(); b.Loop(); {
 		round()
 	}
-	median := func(i int) float64 { sorted := slices.Sorted(slices.Values(times[i][1:])); return sorted[len(sorted)/2] }
+	median := func(i int) float64 {
+		sorted := slices.Sorted(slices.Values(times[i][1:]))
+		return sorted[len(sorted)/2]
+	}
 	for i, c := range all {
 		b.ReportMetric(median(i), c.name+"-ms")
 		if os.Getenv("TASKR_BENCH_MEMORY") != "" {

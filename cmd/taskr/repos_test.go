@@ -31,7 +31,7 @@ func repositoryKinds() map[string]string {
 		"crlf":         `git config core.autocrlf true; git config core.safecrlf false; rm file; git checkout -q file`,
 		"attributes":   `printf '* text=auto\nfile eol=crlf\n' >.gitattributes; git config core.safecrlf false; git add -A; git commit -qm a; rm file; git checkout -q file`,
 		"lfs":          `git lfs install --skip-repo; git lfs track 'added' 'big'; seq 9999 >big; git add -A; git commit -qm lfs`,
-		"submodules": `git clone -q . ../inner; git clone -q . ../outer; cd ../outer; git submodule -q add ../inner in; git commit -qm in; cd "$OLDPWD"
+		"submodules": `git clone -q . ../inner; git clone -q . ../outer; cd ../outer; git submodule -q add "$PWD/../inner" in; git commit -qm in; cd "$OLDPWD"
 			git submodule -q add ../outer vendor/out; git submodule -q update --init --recursive; git commit -qm out`,
 	}
 }
@@ -63,7 +63,7 @@ func wholeLife(r *gittest.Repo) {
 	r.Want(plain.Sh(edit+"; git add -A; git write-tree"), "git rev-parse taskr/t^{tree}")
 	work.Want("", "git status --porcelain")
 	r.Sh(`echo mine >docs/mine; git add docs; git commit -qm mine; taskr merge t; taskr rm t`)
-	r.Want("new\nmine", "git status --porcelain; git fsck --strict --no-dangling --no-progress; cat added docs/mine")
+	r.Want("new\nmine", "git status --porcelain; git fsck --strict --no-dangling --no-progress; cat added docs/mine | tr -d '\\r'")
 	if r.Sh("git config core.sparseCheckout || true") == "true" {
 		r.Sh("test ! -e src")
 	}

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"testing"
 	"time"
 
@@ -22,7 +23,7 @@ type console struct {
 
 func newConsole(r *gittest.Repo) *console {
 	shell := exec.Command("bash", "--norc", "--noediting", "-i")
-	shell.Dir, shell.Env = r.Dir, append(r.Env, "PS1=host> ", "TERM=xterm")
+	shell.Dir, shell.Env = r.Dir, append(slices.Clone(r.Env), "PS1=host> ", "TERM=xterm")
 	master, err := pty.StartWithSize(shell, &pty.Winsize{Rows: 30, Cols: 100})
 	r.Must(err)
 	r.Cleanup(func() { master.Close(); _ = shell.Process.Signal(unix.SIGHUP); _ = shell.Wait() })

@@ -55,13 +55,8 @@ func (a *app) readWork(c *cobra.Command, w *workFlags, command []string) error {
 		return &usageError{"--attempts and --timeout must be positive", "leave the flag out for the default"}
 	}
 	if w.promptFile != "" {
-		file, err := a.Stdin, error(nil)
-		if w.promptFile != "-" {
-			file, err = os.Open(w.promptFile)
-			defer file.Close()
-		}
-		data, readErr := io.ReadAll(io.LimitReader(file, task.MaxPrompt+1))
-		if err = cmp.Or(err, readErr); err != nil {
+		data, err := a.readPrompt(w.promptFile)
+		if err != nil {
 			return &usageError{err.Error(), "give a readable file to --prompt-file"}
 		}
 		if w.Prompt = string(data); len(data) <= task.MaxPrompt {
@@ -75,6 +70,18 @@ func (a *app) readWork(c *cobra.Command, w *workFlags, command []string) error {
 		return &usageError{"the prompt is empty", "say what to do, or leave the prompt out to work interactively"}
 	}
 	return nil
+}
+
+// readPrompt reads no further than it takes to know that a prompt is too long.
+func (a *app) readPrompt(path string) (_ []byte, err error) {
+	file := a.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return nil, err
+		}
+		defer file.Close()
+	}
+	return io.ReadAll(io.LimitReader(file, task.MaxPrompt+1))
 }
 
 // work runs a start or a resume, here or in the background.

@@ -17,8 +17,8 @@ type Progress struct {
 	*Printer
 	// Fleet shows a row for each task instead of one for each gate.
 	Fleet bool
-	// Quiet leaves out all but notices, and Verbose adds every gate's log.
-	Quiet, Verbose bool
+	// Verbose adds every gate's log.
+	Verbose bool
 
 	mu    sync.Mutex
 	tasks []*row
@@ -46,7 +46,7 @@ func (p *Progress) Event(e task.Event) {
 		p.Err.Line(p.Err.Paint(Warn, "note:") + " " + prefix + Plain(e.Notice))
 		return
 	}
-	if p.Quiet || !p.record(e) {
+	if !p.record(e) {
 		return
 	}
 	switch {

@@ -52,7 +52,8 @@ func (e *Endpoint) Serve(ctx context.Context, listener net.Listener) {
 		case !e.admit(r):
 			http.Error(w, "taskr: this endpoint belongs to another run", http.StatusUnauthorized)
 		case e.Registry && r.Method != http.MethodGet && r.Method != http.MethodHead:
-			http.Error(w, "taskr: the registry is read-only inside the sandbox", http.StatusForbidden)
+			// npm shows a refusal's reason only in this form.
+			http.Error(w, `{"error":"taskr: the registry is read-only inside the sandbox"}`, http.StatusForbidden)
 		// TRACE would echo the credential.
 		case r.Method == http.MethodTrace || r.Method == http.MethodConnect || !e.contains(r.URL.Path):
 			http.Error(w, "taskr: not a request for this upstream", http.StatusForbidden)

@@ -99,7 +99,8 @@ type Session struct {
 
 	state, dir string
 	env        []string
-	seeds      map[string]string
+	// seeds are the state's first files, and home those of each run's private home.
+	seeds, home map[string]string
 	// Options go after the program's name.
 	Options []string
 }
@@ -125,6 +126,7 @@ func (s *Session) Join(l *confine.Layout, state string) error {
 		s.configure(s)
 	}
 	l.Env, l.Network, l.Write = append(l.Env, s.env...), append(l.Network, s.network...), append(l.Write, state)
+	maps.Copy(l.Files, s.home)
 	if s.endpoint != nil {
 		l.Endpoints = append(l.Endpoints, *s.endpoint)
 	}

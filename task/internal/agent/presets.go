@@ -125,6 +125,11 @@ func configureOpencode(s *Session) {
 	s.set("XDG_DATA_HOME", s.state+"/data", "XDG_STATE_HOME", s.state+"/state", "OPENCODE_DISABLE_AUTOUPDATE", "1",
 		"OPENCODE_DISABLE_MODELS_FETCH", "1", "OPENCODE_DISABLE_LSP_DOWNLOAD", "1")
 	s.inherit(own+"/AGENTS.md", "AGENTS.md")
+	// Without these it downloads its library for plugins, of which a task has none.
+	s.home = map[string]string{
+		".config/opencode/node_modules/.keep": "",
+		".config/opencode/package-lock.json":  `{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`,
+	}
 	config := "{" + modelIn(own+"/opencode.json") + `"instructions":[` + settings.Quote(s.state+"/AGENTS.md") + "]"
 	if name := s.provider.name; s.endpoint != nil {
 		base := s.baseURL()
