@@ -114,7 +114,10 @@ func awaitChange(ctx context.Context, watcher *fsnotify.Watcher) bool {
 			return true
 		case <-overdue: // something ignored, such as a log, never stops changing
 			return true
-		case <-watcher.Errors: //nolint:errcheck // events were lost, which counts as a change
+		case _, open := <-watcher.Errors: // events were lost, which counts as a change
+			if !open {
+				return false
+			}
 		case event := <-watcher.Events:
 			if filepath.Base(event.Name) == ".git" {
 				continue
