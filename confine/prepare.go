@@ -50,7 +50,7 @@ func (r *run) cleanUp() {
 // prepare fills in the spec.
 func (r *run) prepare(ctx context.Context) error {
 	p := r.policy
-	r.spec = stage.Spec{Namespaces: p.isolation == Full, ABI: p.abi, Temp: "/tmp", Dir: filepath.Join(r.layout.Dir, r.Dir)}
+	r.spec = stage.Spec{Namespaces: p.isolation == Full, ABI: p.abi, Temp: "/tmp", Dir: filepath.Join(cmp.Or(r.layout.Alias, r.layout.Dir), r.Dir)}
 	if i := slices.IndexFunc(stage.TempDirs, p.private); i >= 0 {
 		r.spec.Temp = stage.TempDirs[i]
 	}

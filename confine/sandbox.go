@@ -20,6 +20,8 @@ import (
 type Layout struct {
 	// Dir is the working directory and Home the private home. Both are writable.
 	Dir, Home string
+	// Alias, if set, is a second name for Dir under isolation Full. Commands start there.
+	Alias string
 	// State is for the caches' private layers. No confined code sees it.
 	State string
 	// Write and Read are further paths of the sandbox's own. Unlike grants they
@@ -70,10 +72,13 @@ func (p *Policy) Sandbox(l Layout) (*Sandbox, error) {
 		return nil, err
 	}
 	s := &Sandbox{policy: p, layout: l, rules: slices.Clone(p.rules)}
-	for _, path := range slices.Concat(s.own(), l.Read, []string{l.State}) {
+	for _, path := range slices.Concat(s.own(), l.Read, []string{l.State, cmp.Or(l.Alias, l.Dir)}) {
 		if !filepath.IsAbs(path) {
 			return nil, fmt.Errorf("layout path %q is not absolute", path)
 		}
+	}
+	if p.isolation != Full || l.Alias == l.Dir {
+		s.layout.Alias = ""
 	}
 	for _, text := range l.Network {
 		rule, err := proxy.ParseRule(text)
@@ -165,6 +170,12 @@ func (s *Sandbox) furnish(spec *stage.Spec, secrets []string) {
 		for dir := filepath.Dir(pin.Target); below(dir, s.layout.Dir) && !held[dir]; dir = filepath.Dir(dir) {
 			held[dir] = true
 			spec.Mounts = append(spec.Mounts, stage.Mount{Kind: stage.Writable, Source: dir, Target: dir})
+		}
+	}
+	for _, m := range spec.Mounts {
+		if s.layout.Alias != "" && below(m.Target, s.layout.Dir) {
+			m.Target = s.layout.Alias + m.Target[len(s.layout.Dir):]
+			spec.Mounts = append(spec.Mounts, m)
 		}
 	}
 	slices.SortStableFunc(spec.Mounts, func(a, b stage.Mount) int {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/taskr-dev/taskr/confine"
@@ -147,8 +148,18 @@ func (s *site) Sync() (*confine.Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
+	layout.Alias = s.insidePath()
 	layout.Env = append(layout.Env, "TASKR_TASK="+s.task, fmt.Sprint("TASKR_ATTEMPT=", max(s.attempt, 1)))
 	return s.config.policy.Sandbox(withAccess(layout, access))
+}
+
+// insidePath is where gates see the checkout. Some tools, such as Express's
+// sendFile, skip every file below a hidden directory like ~/.local.
+func (s *site) insidePath() string {
+	if s.config.policy.Isolation() != confine.Full {
+		return s.path + "/work"
+	}
+	return strings.ReplaceAll(s.path, "/.", "/_") + "/work"
 }
 
 func (s *site) head() (gitsafe.Hash, error) {
@@ -176,7 +187,7 @@ func (s *site) request(plan *gate.Plan) gate.Request {
 		Plan: plan, Policy: s.config.policy, Checkout: s, Tree: s.tree.String(), Base: s.base.String(),
 		Files: s.files, Changed: s.changed, Context: s.keyContext(),
 		Dir: s.path, Store: s.dir + "/verdicts", Slots: s.home + "/slots", Capacity: s.jobs(),
-		LogLimit: s.user.Limits.Log, Rename: [2]string{s.path + "/work", s.shownAs},
+		LogLimit: s.user.Limits.Log, Rename: [2]string{s.insidePath(), s.shownAs},
 		Report: func(r gate.Result) { s.emit(Event{Task: s.task, Gate: &r}) },
 	}
 }
