@@ -47,6 +47,7 @@ type Policy struct {
 
 	grants   []Grant           // paths have their links resolved
 	links    map[string]string // the links on the way to them
+	plain    map[string]bool   // paths known not to be links
 	explicit []string          // the paths among them that the user named
 	path     []string
 	env      environment
@@ -59,7 +60,7 @@ type Policy struct {
 func NewPolicy(r Request) (*Policy, error) {
 	p := &Policy{
 		isolation: cmp.Or(r.Isolation, Full), abi: detectABI(), environ: parseEnvironment(r.Environ),
-		links: map[string]string{}, env: environment{},
+		links: map[string]string{}, plain: map[string]bool{}, env: environment{},
 	}
 	if p.isolation != Full && p.isolation != Landlock {
 		return nil, &GrantError{"isolation", string(r.Isolation), "unknown", "use full or landlock"}
@@ -109,7 +110,7 @@ func (p *Policy) grant(g Grant) error {
 		if !filepath.IsAbs(path) {
 			return refuse("not an absolute path", "start it with / or ~/")
 		}
-		path, err := resolve(path, p.links)
+		path, err := p.resolve(path, p.links)
 		if err != nil {
 			return refuse("no such path", "create it, or remove the grant from "+cmp.Or(g.Origin, "the settings"))
 		}
@@ -158,7 +159,7 @@ func (p *Policy) exposes(path string, write bool) string {
 // derive grants a path for reading unless it is missing or too much.
 func (p *Policy) derive(path, origin string) (resolved string, ok bool) {
 	links := map[string]string{}
-	path, err := resolve(path, links)
+	path, err := p.resolve(path, links)
 	inCheckout := func(checkout string) bool { return below(path, checkout) || below(checkout, path) }
 	if err != nil || p.sensitive(path) || p.exposes(path, false) != "" || slices.ContainsFunc(p.checkouts, inCheckout) {
 		return "", false
@@ -196,17 +197,20 @@ func settled(path string) string {
 
 // resolve follows the links in an absolute path and notes each, so that a
 // private root can repeat them.
-func resolve(path string, links map[string]string) (string, error) {
+func (p *Policy) resolve(path string, links map[string]string) (string, error) {
 	const maxLinks = 40
 	done, todo := "/", strings.Split(path, "/")
 	for followed := 0; len(todo) > 0; {
 		next := filepath.Join(done, todo[0])
 		todo = todo[1:]
-		info, err := os.Lstat(next)
-		if err != nil {
-			return "", err
+		if !p.plain[next] {
+			info, err := os.Lstat(next)
+			if err != nil {
+				return "", err
+			}
+			p.plain[next] = info.Mode()&os.ModeSymlink == 0
 		}
-		if info.Mode()&os.ModeSymlink == 0 {
+		if p.plain[next] {
 			done = next
 			continue
 		}

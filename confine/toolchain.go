@@ -15,7 +15,7 @@ import (
 func (p *Policy) deriveSystem() {
 	for _, dir := range strings.Fields(`/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /nix/store /gnu/store
 		/sys/devices/system /sys/fs/cgroup /sys/kernel/mm /var/cache/fontconfig`) {
-		path, err := resolve(dir, p.links)
+		path, err := p.resolve(dir, p.links)
 		if err != nil || p.readable(path) {
 			continue
 		}
@@ -83,7 +83,7 @@ func (p *Policy) deriveProgram(link string, seen map[string]bool) {
 	if info, err := os.Stat(link); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
 		return
 	}
-	program, err := filepath.EvalSymlinks(link)
+	program, err := p.resolve(link, map[string]string{})
 	if err != nil {
 		return
 	}

@@ -1,6 +1,7 @@
 package odb
 
 import (
+	"bytes"
 	"io"
 	"os"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 
 	"github.com/taskr-dev/taskr/gitsafe/gittest"
 )
@@ -30,6 +32,20 @@ func FuzzPack(f *testing.F) {
 			if kind, content, err := db.Read(id); err == nil && plumbing.ComputeHash(kind, content) != id {
 				t.Fatal("wrong bytes for", id)
 			}
+		}
+	})
+}
+
+func FuzzPatch(f *testing.F) {
+	source := bytes.Repeat([]byte("a line\n"), 30)
+	f.Add(source, packfile.DiffDelta(source, append([]byte("new"), source[5:]...)))
+	f.Fuzz(func(t *testing.T, source, delta []byte) {
+		want, refusal := packfile.PatchDelta(source, delta)
+		if got, err := patch(source, delta); err == nil && refusal == nil && !bytes.Equal(got, want) {
+			t.Fatalf("got %q, and go-git %q", got, want)
+		}
+		if got, err := patch(source, packfile.DiffDelta(source, delta)); err != nil || !bytes.Equal(got, delta) {
+			t.Fatalf("got %q, %v; want %q", got, err, delta)
 		}
 	})
 }

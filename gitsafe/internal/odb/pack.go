@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 	"golang.org/x/sys/unix"
 )
 
@@ -189,7 +188,7 @@ func (p *pack) undelta(offset int, z *inflater, bases *baseCache) (base, error) 
 		switch {
 		case err != nil:
 		case e.kind.IsDelta():
-			result.data, err = packfile.PatchDelta(result.data, data)
+			result.data, err = patch(result.data, data)
 		default:
 			result = base{e.kind, data}
 		}
