@@ -17,7 +17,7 @@ builds:
 archives:
   - files:
       - README.md
-      - docs/*
+      - docs
       - { src: .package/man/*, dst: man, strip_parent: true }
       - { src: .package/taskr.*, dst: completions, strip_parent: true }
 
@@ -31,7 +31,7 @@ nfpms:
       rpm: { dependencies: ["git >= 2.38"] }
     contents:
       - { src: README.md, dst: /usr/share/doc/taskr/README.md }
-      - { src: docs/*, dst: /usr/share/doc/taskr/docs/ }
+      - { src: docs, dst: /usr/share/doc/taskr/docs, type: tree }
       - { src: .package/man/*, dst: /usr/share/man/man1/ }
       - { src: .package/taskr.bash, dst: /usr/share/bash-completion/completions/taskr }
       - { src: .package/taskr.zsh, dst: /usr/share/zsh/vendor-completions/_taskr, packager: deb }
