@@ -35,8 +35,8 @@ func Allow(data []byte, kind, value string) []byte {
 		return len(body)
 	}
 	found := false
-	eachKey(body, func(key string, first, list *unstable.Node) {
-		switch {
+	eachKey(body, func(names []string, first, list *unstable.Node) {
+		switch key := strings.Join(names, "."); {
 		case found:
 		case key == "sandbox" && list == nil:
 			at, addition = after(first, '\n'), line

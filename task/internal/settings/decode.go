@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -94,18 +95,37 @@ func decode[T any](path string, data []byte, into *T) (Source, error) {
 		return s, &Error{path, 0, strings.TrimPrefix(err.Error(), "toml: "), remedy}
 	}
 	line, counted := 1, 0
-	eachKey(data, func(key string, first, _ *unstable.Node) {
+	eachKey(data, func(names []string, first, _ *unstable.Node) {
+		key := strings.Join(names, ".")
 		line, counted = line+bytes.Count(data[counted:first.Raw.Offset], []byte("\n")), int(first.Raw.Offset)
 		s.keys, s.lines[key] = append(s.keys, key), line
+		if name := miscased(names); name != "" && err == nil {
+			err = &Error{path, line, fmt.Sprintf("unknown key %q", key), fmt.Sprintf("write %q", strings.ToLower(name))}
+		}
 	})
-	return s, nil
+	return s, err
+}
+
+// miscased returns a part of a key that the decoder matched only by ignoring
+// case. Beside the proper spelling, it would silently replace that one's value.
+func miscased(names []string) string {
+	for i := 0; i < len(names); i++ {
+		if names[i] != strings.ToLower(names[i]) {
+			return names[i]
+		}
+		if slices.Contains([]string{"gates", "services", "agents", "registries", "env"}, names[i]) {
+			i++ // the user chooses the next name
+		}
+	}
+	return ""
 }
 
 // eachKey visits the tables and assignments of a valid document. A table has no value.
-func eachKey(data []byte, visit func(key string, first, value *unstable.Node)) {
+func eachKey(data []byte, visit func(names []string, first, value *unstable.Node)) {
 	var parser unstable.Parser
 	parser.Reset(data)
-	table, repeats := "", map[string]int{}
+	var table []string
+	repeats := map[string]int{}
 	for parser.NextExpression() {
 		expression := parser.Expression()
 		var names []string
@@ -115,17 +135,16 @@ func eachKey(data []byte, visit func(key string, first, value *unstable.Node)) {
 				first = it.Node()
 			}
 		}
-		key := strings.Join(names, ".")
 		if expression.Kind == unstable.KeyValue {
-			visit(table+key, first, expression.Value())
+			visit(slices.Concat(table, names), first, expression.Value())
 			continue
 		}
-		if expression.Kind == unstable.ArrayTable {
+		if key := strings.Join(names, "."); expression.Kind == unstable.ArrayTable {
+			names = append(names, fmt.Sprint(repeats[key]))
 			repeats[key]++
-			key = fmt.Sprint(key, ".", repeats[key]-1)
 		}
-		table = key + "."
-		visit(key, first, nil)
+		table = names
+		visit(names, first, nil)
 	}
 }
 

@@ -50,6 +50,16 @@ func TestCRLFAndByteOrderMark(t *testing.T) {
 	}
 }
 
+func TestOnlyNamesTakeCapitals(t *testing.T) {
+	const text = "[gates.Unit]\nrun = 'x'\nenv.CI = '1'\n"
+	if _, err := ParseProject("f", []byte(text)); err != nil {
+		t.Error(err)
+	}
+	if _, err := ParseProject("f", []byte(text+"Run = 'y'")); fmt.Sprint(err) != `f:4: unknown key "gates.Unit.Run"` {
+		t.Error(err)
+	}
+}
+
 func TestAllowKeepsComments(t *testing.T) {
 	for before, after := range map[string]string{
 		"# c":                                   "# c\n\n[sandbox]\nread = [\"/n\"]\n",
