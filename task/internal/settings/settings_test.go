@@ -50,6 +50,12 @@ func TestCRLFAndByteOrderMark(t *testing.T) {
 	}
 }
 
+func TestInvisibleCharacterIsShown(t *testing.T) {
+	if _, err := ParseProject("f", []byte("attempts =\u00a02")); !strings.Contains(fmt.Sprint(err), `"attempts =\u00a02"`) {
+		t.Error(err)
+	}
+}
+
 func TestOnlyNamesTakeCapitals(t *testing.T) {
 	const text = "[gates.Unit]\nrun = 'x'\nenv.CI = '1'\n"
 	if _, err := ParseProject("f", []byte(text)); err != nil {
