@@ -71,7 +71,10 @@ func (r *run) claimLayer(c Cache) (stage.Mount, error) {
 			lock.Close()
 			continue
 		}
-		r.cleanups = append(r.cleanups, func() { lock.Close() })
+		r.cleanups = append(r.cleanups, func() {
+			_ = stage.RemoveAll(m.Work) // the kernel leaves a directory in it that would stop the user's rm and du
+			lock.Close()
+		})
 		if i > 0 {
 			m.Middle = layer(0) + "/upper"
 		}
