@@ -12,7 +12,8 @@ import (
 // parts are the digests that make up a key, by the words that explain a change in them.
 type parts map[string]string
 
-const inputsPart = "inputs"
+// Every part but a needed gate's has a space in its name, so none can take another's place.
+const inputsPart = "its inputs"
 
 func digest[T any](value T) string {
 	data, _ := json.Marshal(value)
@@ -122,7 +123,7 @@ func (c *check) changedInputs(j *job, since string) string {
 	}
 	switch len(paths) {
 	case 0:
-		return "its inputs"
+		return inputsPart
 	case 1:
 		return paths[0]
 	}
