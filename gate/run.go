@@ -69,7 +69,9 @@ func (c *check) runOnce(ctx context.Context, j *job, log *Log) error {
 		fmt.Fprintln(log, "taskr:", err)
 	case missing:
 		r.ExitCode = 127
-		fmt.Fprintf(log, "taskr: %v (in the directory %q)\n", err, cmp.Or(j.Dir, "."))
+		if fmt.Fprintln(log, "taskr:", err); j.Dir != "" {
+			fmt.Fprintf(log, "taskr: or the gate's dir, %q, does not exist\n", j.Dir)
+		}
 	case err != nil:
 		return err
 	case outcome.TimedOut:

@@ -41,6 +41,9 @@ func parsePort(text string) (confine.Port, error) {
 
 // pass runs a command with this process's streams, and exits as it did.
 func (a *app) pass(f execFlags, args []string, run func(task.ExecOptions) (confine.Result, error)) error {
+	if a.json {
+		return &usageError{"stdout is the command's own, so it cannot be JSON", "leave out --json"}
+	}
 	o := task.ExecOptions{Args: args, Stdin: a.Stdin, Terminal: a.atTerminal(), Signals: a.relay, NoServices: f.noServices}
 	for _, text := range f.publish {
 		port, err := parsePort(text)
@@ -48,7 +51,7 @@ func (a *app) pass(f execFlags, args []string, run func(task.ExecOptions) (confi
 			return err
 		}
 		o.Publish = append(o.Publish, port)
-		a.Err.Linef("port %d is at http://127.0.0.1:%d", port.Sandbox, port.Host)
+		a.Err.Linef("publishing port %d at http://127.0.0.1:%d", port.Sandbox, port.Host)
 	}
 	// Bytes pass unchanged to a pipe or a file, and to a terminal only through a pty.
 	var filters []io.Closer

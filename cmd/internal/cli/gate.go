@@ -31,8 +31,8 @@ of their own, and one whose inputs have passed before is not run again.`,
 			if o.Gates, o.Occasion = args, gate.Occasion(occasion); occasion != "" && !slices.Contains(occasions, occasion) {
 				return &usageError{"unknown occasion " + ui.Word(occasion), "use " + strings.Join(occasions, ", ")}
 			}
-			if o.Jobs < 0 || c.Flags().Changed("task") && o.Task == "" || c.Flags().Changed("rev") && o.Rev == "" {
-				return &usageError{"--task, --rev or --jobs has no usable value", "see `taskr gate --help`"}
+			if err := checkGateFlags(c, o, watch); err != nil {
+				return err
 			}
 			stop := a.Start()
 			if watch {
@@ -60,11 +60,29 @@ of their own, and one whose inputs have passed before is not run again.`,
 	flags.StringVar(&o.Base, "base", "", "compare with `REV`, and give it to gates as TASKR_BASE")
 	flags.BoolVar(&o.NoBase, "no-base", false, "do not check whether a failing gate fails on the base too")
 	flags.BoolVarP(&a.Verbose, "verbose", "v", false, "print every gate's whole log")
-	c.MarkFlagsMutuallyExclusive("task", "rev", "staged")
-	c.MarkFlagsMutuallyExclusive("watch", "rev", "staged")
 	completeWith(c, "task", a.taskNames())
 	completeWith(c, "on", fixed(occasions...))
 	return c
+}
+
+func checkGateFlags(c *cobra.Command, o task.GateOptions, watch bool) error {
+	var targets []string
+	for _, name := range []string{"task", "rev", "staged"} {
+		if flag := c.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
+			return &usageError{"--" + name + " is empty", "give it a name, or leave it out"}
+		} else if flag.Changed {
+			targets = append(targets, "--"+name)
+		}
+	}
+	switch {
+	case len(targets) > 1:
+		return &usageError{strings.Join(targets, " and ") + " each say what to check", "give one of them"}
+	case watch && (o.Rev != "" || o.Staged):
+		return &usageError{"--watch follows files, so it cannot go with " + targets[0], "leave one of them out"}
+	case o.Jobs < 0:
+		return &usageError{"--jobs is negative", "give 1 or more"}
+	}
+	return nil
 }
 
 // round reports one verdict of a watch.

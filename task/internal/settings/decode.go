@@ -88,7 +88,8 @@ func decode[T any](path string, data []byte, into *T) (Source, error) {
 		problem := strings.TrimPrefix(syntax.Error(), "toml: ")
 		if found, _, mismatch := strings.Cut(strings.TrimPrefix(problem, "cannot decode TOML "), " into "); mismatch {
 			problem = "this key does not take a TOML " + found
-		} else if lines := bytes.Split(data, []byte("\n")); line >= 1 && line <= len(lines) {
+		}
+		if lines := bytes.Split(data, []byte("\n")); line >= 1 && line <= len(lines) {
 			problem += fmt.Sprintf(", in %+.80q", lines[line-1]) // escaped, so that a no-break space shows
 		}
 		return s, &Error{path, line, problem, remedy}
