@@ -68,7 +68,7 @@ func (s *Store) WritePrivate(dir string, p Private) error {
 		}
 	}
 	// Once git inside has packed refs of its own there, the file is no longer ours to replace.
-	if _, absent := root.Lstat("packed-refs"); (packed.Len() > 0 || absent == nil) && !strings.HasPrefix(readSmall(root, "packed-refs"), "#") {
+	if _, absent := root.Lstat("packed-refs"); (packed.Len() > 0 || absent == nil) && !strings.HasPrefix(readStart(root, "packed-refs", smallFile), "#") {
 		files["packed-refs"] = packed.String()
 	}
 	err = root.MkdirAll("refs", 0o700)
@@ -99,8 +99,10 @@ func replaceIn(root *os.Root, name, text string) error {
 	return root.Rename(draft, name)
 }
 
-// readSmall reads the start of a regular file, and does not wait for a FIFO.
-func readSmall(root *os.Root, name string) string {
+const smallFile = 4096
+
+// readStart reads the start of a regular file, and does not wait for a FIFO.
+func readStart(root *os.Root, name string, limit int64) string {
 	file, err := root.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return ""
@@ -109,26 +111,45 @@ func readSmall(root *os.Root, name string) string {
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
 		return ""
 	}
-	data, _ := io.ReadAll(io.LimitReader(file, 4096))
+	data, _ := io.ReadAll(io.LimitReader(file, limit))
 	return string(data)
 }
 
 // PrivateAt reports whether a private git directory's HEAD is plainly still on
 // branch and at head. Otherwise only confined git can tell where it is.
 func PrivateAt(dir, branch string, head Hash) bool {
-	return privateFile(dir, "HEAD") == "ref: "+branch+"\n" && PrivateHas(dir, branch, head)
+	return PrivateOn(dir, branch) && PrivateHas(dir, branch, head)
+}
+
+// PrivateOn reports whether a private git directory's HEAD is plainly on branch.
+func PrivateOn(dir, branch string) bool {
+	return privateFile(dir, "HEAD", smallFile) == "ref: "+branch+"\n"
+}
+
+// PrivateBusy is [Repo.Busy] for a private git directory.
+func PrivateBusy(dir string) string { return busy(dir) }
+
+// PrivateIndex returns a private git directory's index, or nothing if that is
+// damaged, over 64 MiB, or of version 4, whose names can unfold to any size.
+func PrivateIndex(dir string) []IndexEntry {
+	data := privateFile(dir, "index", 64<<20)
+	if strings.HasPrefix(data, "DIRC\x00\x00\x00\x04") {
+		return nil
+	}
+	entries, _, _ := parseIndex([]byte(data))
+	return entries
 }
 
 // PrivateHas reports whether a private git directory's branch is plainly still at tip.
 func PrivateHas(dir, branch string, tip Hash) bool {
-	return privateFile(dir, branch) == tip.String()+"\n"
+	return privateFile(dir, branch, smallFile) == tip.String()+"\n"
 }
 
-func privateFile(dir, name string) string {
+func privateFile(dir, name string, limit int64) string {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return ""
 	}
 	defer root.Close()
-	return readSmall(root, name)
+	return readStart(root, name, limit)
 }

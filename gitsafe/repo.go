@@ -162,12 +162,14 @@ func (r *Repo) At(c Checkout) *Repo {
 }
 
 // Busy names the operation that is under way in the checkout, if any.
-func (r *Repo) Busy() string {
+func (r *Repo) Busy() string { return busy(r.GitDir) }
+
+func busy(gitDir string) string {
 	for _, marker := range [][2]string{
 		{"MERGE_HEAD", "merge"}, {"rebase-merge", "rebase"}, {"rebase-apply", "rebase"},
 		{"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
 	} {
-		if exists(r.GitDir + "/" + marker[0]) {
+		if exists(gitDir + "/" + marker[0]) {
 			return marker[1]
 		}
 	}

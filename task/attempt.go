@@ -92,7 +92,8 @@ func (r *run) on(ctx context.Context, t *handle) (Status, error) {
 	if errors.Is(err, context.Canceled) {
 		end, err = outcome{Interrupted, "it was stopped"}, nil
 	} else if err != nil && end.state == "" {
-		end = outcome{Interrupted, err.Error()}
+		reason, _, _ := strings.Cut(err.Error(), "\n")
+		end = outcome{Interrupted, reason}
 	}
 	saveErr := t.update(func() error {
 		t.State, t.Reason, t.AgentDone = end.state, end.reason, t.AgentDone && end.state == Interrupted
@@ -226,6 +227,8 @@ func (r *run) check(ctx context.Context) (end outcome, err error) {
 	switch {
 	case len(t.Conflicts) > 0:
 		end = outcome{Conflicted, "conflict markers remain"}
+	case t.unfinished() != "":
+		end = outcome{Failed, "the agent left a git " + t.unfinished() + " unfinished"}
 	case r.NoGates:
 		end = outcome{Unchecked, "the gates were not run"}
 	case len(due.Names()) == 0:

@@ -3,9 +3,11 @@ package task
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -31,8 +33,8 @@ type BatchOptions struct {
 const maxPauses = 7
 
 // Batch runs the tasks of a file, which is checked whole first. It skips those
-// that have passed or landed, and resumes those that exist. One task's failure
-// stops no other: see the statuses.
+// that have passed or landed, unless their tables have changed, and resumes those
+// that exist. One task's failure stops no other: see the statuses.
 func (p *Project) Batch(ctx context.Context, path string, o BatchOptions) ([]Status, error) {
 	tasks, err := p.readBatch(path)
 	if err != nil {
@@ -45,7 +47,7 @@ func (p *Project) Batch(ctx context.Context, path string, o BatchOptions) ([]Sta
 			p.emit(Event{Task: t.Name, Phase: "queued"})
 		}
 	}
-	b := &batch{Project: p, BatchOptions: o}
+	b := &batch{Project: p, BatchOptions: o, path: path}
 	statuses := make([]Status, len(own))
 	workers, ctx := errgroup.WithContext(ctx)
 	workers.SetLimit(cmp.Or(o.Jobs, p.jobs()))
@@ -97,6 +99,8 @@ func (p *Project) readBatch(path string) ([]settings.BatchTask, error) {
 		}
 		if err == nil && !exists(p.taskDir(t.Name)) {
 			key, err = "name", p.repo.CheckFree(branchOf(t.Name))
+		} else if r, _ := p.read(t.Name); err == nil && r.Name != "" && !r.does(t) && r.Entry.File != entryOf(path, t).File {
+			key, err = "name", refusal("task "+t.Name+" exists, and is not this file's", "choose another name, or remove it with `taskr rm "+t.Name+"`")
 		}
 		if hinted, ok := errors.AsType[interface {
 			error
@@ -110,9 +114,29 @@ func (p *Project) readBatch(path string) ([]settings.BatchTask, error) {
 	return file.Tasks, nil
 }
 
+// An entry is the table of a batch file that a task last ran for.
+type entry struct {
+	File   string `json:"file"`
+	Digest string `json:"digest"`
+}
+
+func entryOf(path string, t settings.BatchTask) entry {
+	path, _ = filepath.Abs(path)
+	return entry{path, fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", t.Prompt, t.Agent, t.Run.Args)))}
+}
+
+// does reports whether the task's work is a table's, from whatever file or from a start by hand.
+func (r *record) does(t settings.BatchTask) bool {
+	if r.Entry == (entry{}) {
+		return r.Prompt == t.Prompt && slices.Equal(r.Command, t.Run.Args)
+	}
+	return r.Entry.Digest == entryOf("", t).Digest
+}
+
 type batch struct {
 	*Project
 	BatchOptions
+	path string
 
 	mu     sync.Mutex
 	until  time.Time
@@ -120,13 +144,15 @@ type batch struct {
 }
 
 func (b *batch) run(ctx context.Context, t settings.BatchTask) (Status, error) {
-	w := Work{Agent: t.Agent, Command: t.Run.Args, Timeout: b.Timeout}
+	w := Work{Agent: t.Agent, Command: t.Run.Args, Timeout: b.Timeout, batch: entryOf(b.path, t)}
 	if t.Attempts != nil {
 		w.Attempts = *t.Attempts
 	}
 	for {
 		status, err := b.Show(t.Name)
-		if status.State == Passed || status.State == Merged {
+		// One that conflicts with its target has passed too, and waits for a sync.
+		done := status.State == Passed || status.State == Merged || status.State == Conflicted && len(status.Conflicts) == 0
+		if r, _ := b.read(t.Name); done && r.does(t) {
 			return status, nil
 		}
 		if err := b.waitOut(ctx, t.Name); err != nil {

@@ -88,9 +88,9 @@ func (t *handle) arm(c *config) (worktree.Access, error) {
 	return t.worktree().Arm(isolation == confine.Landlock)
 }
 
-// agree shows the branch's tip to git in the sandbox.
+// agree shows the branch's tip to git in the sandbox, unless that is in the middle of something.
 func (t *handle) agree() error {
-	if exists(t.armed()) || t.Private == t.Head && gitsafe.PrivateAt(t.worktree().GitDir(), t.branch(), t.Head) && t.targetIsCurrent() {
+	if exists(t.armed()) || t.unfinished() != "" || t.Private == t.Head && gitsafe.PrivateAt(t.worktree().GitDir(), t.branch(), t.Head) && t.targetIsCurrent() {
 		return nil
 	}
 	refs, err := visibleRefs(t.repo, t.Target)

@@ -2,8 +2,6 @@ package task
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -11,9 +9,6 @@ import (
 	"sync"
 
 	"github.com/taskr-dev/taskr/confine"
-	"github.com/taskr-dev/taskr/gate"
-	"github.com/taskr-dev/taskr/task/internal/lock"
-	"github.com/taskr-dev/taskr/task/internal/protect"
 )
 
 // ExecOptions describe one confined command.
@@ -105,89 +100,4 @@ func (p *Project) Exec(ctx context.Context, name string, o ExecOptions) (result 
 		return err
 	})
 	return result, err
-}
-
-// RunOptions describe a command in a snapshot of the checkout.
-type RunOptions struct {
-	ExecOptions
-	// Apply carries the command's changes back, if it succeeds. Approve allows those to protected paths.
-	Apply, Approve bool
-}
-
-// Run runs a command, after setup, in a copy of the checkout as it stands.
-// In a task's worktree it is Exec.
-func (p *Project) Run(ctx context.Context, o RunOptions) (result confine.Result, err error) {
-	if p.inside != "" {
-		return p.Exec(ctx, p.inside, o.ExecOptions)
-	}
-	c, err := p.config(p.repo)
-	if err != nil {
-		return result, err
-	}
-	s, release, err := p.freeRunSite(c)
-	if err != nil {
-		return result, err
-	}
-	defer release()
-	if err := s.holdCheckout(ctx, false); err != nil {
-		return result, err
-	}
-	box, failed, err := gate.Prepare(ctx, s.request(c.Plan))
-	if err != nil {
-		return result, c.Locate(err)
-	}
-	if failed != nil {
-		return result, failure("setup failed:\n"+gate.Tail(failed.Log, 4<<10), "its log is "+failed.Log)
-	}
-	result, err = o.run(ctx, c, box, p.subdirectory(p.repo.Root, in(s.store, s.tree)), "gate")
-	if err != nil || !o.Apply {
-		return result, err
-	}
-	if result.ExitCode != 0 {
-		p.notice("")("the command failed, so nothing is applied")
-		return result, nil
-	}
-	return result, s.apply(o.Approve)
-}
-
-// freeRunSite takes a site that no other run has, since one may be a server that never ends.
-func (p *Project) freeRunSite(c *config) (*site, func(), error) {
-	for i := 0; ; i++ {
-		path := fmt.Sprint(p.checkoutSite(), ".run", i)
-		release, err := p.locks.Try("site " + path)
-		if errors.Is(err, lock.ErrHeld) {
-			continue
-		} else if err != nil {
-			return nil, nil, err
-		}
-		s, err := p.newSite(c, path, p.checkoutSite()+"/objects")
-		if err != nil {
-			release()
-			return nil, nil, err
-		}
-		return s, func() { s.close(); release() }, nil
-	}
-}
-
-func (s *site) apply(approve bool) error {
-	tree, err := s.worktree().Snapshot(s.tree)
-	if err != nil {
-		return err
-	}
-	changes, err := s.store.Diff(s.tree, tree)
-	if err != nil {
-		return err
-	}
-	if paths := protect.Paths(s.store, tree, changes, protectPatterns(s.repo, s.config)); len(paths) > 0 && !approve {
-		return refusal("nothing is applied: the command changed protected paths: "+strings.Join(paths, ", "), "look at them in "+s.path+"/work, then run it again with --approve")
-	}
-	skipped, err := s.checkoutDir().Apply(s.tree, tree)
-	if err != nil {
-		return err
-	}
-	s.notice("")(fmt.Sprintf("applied %d of %d changed files", len(changes)-len(skipped), len(changes)))
-	if len(skipped) > 0 {
-		return refusal("you changed these meanwhile, so they are left as they are: "+strings.Join(skipped, ", "), "run the command again")
-	}
-	return nil
 }

@@ -20,8 +20,12 @@ func (r *run) input() string {
 }
 
 // feedback tells the agent what stands between the task and a pass.
-func (r *record) feedback() string {
+func (t *handle) feedback() string {
 	var b strings.Builder
+	r := &t.record
+	if operation := t.unfinished(); operation != "" {
+		fmt.Fprintf(&b, "A git %s is unfinished. Complete it or abort it.\n", operation)
+	}
 	if len(r.Conflicts) > 0 {
 		fmt.Fprintf(&b, "%s was merged into this work. Resolve the conflicts in these files, and remove every marker:\n", short(r.Target))
 		for _, c := range r.Conflicts {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gate"
@@ -45,9 +46,10 @@ func (p *Project) selectGates(c *config, task string, names []string, occasion g
 
 // Gate returns a verdict. A failing gate is not an error, but having no gates is.
 func (p *Project) Gate(ctx context.Context, o GateOptions) (gate.Verdict, error) {
-	if o.Rev == "" && !o.Staged {
+	if o.Rev == "" {
 		o.Task = cmp.Or(o.Task, p.inside)
 	}
+	o.Rev, o.Base = p.fromHere(o.Rev), p.fromHere(o.Base)
 	if o.Task != "" {
 		return p.gateTask(ctx, o)
 	}
@@ -72,6 +74,22 @@ func (p *Project) Gate(ctx context.Context, o GateOptions) (gate.Verdict, error)
 		return gate.Verdict{}, err
 	}
 	return s.verdict(ctx, o)
+}
+
+// fromHere resolves a revision as git would in the task that the project was opened in.
+func (p *Project) fromHere(revision string) string {
+	if p.inside == "" || !strings.HasPrefix(revision, "HEAD") && !strings.HasPrefix(revision, "@") {
+		return revision
+	}
+	store, err := p.repo.Linked(idOf(p.inside), "").OpenStore("")
+	if err != nil {
+		return revision
+	}
+	defer store.Close()
+	if commit, err := store.Resolve(revision); err == nil {
+		return commit.String()
+	}
+	return revision
 }
 
 // holdRevision moves the site to one of the commit's own, away from the user's
@@ -179,21 +197,22 @@ func (p *Project) gateTask(ctx context.Context, o GateOptions) (gate.Verdict, er
 	}
 	defer t.close()
 	c, err := p.loadConfig(t.origin, false)
-	if err == nil {
-		err = t.refresh()
-	}
 	if err != nil {
 		return gate.Verdict{}, err
 	}
-	if len(o.Gates) == 0 {
+	s, err := t.currentSite(c, o.Staged)
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	if len(o.Gates) == 0 && !o.Staged {
 		o.Occasion = cmp.Or(o.Occasion, gate.OnTask)
 	}
-	v, err := t.site(c).verdict(ctx, o)
+	v, err := s.verdict(ctx, o)
 	if err != nil {
 		return v, err
 	}
 	return v, t.update(func() error {
-		if !p.locks.Held("run "+t.Name) && t.State != Merged && len(t.Conflicts) == 0 {
+		if !p.locks.Held("run "+t.Name) && t.State != Merged && len(t.Conflicts) == 0 && t.unfinished() == "" {
 			t.takeVerdict(c, v)
 		}
 		return nil

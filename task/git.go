@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/worktree"
@@ -102,31 +100,6 @@ func (s *scratch) fetch(ctx context.Context, tip gitsafe.Hash, known ...gitsafe.
 		return importErr
 	}
 	return err
-}
-
-// collect imports the private git directory's HEAD. If the agent has broken
-// it, the hash is zero: the files are still there to be taken.
-func (t *handle) collect() (gitsafe.Hash, error) {
-	s, err := t.newScratch(t.store, t.worktree().GitDir())
-	if err != nil {
-		return gitsafe.Hash{}, err
-	}
-	defer s.close()
-	var head gitsafe.Hash
-	var name bytes.Buffer
-	ctx := context.Background()
-	_, err = s.git(ctx, confine.Command{Stdout: &capped{&name, 64}, Timeout: 10 * time.Second}, "rev-parse", "--verify", "HEAD^{commit}")
-	if err == nil {
-		err = head.UnmarshalText(bytes.TrimSpace(name.Bytes()))
-	}
-	if err == nil && head != t.Private {
-		err = s.fetch(ctx, head, t.Private, t.Base)
-	}
-	if err != nil && !is[*confine.SetupError](err) && !errors.Is(err, unix.ENOSPC) {
-		t.say("the agent's commits are left out, and its files are taken as they are: " + err.Error())
-		return gitsafe.Hash{}, nil
-	}
-	return head, err
 }
 
 // prepare gives a new scratch a git directory and the attributes of a commit,

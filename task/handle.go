@@ -45,11 +45,19 @@ func (p *Project) read(name string) (record, error) {
 	if errors.Is(err, os.ErrNotExist) && exists(p.taskDir(name)+"/work") {
 		return r, fmt.Errorf("the record of task %s %w: it is missing; `taskr rm` keeps the task's branch and files", name, errDamaged)
 	}
+	if errors.Is(err, os.ErrNotExist) && p.stray(name) {
+		return r, usage("task "+name+" was "+startedElsewhere, "go back to that, or land its last snapshot with `taskr merge "+short(branchOf(name))+"`")
+	}
 	if errors.Is(err, os.ErrNotExist) || err == nil && r.Name != name {
 		return r, usage(fmt.Sprintf("no task is named %q", name), "`taskr list` shows the tasks")
 	}
 	return r, err
 }
+
+const startedElsewhere = "started while the repository had another path, or with another TASKR_HOME"
+
+// stray reports whether git still knows the worktree of a task that has no record here.
+func (p *Project) stray(name string) bool { return exists(p.repo.Linked(idOf(name), "").GitDir) }
 
 func (p *Project) open(name string) (*handle, error) {
 	r, err := p.read(name)
@@ -115,8 +123,8 @@ func (t *handle) locked(change func() error) error {
 	if err != nil {
 		return err
 	}
-	if t.record, t.work = current, nil; t.landed(t.repo, t.store) {
-		t.State, t.Landing = Merged, gitsafe.Hash{}
+	if t.record, t.work = current, nil; t.justLanded(t.repo, t.store) {
+		t.State, t.Landed, t.Landing = Merged, t.Landing, landed{}
 	}
 	return change()
 }

@@ -109,8 +109,9 @@ func (p *Project) pushed(input io.Reader) (targets []GateOptions) {
 	told := false
 	for lines := bufio.NewScanner(input); lines.Scan(); {
 		if fields := strings.Fields(lines.Text()); len(fields) == 4 {
-			told = true
-			add(fields[1])
+			if told = true; !strings.HasPrefix(fields[2], "refs/notes/") {
+				add(fields[1])
+			}
 		}
 	}
 	if !told { // a hook manager has kept the lines to itself

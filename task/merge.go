@@ -44,6 +44,12 @@ type Landing struct {
 // is before it, and that very tree must have a clean pass. One that cannot land
 // is set aside and the rest go on. The error is for what stops them all.
 func (p *Project) Merge(ctx context.Context, names []string, o MergeOptions) ([]Landing, error) {
+	names = slices.Clone(names)
+	for i, name := range names {
+		if task, ok := strings.CutPrefix(name, short(branchOf(""))); ok && !exists(p.taskDir(name)) && exists(p.taskDir(task)) {
+			names[i] = task
+		}
+	}
 	if err := p.checkQueue(names, o); err != nil {
 		return nil, err
 	}
@@ -124,6 +130,9 @@ func (m *merge) run(ctx context.Context) error {
 	if target == "" {
 		return usage(m.Name+" has no target branch, since HEAD was detached", "name one with --into BRANCH")
 	}
+	if m.t == nil && short(target) == m.Name {
+		return usage(m.Name+" is the target itself", "name another with --into BRANCH")
+	}
 	m.Landing.Into = cmp.Or(m.NewBranch, short(target))
 	m.emit(Event{Task: m.Name, Phase: "merge"})
 	for range 20 {
@@ -160,7 +169,7 @@ func (m *merge) openSource() error {
 	if err == nil && len(t.Conflicts) > 0 {
 		err = t.unresolvedError()
 	}
-	if err != nil {
+	if err = cmp.Or(err, t.finished()); err != nil {
 		t.close()
 		return err
 	}
@@ -227,7 +236,7 @@ func (m *merge) compute(ctx context.Context, target side) (err error) {
 	if forward {
 		s.tree, err = treeOf(s.store, m.source.commit)
 	} else {
-		s.tree, conflicts, err = m.mergeTrees(ctx, s.store, target, m.source)
+		s.tree, conflicts, err = m.mergeWith(ctx, target)
 	}
 	if err != nil || forward && !m.Squash {
 		return err
@@ -248,6 +257,15 @@ func (m *merge) compute(ctx context.Context, target side) (err error) {
 	c.Message = cmp.Or(m.Message, c.Message)
 	s.commit, err = s.store.WriteCommit(c)
 	return err
+}
+
+func (m *merge) mergeWith(ctx context.Context, target side) (tree gitsafe.Hash, conflicts []string, err error) {
+	if m.t != nil {
+		if target, err = m.t.unsquashed(target); err != nil {
+			return tree, nil, err
+		}
+	}
+	return m.mergeTrees(ctx, m.site.store, target, m.source)
 }
 
 // holder returns the checkout that has a branch, if any.
@@ -305,7 +323,7 @@ func (m *merge) land(ctx context.Context, update gitsafe.RefUpdate) error {
 		return err
 	}
 	if t := m.t; t != nil && m.NewBranch == "" {
-		if err := t.update(func() error { t.Landing, t.LandingRef = update.To, update.Name; return nil }); err != nil {
+		if err := t.update(func() error { t.Landing = landed{m.source.commit, update.To, update.Name}; return nil }); err != nil {
 			return err
 		}
 	}
@@ -332,8 +350,11 @@ func (m *merge) mark(state State, reason string) error {
 		return nil
 	}
 	return t.update(func() error {
+		if state == Merged {
+			t.Landed = landed{m.source.commit, m.Commit, "refs/heads/" + m.Landing.Into}
+		}
 		// An exec may have changed the files since they were taken.
-		if t.Landing, t.LandingRef = (gitsafe.Hash{}), ""; t.Head != m.source.commit {
+		if t.Landing = (landed{}); t.Head != m.source.commit {
 			return nil
 		}
 		if t.State, t.Reason = state, reason; m.Verdict != nil {

@@ -196,6 +196,8 @@ func (p *Project) discover() error {
 
 func (p *Project) journal() string { return p.dir + "/landing.json" }
 
+func (p *Project) lacking() string { return p.dir + "/lacking" }
+
 func (p *Project) recover() error {
 	p.repo.ReleaseStaleLocks()
 	if exists(p.journal()) {
@@ -223,7 +225,7 @@ func (p *Project) notice(task string) func(string) {
 func (p *Project) openDir(repo *gitsafe.Repo, store *gitsafe.Store, path, meta, task string, exclude []string) *worktree.Dir {
 	l := p.user.Limits
 	return worktree.Open(worktree.Config{
-		Repo: repo, Store: store, Path: path, Meta: meta, Exclude: exclude, Notice: p.notice(task),
+		Repo: repo, Store: store, Path: path, Meta: meta, Exclude: exclude, Lacking: p.lacking(), Notice: p.notice(task),
 		Limits: worktree.Limits{Files: l.Files, Bytes: l.Bytes, Depth: l.Depth},
 	})
 }

@@ -55,13 +55,14 @@ type record struct {
 	Draft gitsafe.Hash `json:"draft,omitzero"`
 	// Pending is a commit whose files are being written.
 	Pending gitsafe.Hash `json:"pending,omitzero"`
-	// Landing is being put on the branch LandingRef.
-	Landing    gitsafe.Hash `json:"landing,omitzero"`
-	LandingRef string       `json:"landing_ref,omitempty"`
-	Conflicts  []conflict   `json:"conflicts,omitempty"`
-	Copied     []string     `json:"copied,omitempty"`
-	SetupKey   string       `json:"setup_key,omitempty"`
+	// Landing is under way, and Landed is the last one that was completed.
+	Landing   landed     `json:"landing,omitzero"`
+	Landed    landed     `json:"landed,omitzero"`
+	Conflicts []conflict `json:"conflicts,omitempty"`
+	Copied    []string   `json:"copied,omitempty"`
+	SetupKey  string     `json:"setup_key,omitempty"`
 
+	Entry   entry    `json:"entry,omitzero"`
 	Agent   string   `json:"agent,omitempty"`
 	Command []string `json:"command,omitempty"`
 	Prompt  string   `json:"prompt,omitempty"`

@@ -22,8 +22,8 @@ const (
 	keepFiles = "/keep-files"
 )
 
-// Remove deletes a task's worktree and branch. Unless it is merged, its work
-// stays restorable, apart from ignored files.
+// Remove deletes a task's worktree and branch. Unless a branch has all of its
+// work, that stays restorable, apart from ignored files.
 func (p *Project) Remove(name string) (restorable bool, err error) {
 	t, err := p.own(name)
 	if errors.Is(err, errDamaged) {
@@ -90,8 +90,7 @@ func (t *handle) keep(entry string) (bool, error) {
 		return false, err
 	}
 	t.Head = cmp.Or(tip, t.Head)
-	target, _ := t.repo.Ref(t.Target)
-	if contained, _ := t.store.IsAncestor(t.Head, target); !incomplete && (t.State == Merged || contained && t.Head != t.Base) {
+	if !incomplete && t.safe() && !t.hasSideWork() {
 		return false, t.save()
 	}
 	return true, errors.Join(t.save(), t.repo.UpdateRef(gitsafe.RefUpdate{Name: removedRefs + entry, To: t.Head, Reason: "taskr: rm " + t.Name}))

@@ -34,6 +34,7 @@ func (t *handle) settle() error {
 	before := t.record
 	head, err := t.snapshot(busy, armed)
 	if err != nil {
+		t.record = before
 		return err
 	}
 	if head != before.Head || t.Private != before.Private || t.Draft != before.Draft {
@@ -143,17 +144,24 @@ func (t *handle) snapshot(busy, armed bool) (gitsafe.Hash, error) {
 		next = last
 		next.Parents = slices.Clone(last.Parents)
 	}
+	var private gitsafe.Hash
+	if armed {
+		private, _ = treeOf(t.store, t.Private)
+	}
 	if armed && !t.Private.IsZero() && !gitsafe.PrivateAt(t.worktree().GitDir(), t.branch(), t.Private) {
-		if err := t.followAgent(&next, tip); err != nil {
+		if err := t.followAgent(&next, tip, busy); err != nil {
 			return tip, err
 		}
 	}
 	elsewhere := t.linked.Branch() != t.branch()
-	if elsewhere { // the user has detached HEAD there, or switched
+	if t.linked.Branch() == "" { // the user has detached HEAD there
 		head, _ := t.linked.Ref("HEAD")
 		t.addParent(&next, head)
 	}
-	if next.Tree, err = t.worktree().Snapshot(next.Tree); err != nil {
+	if next.Tree, err = t.worktree().SnapshotFaces(next.Tree, last.Tree, private); err != nil {
+		return tip, err
+	}
+	if err := t.checkAside(next.Tree, tip, last.Tree); err != nil {
 		return tip, err
 	}
 	for _, path := range t.worktree().ChangedSubmodules() {
@@ -164,7 +172,7 @@ func (t *handle) snapshot(busy, armed bool) (gitsafe.Hash, error) {
 		return tip, err
 	}
 	// While a run goes on, or markers remain, this is no state worth keeping in the history.
-	if t.Draft = (gitsafe.Hash{}); !slices.Contains(next.Parents, head) && (busy || len(t.unresolved(next.Tree)) > 0) {
+	if t.Draft = (gitsafe.Hash{}); !slices.Contains(next.Parents, head) && (busy || len(t.unresolved(next.Tree)) > 0 || t.unfinished() != "") {
 		t.Draft = head
 	}
 	if head == onBranch {
@@ -193,33 +201,6 @@ func (t *handle) message() string {
 		subject = string(runes[:71]) + "…"
 	}
 	return cmp.Or(strings.TrimSpace(subject), t.Name) + "\n\nTaskr-Task: " + t.Name
-}
-
-// followAgent builds next on the commits that were made inside the sandbox.
-func (t *handle) followAgent(next *gitsafe.Commit, tip gitsafe.Hash) error {
-	head, err := t.collect()
-	if err != nil || head.IsZero() || head == t.Private {
-		return err
-	}
-	commits, err := t.store.Between(head, t.Private, t.Base)
-	if err == nil {
-		err = t.worktree().CheckFilters(commits)
-	}
-	if err != nil {
-		t.say("the agent's commits are left out, and its files are taken as they are: " + err.Error())
-		return nil
-	}
-	// If nobody else has committed meanwhile, the agent may also have rewritten its history.
-	if contains, _ := t.store.IsAncestor(tip, head); contains || tip == t.Private {
-		next.Parents, next.Message = []gitsafe.Hash{head}, t.message()
-	} else if next.Parents[0] == t.Private {
-		next.Parents[0] = head
-	} else {
-		t.addParent(next, head)
-	}
-	t.Private = head
-	next.Tree, err = treeOf(t.store, head)
-	return err
 }
 
 func (t *handle) addParent(c *gitsafe.Commit, parent gitsafe.Hash) {
@@ -269,7 +250,7 @@ func protectPatterns(repo *gitsafe.Repo, c *config) []string {
 	if inside, ok := strings.CutPrefix(hooks, repo.Root+"/"); ok && repo.Root != "" {
 		patterns = append(patterns, inside)
 	}
-	return patterns
+	return append(patterns, protect.Targets(repo.Root, hooks)...)
 }
 
 // unresolved returns the conflicts that still have their markers or, having none, are untouched.

@@ -68,6 +68,19 @@ func (t *handle) site(c *config) *site {
 	}
 }
 
+// currentSite is site for the task's files as they are, or for the user's index there.
+func (t *handle) currentSite(c *config, staged bool) (s *site, err error) {
+	var tree gitsafe.Hash
+	if staged {
+		tree, err = t.worktree().Staged(t.Tree)
+	} else {
+		tree, err = t.current()
+	}
+	s = t.site(c)
+	s.tree = tree
+	return s, err
+}
+
 func (s *site) checkoutDir() *worktree.Dir {
 	return s.openDir(s.repo, s.store, s.repo.Root, s.checkoutSite()+"/snapshot", "", nil)
 }
@@ -122,6 +135,13 @@ func (s *site) Reset() (err error) {
 
 // Sync implements [gate.Checkout].
 func (s *site) Sync() (*confine.Sandbox, error) {
+	// A sync would not write again what was once left empty.
+	arrived, marker := s.arrived(), s.path+"/meta/arrived"
+	if known, _ := os.ReadFile(marker); string(known) != arrived {
+		if err := errors.Join(s.Reset(), os.MkdirAll(s.path+"/meta", 0o700), os.WriteFile(marker, []byte(arrived), 0o600)); err != nil {
+			return nil, err
+		}
+	}
 	dir := s.worktree()
 	if err := dir.Sync(s.tree); err != nil {
 		return nil, err
@@ -151,6 +171,10 @@ func (s *site) Sync() (*confine.Sandbox, error) {
 	layout.Alias = s.insidePath()
 	layout.Env = append(layout.Env, "TASKR_TASK="+s.task, fmt.Sprint("TASKR_ATTEMPT=", max(s.attempt, 1)))
 	return s.config.policy.Sandbox(withAccess(layout, access))
+}
+
+func (s *site) arrived() string {
+	return worktree.Arrived(worktree.Config{Repo: s.config.repo, Store: s.store, Lacking: s.lacking()})
 }
 
 // insidePath is where gates see the checkout. Some tools, such as Express's
@@ -227,9 +251,10 @@ func (s *site) keyContext() map[string]string {
 	}
 	git := s.config.repo.Settings()
 	return map[string]string{
-		"a copied file":       fmt.Sprintf("%x", copies.Sum(nil)),
-		"the tools' settings": fmt.Sprintf("%x", sha256.Sum256([]byte(tools))),
-		"git's settings":      fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, git.AutoCRLF, git.EOL, git.Filters, git.GlobalAttributes, git.InfoAttributes))),
+		"a submodule or an LFS file": s.arrived(),
+		"a copied file":              fmt.Sprintf("%x", copies.Sum(nil)),
+		"the tools' settings":        fmt.Sprintf("%x", sha256.Sum256([]byte(tools))),
+		"git's settings":             fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, git.AutoCRLF, git.EOL, git.Filters, git.GlobalAttributes, git.InfoAttributes))),
 	}
 }
 

@@ -37,6 +37,8 @@ type Work struct {
 	NoGates bool
 	// Started, if set, is called once the task exists and is running.
 	Started func()
+
+	batch entry
 }
 
 // StartOptions describe a new task.
@@ -66,6 +68,9 @@ func inStatus(status Status, err error) (Status, error) {
 func (p *Project) start(ctx context.Context, name string, o StartOptions) (Status, error) {
 	if err := gitsafe.CheckBranchName(name); err != nil {
 		return Status{}, err
+	}
+	if o.Base = p.fromHere(o.Base); o.Dirty && p.inside != "" {
+		return Status{}, usage("--dirty is for your checkout, and this is task "+p.inside, "commit here, and give --base HEAD")
 	}
 	var r *run
 	if !o.NoAgent {
@@ -109,7 +114,7 @@ func (p *Project) create(ctx context.Context, name string, o StartOptions, r *ru
 	var t *handle
 	if err == nil {
 		t, err = p.newHandle(record{
-			Version: formatVersion, Name: name, State: Unchecked, Created: time.Now().UTC(), Prompt: o.Prompt,
+			Version: formatVersion, Name: name, State: Unchecked, Created: time.Now().UTC(), Prompt: o.Prompt, Entry: o.batch,
 			Checkout: p.repo.Root, GitDir: p.repo.GitDir, Target: p.repo.Branch(), Isolation: p.Isolation(),
 		})
 	}
@@ -229,7 +234,7 @@ func (p *Project) resume(ctx context.Context, name string, w Work) (Status, erro
 		return Status{}, err
 	}
 	err = t.update(func() error {
-		t.AgentDone = t.AgentDone && !asked
+		t.AgentDone, t.Entry = t.AgentDone && !asked, cmp.Or(w.batch, t.Entry)
 		t.Conversation = t.Conversation && t.Agent == r.agentName()
 		t.Agent, t.Command, t.Unsent = r.agentName(), r.Command, cmp.Or(w.Prompt, t.Unsent)
 		if t.State == Merged {

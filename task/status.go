@@ -85,7 +85,7 @@ func (s *survey) look(r record) Status {
 			r.State = Interrupted
 		}
 	}
-	if r.landed(s.repo, s.store) {
+	if r.justLanded(s.repo, s.store) {
 		r.State = Merged
 	}
 	tip, known := s.tips[r.Target]
@@ -101,16 +101,6 @@ func (s *survey) look(r record) Status {
 	status := s.describe(r)
 	status.Behind = s.behind[span]
 	return status
-}
-
-// landed reports whether a merge that was cut short had moved its branch.
-func (r *record) landed(repo *gitsafe.Repo, store *gitsafe.Store) bool {
-	if r.Landing.IsZero() {
-		return false
-	}
-	tip, _ := repo.Ref(r.LandingRef)
-	landed, _ := store.IsAncestor(r.Landing, tip)
-	return landed
 }
 
 // Show describes a task. If its run was killed, it first makes the worktree safe for the user's git.
@@ -148,6 +138,9 @@ func (p *Project) List() ([]Status, error) {
 		return nil, err
 	}
 	defer s.store.Close()
+	if len(entries) == 0 {
+		p.mentionStrays()
+	}
 	all := []Status{}
 	for _, entry := range entries {
 		dir := p.dir + "/tasks/" + entry.Name()
@@ -167,6 +160,16 @@ func (p *Project) List() ([]Status, error) {
 	}
 	slices.SortStableFunc(all, func(a, b Status) int { return a.Created.Compare(b.Created) })
 	return all, nil
+}
+
+func (p *Project) mentionStrays() {
+	refs, _ := p.repo.Refs(branchOf(""))
+	for ref := range refs {
+		if p.stray(ref[len(branchOf("")):]) {
+			p.notice("")("there are tasks that were " + startedElsewhere + "; `git worktree list` shows them")
+			return
+		}
+	}
 }
 
 // nameOf finds a task's name without its record.

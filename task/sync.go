@@ -47,13 +47,17 @@ func (t *handle) bringIn(ctx context.Context, revision string) error {
 	switch changed := t.worktree().ChangedSubmodules(); {
 	case len(t.Conflicts) > 0:
 		return t.unresolvedError()
+	case t.unfinished() != "":
+		return t.finished()
 	case len(changed) > 0:
 		return refusal("a sync would undo the changes inside "+strings.Join(changed, ", "), "move them out of the worktree first")
 	case revision == "":
 		return usage(t.Name+" has no target branch, since HEAD was detached", "name one with --from REV")
 	}
 	tip, err := t.store.Resolve(revision)
-	if err != nil {
+	if is[*gitsafe.RepoError](err) && revision == t.Target {
+		return usage("its target, "+short(revision)+", no longer exists", "name another with --from REV")
+	} else if err != nil {
 		return err
 	}
 	if contained, err := t.store.IsAncestor(tip, t.Head); err != nil || contained {
@@ -93,7 +97,11 @@ func (t *handle) mergeIn(ctx context.Context, target side) (gitsafe.Hash, []conf
 	if forward, err := t.store.IsAncestor(t.Head, target.commit); err != nil || forward {
 		return target.commit, nil, err
 	}
-	tree, paths, err := t.mergeTrees(ctx, t.store, side{short(t.branch()), t.Head}, target)
+	theirs, err := t.unsquashed(target)
+	if err != nil {
+		return gitsafe.Hash{}, nil, err
+	}
+	tree, paths, err := t.mergeTrees(ctx, t.store, side{short(t.branch()), t.Head}, theirs)
 	if err != nil {
 		return tree, nil, err
 	}

@@ -74,8 +74,8 @@ func (p *Project) look(ctx context.Context, name string) (tree gitsafe.Hash, dir
 			return tree, nil, err
 		}
 		defer t.close()
-		err = t.refresh()
-		return t.Tree, t.worktree().Dirs(), err
+		tree, err = t.current()
+		return tree, t.worktree().Dirs(), err
 	}
 	s, err := p.newSite(&config{repo: p.repo}, p.checkoutSite(), p.checkoutSite()+"/objects")
 	if err != nil {

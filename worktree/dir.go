@@ -34,6 +34,8 @@ type Config struct {
 	Limits Limits
 	// Exclude lists paths that are ignored whatever happens to the ignore files.
 	Exclude []string
+	// Lacking, if set, is a directory for noting the objects that a sync lacked; see [Arrived].
+	Lacking string
 	// Notice, if set, learns what the user should know but that stops nothing.
 	Notice func(string)
 }
@@ -45,6 +47,7 @@ type Dir struct {
 	root     node
 	index    gitsafe.Stamp // of the user's index, when the cache last followed it
 	unsaved  bool
+	staging  []staging
 	noticed  sync.Map
 }
 

@@ -24,8 +24,8 @@ func lfsID(pointer []byte) (string, bool) {
 	return id, ok && len(pointer) < maxPointerSize && len(id) == 2*sha256.Size && strings.Trim(id, "0123456789abcdef") == ""
 }
 
-func (d *Dir) lfsPath(id string) string {
-	return filepath.Join(d.Repo.CommonDir, "lfs/objects", id[:2], id[2:4], id)
+func (c Config) lfsPath(id string) string {
+	return filepath.Join(c.Repo.CommonDir, "lfs/objects", id[:2], id[2:4], id)
 }
 
 func (d *Dir) smudgeLFS(w io.Writer, path string, blob gitsafe.Hash) error {
@@ -43,6 +43,9 @@ func (d *Dir) smudgeLFS(w io.Writer, path string, blob gitsafe.Hash) error {
 			return err
 		}
 		d.notice(id, fmt.Sprintf("LFS object %s is not here, so %s stays a pointer; `git lfs fetch` gets it", id[:12], path))
+		if err := d.lack(id); err != nil {
+			return err
+		}
 	}
 	_, err = w.Write(pointer)
 	return err

@@ -208,7 +208,7 @@ func (s *scan) drop(parent, kid *node) {
 func (s *scan) admit(parent, kid *node, name string, mode gitsafe.Mode, prefix string) (bool, error) {
 	path := prefix + name
 	tracked := kid.Mode != 0 && kid.tracked() && (kid.contents != nil) == (mode == gitsafe.Dir)
-	if mode == 0 || !tracked && s.excluded(path, mode == gitsafe.Dir) {
+	if mode == 0 || !tracked && s.excluded(path, mode == gitsafe.Dir) && !s.forced(path, mode == gitsafe.Dir) {
 		s.drop(parent, kid)
 		s.mu.Lock()
 		defer s.mu.Unlock()

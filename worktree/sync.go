@@ -203,6 +203,9 @@ func (s *syncer) subdirectory(dir handle, n *node, path string, e gitsafe.Entry)
 		commit, err := s.Store.Commit(e.Hash)
 		if err != nil {
 			s.notice(path, "submodule "+path+" is left empty: its commit is not here, and `git submodule update --init` gets it")
+			if err := s.lack(e.Hash.String()); err != nil {
+				return err
+			}
 		}
 		n.Hash, have, want = e.Hash, n.tree, commit.Tree
 		n.set(untracked, false)

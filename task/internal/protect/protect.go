@@ -2,7 +2,10 @@
 package protect
 
 import (
+	"io/fs"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -40,6 +43,39 @@ func Paths(store *gitsafe.Store, to gitsafe.Hash, changes []gitsafe.Change, patt
 	}
 	return found
 }
+
+// Targets returns patterns for the places in a checkout that its git hooks, its
+// protected names or the entries directly below those are links to.
+func Targets(root, hooks string) (patterns []string) {
+	if root == "" {
+		return nil
+	}
+	visit := func(file string) {
+		target, _ := filepath.EvalSymlinks(file)
+		if inside, ok := strings.CutPrefix(target, root+"/"); ok && target != file {
+			patterns = append(patterns, literal.Replace(inside))
+		}
+	}
+	files := []string{hooks}
+	for _, name := range strings.Fields(builtIn) {
+		matches, _ := fs.Glob(os.DirFS(root), name)
+		for _, match := range matches {
+			files = append(files, filepath.Join(root, match))
+		}
+	}
+	for _, file := range files {
+		visit(file)
+		entries, _ := os.ReadDir(file)
+		for _, entry := range entries {
+			if entry.Type() == fs.ModeSymlink {
+				visit(filepath.Join(file, entry.Name()))
+			}
+		}
+	}
+	return patterns
+}
+
+var literal = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`)
 
 func named(names []string, file string) bool {
 	file = "/" + strings.ToLower(file) + "/"
