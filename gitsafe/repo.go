@@ -166,7 +166,7 @@ func (r *Repo) Busy() string { return busy(r.GitDir) }
 
 func busy(gitDir string) string {
 	for _, marker := range [][2]string{
-		{"MERGE_HEAD", "merge"}, {"rebase-merge", "rebase"}, {"rebase-apply", "rebase"},
+		{"MERGE_HEAD", "merge"}, {"rebase-merge", "rebase"}, {"rebase-apply/applying", "am"}, {"rebase-apply", "rebase"},
 		{"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
 	} {
 		if exists(gitDir + "/" + marker[0]) {

@@ -150,9 +150,9 @@ func (b *batch) run(ctx context.Context, t settings.BatchTask) (Status, error) {
 	}
 	for {
 		status, err := b.Show(t.Name)
-		// One that conflicts with its target has passed too, and waits for a sync.
-		done := status.State == Passed || status.State == Merged || status.State == Conflicted && len(status.Conflicts) == 0
-		if r, _ := b.read(t.Name); done && r.does(t) {
+		r, _ := b.read(t.Name)
+		awaitsSync := status.State == Conflicted && len(r.Conflicts)+len(r.verdict().Failures()) == 0
+		if (status.State == Passed || status.State == Merged || awaitsSync) && r.does(t) {
 			return status, nil
 		}
 		if err := b.waitOut(ctx, t.Name); err != nil {

@@ -90,7 +90,13 @@ func (t *handle) arm(c *config) (worktree.Access, error) {
 
 // agree shows the branch's tip to git in the sandbox, unless that is in the middle of something.
 func (t *handle) agree() error {
-	if exists(t.armed()) || t.unfinished() != "" || t.Private == t.Head && gitsafe.PrivateAt(t.worktree().GitDir(), t.branch(), t.Head) && t.targetIsCurrent() {
+	if operation := t.unfinished(); operation != "" {
+		if unseen, _ := t.store.Between(t.Head, t.Private); slices.ContainsFunc(unseen, func(h gitsafe.Hash) bool { return h != t.Draft }) {
+			t.say(fmt.Sprintf("the unfinished git %s in the sandbox does not know your commits up to %.12s; an abort undoes their changes", operation, t.Head))
+		}
+		return nil
+	}
+	if exists(t.armed()) || t.Private == t.Head && gitsafe.PrivateAt(t.worktree().GitDir(), t.branch(), t.Head) && t.targetIsCurrent() {
 		return nil
 	}
 	refs, err := visibleRefs(t.repo, t.Target)

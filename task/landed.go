@@ -1,6 +1,10 @@
 package task
 
-import "github.com/taskr-dev/taskr/gitsafe"
+import (
+	"context"
+
+	"github.com/taskr-dev/taskr/gitsafe"
+)
 
 // A landed says that a task's commit Head went onto the branch Ref as Commit.
 type landed struct {
@@ -31,17 +35,23 @@ func (t *handle) safe() bool {
 	return t.Head != t.Base && landed{Commit: t.Head}.isOn(t.repo, t.store, t.Target)
 }
 
-// unsquashed returns a stand-in for a target that has an earlier state of the
-// task as a squash. It has that state as a parent, so that a merge begins there.
-func (t *handle) unsquashed(target side) (side, error) {
+// mergeSinceLanding is mergeTrees for the task and its target. A squash or an
+// amend hides from git the state that has landed, so a side that lacks it gets
+// a stand-in with that parent.
+func (t *handle) mergeSinceLanding(ctx context.Context, target, ours, theirs side) (tree gitsafe.Hash, conflicts []string, err error) {
 	l := t.Landed
 	reaches := func(from, commit gitsafe.Hash) bool { ok, _ := t.store.IsAncestor(commit, from); return ok }
-	if l.Head.IsZero() || l.Head == t.Head || !reaches(target.commit, l.Commit) || reaches(target.commit, l.Head) || !reaches(t.Head, l.Head) {
-		return target, nil
+	hidden := !l.Head.IsZero() && l.Head != t.Head && reaches(target.commit, l.Commit) && !reaches(t.Head, l.Commit)
+	for _, s := range []*side{&ours, &theirs} {
+		if !hidden || reaches(s.commit, l.Head) {
+			continue
+		}
+		if tree, err = treeOf(t.store, s.commit); err == nil {
+			s.commit, err = t.store.WriteCommit(gitsafe.Commit{Tree: tree, Parents: []gitsafe.Hash{s.commit, l.Head}, Message: "merge"})
+		}
+		if err != nil {
+			return tree, nil, err
+		}
 	}
-	tree, err := treeOf(t.store, target.commit)
-	if err == nil {
-		target.commit, err = t.store.WriteCommit(gitsafe.Commit{Tree: tree, Parents: []gitsafe.Hash{target.commit, l.Head}, Message: "merge"})
-	}
-	return target, err
+	return t.mergeTrees(ctx, t.store, ours, theirs)
 }

@@ -233,10 +233,13 @@ func (m *merge) compute(ctx context.Context, target side) (err error) {
 		return err
 	}
 	var conflicts []string
-	if forward {
+	switch {
+	case forward:
 		s.tree, err = treeOf(s.store, m.source.commit)
-	} else {
-		s.tree, conflicts, err = m.mergeWith(ctx, target)
+	case m.t != nil:
+		s.tree, conflicts, err = m.t.mergeSinceLanding(ctx, target, target, m.source)
+	default:
+		s.tree, conflicts, err = m.mergeTrees(ctx, s.store, target, m.source)
 	}
 	if err != nil || forward && !m.Squash {
 		return err
@@ -257,15 +260,6 @@ func (m *merge) compute(ctx context.Context, target side) (err error) {
 	c.Message = cmp.Or(m.Message, c.Message)
 	s.commit, err = s.store.WriteCommit(c)
 	return err
-}
-
-func (m *merge) mergeWith(ctx context.Context, target side) (tree gitsafe.Hash, conflicts []string, err error) {
-	if m.t != nil {
-		if target, err = m.t.unsquashed(target); err != nil {
-			return tree, nil, err
-		}
-	}
-	return m.mergeTrees(ctx, m.site.store, target, m.source)
 }
 
 // holder returns the checkout that has a branch, if any.

@@ -76,6 +76,9 @@ func (p *Project) ownDamaged(name string) (*handle, error) {
 // keep puts the task's work under a ref, unless all of it has landed.
 func (t *handle) keep(entry string) (bool, error) {
 	err := t.settle()
+	if is[*aside](err) {
+		return false, err
+	}
 	incomplete := err != nil || len(t.worktree().ChangedSubmodules()) > 0
 	if err != nil {
 		t.say("its files are kept as they are, since they could not be committed: " + err.Error())

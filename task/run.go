@@ -118,7 +118,11 @@ func (s *site) apply(before gitsafe.Hash, approve bool) error {
 	if paths := protect.Paths(s.store, tree, changes, protectPatterns(s.repo, s.config)); len(paths) > 0 && !approve {
 		return refusal("nothing is applied: the command changed protected paths: "+strings.Join(paths, ", "), "look at them in "+s.path+"/work, then run it again with --approve")
 	}
-	skipped, err := s.checkoutDir().Apply(before, tree)
+	written := map[string]bool{}
+	for _, change := range changes {
+		written[change.Path] = true
+	}
+	skipped, err := s.checkoutDir().Apply(s.tree, tree, func(path string) bool { return written[path] })
 	if err != nil {
 		return err
 	}

@@ -145,7 +145,7 @@ func (t *handle) snapshot(busy, armed bool) (gitsafe.Hash, error) {
 		next.Parents = slices.Clone(last.Parents)
 	}
 	var private gitsafe.Hash
-	if armed {
+	if armed && !busy { // or a draft would keep a file that was staged for a moment
 		private, _ = treeOf(t.store, t.Private)
 	}
 	if armed && !t.Private.IsZero() && !gitsafe.PrivateAt(t.worktree().GitDir(), t.branch(), t.Private) {

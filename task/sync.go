@@ -97,11 +97,7 @@ func (t *handle) mergeIn(ctx context.Context, target side) (gitsafe.Hash, []conf
 	if forward, err := t.store.IsAncestor(t.Head, target.commit); err != nil || forward {
 		return target.commit, nil, err
 	}
-	theirs, err := t.unsquashed(target)
-	if err != nil {
-		return gitsafe.Hash{}, nil, err
-	}
-	tree, paths, err := t.mergeTrees(ctx, t.store, side{short(t.branch()), t.Head}, theirs)
+	tree, paths, err := t.mergeSinceLanding(ctx, target, side{short(t.branch()), t.Head}, target)
 	if err != nil {
 		return tree, nil, err
 	}

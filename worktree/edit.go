@@ -178,13 +178,17 @@ func (e *edit) replace(c gitsafe.Change) (gitsafe.Stamp, error) {
 
 // Apply carries the difference of two trees into the files, and leaves the index
 // alone. It returns the paths that it skipped because they are no longer as in from.
-func (d *Dir) Apply(from, to gitsafe.Hash) (skipped []string, err error) {
+// Only the paths that are wanted count.
+func (d *Dir) Apply(from, to gitsafe.Hash, wanted func(path string) bool) (skipped []string, err error) {
 	e, err := d.newEdit(from, to)
 	if err != nil {
 		return nil, err
 	}
 	defer e.top.close()
 	_, err = e.carry(slices.DeleteFunc(e.changes, func(c gitsafe.Change) bool {
+		if !wanted(c.Path) {
+			return true
+		}
 		state := e.stateOf(c)
 		changed := state == foreign || state == absent && c.From.Mode != 0 && c.To.Mode != 0
 		if changed {

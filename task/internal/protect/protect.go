@@ -51,7 +51,12 @@ func Targets(root, hooks string) (patterns []string) {
 		return nil
 	}
 	visit := func(file string) {
-		target, _ := filepath.EvalSymlinks(file)
+		target, err := filepath.EvalSymlinks(file)
+		if err != nil { // a task could supply what a dangling link leads to
+			if target, err = os.Readlink(file); err == nil && !filepath.IsAbs(target) {
+				target = filepath.Join(filepath.Dir(file), target)
+			}
+		}
 		if inside, ok := strings.CutPrefix(target, root+"/"); ok && target != file {
 			patterns = append(patterns, literal.Replace(inside))
 		}
