@@ -122,7 +122,11 @@ type entry struct {
 
 func entryOf(path string, t settings.BatchTask) entry {
 	path, _ = filepath.Abs(path)
-	return entry{path, fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", t.Prompt, t.Agent, t.Run.Args)))}
+	return entry{path, digestOf(t)}
+}
+
+func digestOf(t settings.BatchTask) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", t.Prompt, t.Agent, t.Run.Args)))
 }
 
 // does reports whether the task's work is a table's, from whatever file or from a start by hand.
@@ -130,7 +134,7 @@ func (r *record) does(t settings.BatchTask) bool {
 	if r.Entry == (entry{}) {
 		return r.Prompt == t.Prompt && slices.Equal(r.Command, t.Run.Args)
 	}
-	return r.Entry.Digest == entryOf("", t).Digest
+	return r.Entry.Digest == digestOf(t)
 }
 
 type batch struct {

@@ -76,15 +76,11 @@ func (p *Project) subdirectory(root string, has func(string) bool) string {
 // Exec runs a command in a task's worktree as the agent would, but without its
 // state and model. It may run beside the agent.
 func (p *Project) Exec(ctx context.Context, name string, o ExecOptions) (result confine.Result, err error) {
-	t, err := p.open(name)
+	t, c, err := p.openToRun(name)
 	if err != nil {
 		return result, err
 	}
 	defer t.close()
-	c, err := p.config(t.origin)
-	if err != nil {
-		return result, err
-	}
 	err = t.inside(c, func(layout confine.Layout) error {
 		failed, err := t.setUp(ctx, c, layout)
 		if err != nil {

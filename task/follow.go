@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -72,16 +71,14 @@ func (t *handle) collect(ref string) (gitsafe.Hash, error) {
 	}
 	defer s.close()
 	var head gitsafe.Hash
-	var name bytes.Buffer
-	ctx := context.Background()
-	_, err = s.git(ctx, confine.Command{Stdout: &capped{&name, 64}, Timeout: 10 * time.Second}, "rev-parse", "--verify", ref+"^{commit}")
+	name, err := s.askHash("rev-parse", "--verify", ref+"^{commit}")
 	if errors.Is(err, errGit) && ref != "HEAD" { // it was renamed or deleted
 		return head, nil
 	} else if err == nil {
-		err = head.UnmarshalText(bytes.TrimSpace(name.Bytes()))
+		err = head.UnmarshalText(bytes.TrimSpace(name))
 	}
 	if err == nil && head != t.Private {
-		if err = s.fetch(ctx, head, t.Private, t.Base); err == nil {
+		if err = s.fetch(context.Background(), head, t.Private, t.Base); err == nil {
 			err = t.checkFilters(head)
 		}
 	}
@@ -123,8 +120,6 @@ func (t *handle) hasSideWork() bool {
 		return true
 	}
 	defer s.close()
-	var found bytes.Buffer
-	_, err = s.git(context.Background(), confine.Command{Stdout: &capped{&found, 64}, Timeout: 10 * time.Second},
-		"rev-list", "-1", "--exclude="+short(t.Target), "--exclude="+short(t.branch()), "--branches", "--glob=refs/stash*", "^"+t.Head.String())
-	return err != nil || found.Len() > 0
+	found, err := s.askHash("rev-list", "-1", "--exclude="+short(t.Target), "--exclude="+short(t.branch()), "--branches", "--glob=refs/stash*", "^"+t.Head.String())
+	return err != nil || len(found) > 0
 }

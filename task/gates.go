@@ -57,7 +57,7 @@ func (p *Project) Gate(ctx context.Context, o GateOptions) (gate.Verdict, error)
 	if err != nil {
 		return gate.Verdict{}, err
 	}
-	s, err := p.newSite(c, p.checkoutSite(), p.checkoutSite()+"/objects")
+	s, err := p.newCheckoutSite(c)
 	if err != nil {
 		return gate.Verdict{}, err
 	}

@@ -62,6 +62,13 @@ func (s *scratch) git(ctx context.Context, c confine.Command, args ...string) (e
 	return result.ExitCode, err
 }
 
+// askHash runs a quick git command that prints at most one hash.
+func (s *scratch) askHash(args ...string) ([]byte, error) {
+	var line bytes.Buffer
+	_, err := s.git(context.Background(), confine.Command{Stdout: &capped{&line, 64}, Timeout: 10 * time.Second}, args...)
+	return line.Bytes(), err
+}
+
 // capped fails once it has had its fill.
 type capped struct {
 	io.Writer

@@ -67,6 +67,20 @@ func (p *Project) open(name string) (*handle, error) {
 	return p.newHandle(r)
 }
 
+// openToRun opens a task with the settings of the checkout that it came from.
+func (p *Project) openToRun(name string) (*handle, *config, error) {
+	t, err := p.open(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	c, err := p.config(t.origin)
+	if err != nil {
+		t.close()
+		return nil, nil, err
+	}
+	return t, c, nil
+}
+
 // claim takes a task's run lock.
 func (p *Project) claim(name string) (release func(), err error) {
 	release, err = p.locks.Try("run " + name)

@@ -30,7 +30,7 @@ func (p *Project) Run(ctx context.Context, o RunOptions) (result confine.Result,
 	if err != nil {
 		return result, err
 	}
-	s, err := p.newSite(c, p.checkoutSite(), p.checkoutSite()+"/objects")
+	s, err := p.newCheckoutSite(c)
 	if err != nil {
 		return result, err
 	}
@@ -45,15 +45,11 @@ func (p *Project) runInTask(ctx context.Context, o RunOptions) (result confine.R
 	if o.Apply {
 		return result, usage("--apply is for your checkout, and this is task "+p.inside, "change its files with `taskr exec "+p.inside+" -- CMD`")
 	}
-	t, err := p.open(p.inside)
+	t, c, err := p.openToRun(p.inside)
 	if err != nil {
 		return result, err
 	}
 	defer t.close()
-	c, err := p.config(t.origin)
-	if err != nil {
-		return result, err
-	}
 	s, err := t.currentSite(c, false)
 	if err != nil {
 		return result, err

@@ -54,6 +54,10 @@ func (p *Project) newSite(c *config, path, objects string) (*site, error) {
 	return s, err
 }
 
+func (p *Project) newCheckoutSite(c *config) (*site, error) {
+	return p.newSite(c, p.checkoutSite(), p.checkoutSite()+"/objects")
+}
+
 // close is for a site from newSite, which keeps gc from the stores while it is open.
 func (s *site) close() {
 	s.store.Close()

@@ -77,7 +77,7 @@ func (p *Project) look(ctx context.Context, name string) (tree gitsafe.Hash, dir
 		tree, err = t.current()
 		return tree, t.worktree().Dirs(), err
 	}
-	s, err := p.newSite(&config{repo: p.repo}, p.checkoutSite(), p.checkoutSite()+"/objects")
+	s, err := p.newCheckoutSite(&config{repo: p.repo})
 	if err != nil {
 		return tree, nil, err
 	}
