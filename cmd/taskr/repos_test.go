@@ -77,7 +77,7 @@ func TestRepositoriesThatNeedAWord(t *testing.T) {
 		"sha256":   {`git init -q --object-format=sha256 ../x; cd ../x; taskr list`, "2", "only SHA-1"},
 		"reftable": {`git config core.repositoryFormatVersion 1; git config extensions.refStorage reftable; taskr list`, "2", "git refs migrate"},
 		"partial": {`git config uploadpack.allowFilter true; git clone -q --filter=blob:none "file://$PWD" ../x; cd ../x
-			! taskr start t --base HEAD~ --no-agent; git fetch -q --refetch --no-filter; taskr start t --base HEAD~ --no-agent`, "0", "git fetch --refetch --no-filter"},
+			taskr start t --base HEAD~ --no-agent && exit 9; git fetch -q --refetch --no-filter; taskr start t --base HEAD~ --no-agent`, "0", "git fetch --refetch --no-filter"},
 		"lfs":        {`git lfs install --skip-repo; git lfs track big; seq 99 >big; git add -A; git commit -qm l; rm -r .git/lfs; taskr start t --no-agent`, "0", "big stays a pointer"},
 		"filter":     {crypt + `taskr start t -- cp secret copy; taskr merge t; grep plain secret; grep cynva copy; taskr gate`, "0", "keep their stored content"},
 		"unfiltered": {crypt + `s=0; taskr start t -- sh -c 'echo leak >secret; git commit -qam leak' || s=$?; git cat-file --batch-all-objects --batch | grep -a ^leak || exit $s`, "1", "secret has changed"},
