@@ -77,14 +77,18 @@ func (p *Policy) deriveEnvironment() {
 	}
 }
 
-// useProxy points the common tools at the proxy, and returns Maven's entry for it.
-func (e environment) useProxy(port int, secret string) (maven string) {
-	address := &url.URL{Scheme: "http", Host: fmt.Sprint("127.0.0.1:", port)}
+func proxyAddress(port int, secret string) string {
+	address := &url.URL{Scheme: "http", Host: localAddress(port)}
 	if secret != "" {
 		address.User = url.UserPassword(proxy.User, secret)
 	}
+	return address.String()
+}
+
+// useProxy points the common tools at the proxy, and returns Maven's entry for it.
+func (e environment) useProxy(port int, secret string) (maven string) {
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"} {
-		e[name] = address.String()
+		e[name] = proxyAddress(port, secret)
 	}
 	e["NO_PROXY"], e["no_proxy"] = "localhost,127.0.0.1,::1", "localhost,127.0.0.1,::1"
 	e["NODE_USE_ENV_PROXY"] = "1"

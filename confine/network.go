@@ -47,6 +47,7 @@ func (r *run) addNetwork(ctx context.Context) error {
 			return err
 		}
 	}
+	var npm []*proxy.Endpoint
 	for _, e := range r.layout.Endpoints {
 		endpoint := &proxy.Endpoint{
 			Network: r.policy.network, Upstream: e.Upstream, Header: e.Header, Value: e.Value, Registry: e.Registry, Secret: "taskr-" + newSecret(),
@@ -54,10 +55,19 @@ func (r *run) addNetwork(ctx context.Context) error {
 		if !e.Registry {
 			endpoint.Answered = r.modelAnswered
 		}
+		if r.tokens = append(r.tokens, "{{"+e.Name+".key}}", endpoint.Secret); e.NPM {
+			npm = append(npm, endpoint)
+			continue
+		}
 		if port, err = r.serve(ctx, endpoint.Serve); err != nil {
 			return err
 		}
-		r.tokens = append(r.tokens, "{{"+e.Name+".host}}", localAddress(port), "{{"+e.Name+".key}}", endpoint.Secret)
+		r.tokens = append(r.tokens, "{{"+e.Name+".host}}", localAddress(port))
+	}
+	if len(npm) > 0 {
+		if err := r.addNPM(ctx, *gate, npm); err != nil {
+			return err
+		}
 	}
 	if !r.spec.Namespaces {
 		r.addBroker()

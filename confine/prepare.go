@@ -25,6 +25,7 @@ type run struct {
 	spec     stage.Spec
 	env      environment
 	tokens   []string // pairs of placeholder and value
+	ownDir   string   // below Home
 	cleanups []func()
 
 	control, dial stage.Channel
@@ -71,17 +72,17 @@ func (r *run) prepare(ctx context.Context) error {
 		return err
 	}
 	r.expose(&r.spec)
-	if err := r.addNetwork(ctx); err != nil {
-		return err
-	}
-	own := ".taskr-runs/" + newSecret()
+	r.ownDir = ".taskr-runs/" + newSecret()
 	r.cleanups = append(r.cleanups, func() {
 		if root, err := os.OpenRoot(r.layout.Home); err == nil {
-			_ = root.RemoveAll(own)
+			_ = root.RemoveAll(r.ownDir)
 			root.Close()
 		}
 	})
-	fill := strings.NewReplacer(append(r.tokens, "{{run.dir}}", own)...).Replace
+	if err := r.addNetwork(ctx); err != nil {
+		return err
+	}
+	fill := strings.NewReplacer(append(r.tokens, "{{run.dir}}", r.ownDir)...).Replace
 	for _, variable := range r.layout.Env {
 		r.env.add([]string{fill(variable)})
 	}

@@ -57,6 +57,9 @@ type Endpoint struct {
 	Header, Value string
 	// Registry allows only reads. Any other endpoint is a model's: see [Result].
 	Registry bool
+	// NPM has npm, pnpm and yarn reach a Registry through a proxy of their own, at
+	// the upstream's address, which their lock files hold. There is no "{{NAME.host}}".
+	NPM bool
 }
 
 // Sandbox is a policy applied to a layout. It may run several commands at once.

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -13,14 +16,16 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// serve VARIABLE model|DIR starts a server, and puts its host and port in the
+// serve VARIABLE model|DIR [tls] starts a server, and puts its host and port in the
 // variable. It logs each request to $WORK/requests. While $WORK/status holds a
 // number, that is its answer. The model always has $WORK/command run.
+// With tls it stands for a remote host: its address is not in NO_PROXY, and its
+// certificate and key are $WORK/ca.pem and $WORK/ca.key.
 func serve(ts *testscript.TestScript, _ bool, args []string) {
 	work, dir := ts.Getenv("WORK"), ts.MkAbs(args[1])
 	log, err := os.OpenFile(work+"/requests", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	ts.Check(err)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		key := r.Header.Get("Authorization") + r.Header.Get("X-Api-Key") + r.Header.Get("X-Goog-Api-Key")
 		fmt.Fprintf(log, "%s %s key=%s %s\n", r.Method, r.URL.Path, key, body)
@@ -37,6 +42,16 @@ func serve(ts *testscript.TestScript, _ bool, args []string) {
 			http.FileServer(http.Dir(dir)).ServeHTTP(w, r)
 		}
 	}))
+	if args[len(args)-1] == "tls" {
+		certificate, err := tls.LoadX509KeyPair(work+"/ca.pem", work+"/ca.key")
+		ts.Check(errors.Join(err, server.Listener.Close()))
+		server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
+		server.Listener, err = net.Listen("tcp", "127.0.0.2:0")
+		ts.Check(err)
+		server.StartTLS()
+	} else {
+		server.Start()
+	}
 	ts.Defer(func() { server.Close(); log.Close() })
 	ts.Setenv(args[0], server.Listener.Addr().String())
 }

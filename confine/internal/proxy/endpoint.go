@@ -22,7 +22,7 @@ type Endpoint struct {
 	Upstream      *url.URL
 	Header, Value string
 	Secret        string
-	// Registry allows only reads, and makes the links in JSON answers local.
+	// Registry allows only reads. At a local address, the links in its JSON answers lead there.
 	Registry bool
 	// Answered, if set, learns each status. It is 0 if the upstream was not reached.
 	Answered func(status int)
@@ -34,23 +34,33 @@ var keyHeaders = []string{"Authorization", "X-Api-Key", "X-Goog-Api-Key"}
 
 // Serve answers requests until ctx ends.
 func (e *Endpoint) Serve(ctx context.Context, listener net.Listener) {
+	handler := e.handler(ctx, "http://"+listener.Addr().String())
+	serve(ctx, listener, func(w http.ResponseWriter, r *http.Request) {
+		if e.admit(r) {
+			handler(w, r)
+		} else {
+			http.Error(w, "taskr: this endpoint belongs to another run", http.StatusUnauthorized)
+		}
+	})
+}
+
+// handler is for clients that belong to the run. They reach it at local, or if that is empty at the upstream's address.
+func (e *Endpoint) handler(ctx context.Context, local string) http.HandlerFunc {
 	transport := newTransport()
-	defer transport.CloseIdleConnections()
+	context.AfterFunc(ctx, transport.CloseIdleConnections)
 	transport.DialContext = e.Dial
 	transport.Proxy = func(r *http.Request) (*url.URL, error) { return e.Parent(r.URL) }
 	forward := reverseProxy(transport, e.rewrite)
 	forward.FlushInterval = -1
-	forward.ModifyResponse = func(r *http.Response) error { return e.screen(r, "http://"+listener.Addr().String()) }
+	forward.ModifyResponse = func(r *http.Response) error { return e.screen(r, local) }
 	forward.ErrorHandler = func(w http.ResponseWriter, r *http.Request, err error) {
 		if e.Answered != nil && r.Context().Err() == nil {
 			e.Answered(0)
 		}
 		fail(w, r, err)
 	}
-	serve(ctx, listener, func(w http.ResponseWriter, r *http.Request) {
+	return func(w http.ResponseWriter, r *http.Request) {
 		switch {
-		case !e.admit(r):
-			http.Error(w, "taskr: this endpoint belongs to another run", http.StatusUnauthorized)
 		case e.Registry && r.Method != http.MethodGet && r.Method != http.MethodHead:
 			// npm shows a refusal's reason only in this form.
 			http.Error(w, `{"error":"taskr: the registry is read-only inside the sandbox"}`, http.StatusForbidden)
@@ -61,7 +71,7 @@ func (e *Endpoint) Serve(ctx context.Context, listener net.Listener) {
 			_ = http.NewResponseController(w).EnableFullDuplex()
 			forward.ServeHTTP(w, r)
 		}
-	})
+	}
 }
 
 func (e *Endpoint) admit(r *http.Request) bool {
@@ -94,10 +104,14 @@ func (e *Endpoint) screen(r *http.Response, local string) error {
 	}
 	credential := e.Value[strings.LastIndexByte(e.Value, ' ')+1:]
 	origin := e.Upstream.Scheme + "://" + e.Upstream.Host
+	inHeaders := strings.NewReplacer(credential, e.Secret)
+	if local != "" {
+		inHeaders = strings.NewReplacer(credential, e.Secret, origin+"/", local+"/"+e.Secret+"/")
+	}
 	r.Header.Del("Set-Cookie")
 	for _, values := range r.Header {
 		for i, value := range values {
-			values[i] = strings.NewReplacer(credential, e.Secret, origin+"/", local+"/"+e.Secret+"/").Replace(value)
+			values[i] = inHeaders.Replace(value)
 		}
 	}
 	document := e.Registry && strings.Contains(r.Header.Get("Content-Type"), "json")
@@ -107,7 +121,7 @@ func (e *Endpoint) screen(r *http.Response, local string) error {
 	defer r.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(r.Body, maxDocument))
 	body = bytes.ReplaceAll(body, []byte(credential), []byte(e.Secret))
-	if document {
+	if document && local != "" {
 		body = bytes.ReplaceAll(body, []byte(origin+"/"), []byte(local+"/"))
 	}
 	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))

@@ -3,6 +3,8 @@
 package proxy
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"errors"
@@ -28,6 +30,8 @@ const User = "taskr"
 type Proxy struct {
 	Network
 	Rules []Rule
+	// Registries need no rule.
+	Registries Registries
 	// Secret, if set, is the password that every request must give.
 	Secret  string
 	Refused func(target string)
@@ -48,30 +52,34 @@ func (p *Proxy) Serve(ctx context.Context, listener net.Listener) {
 		return p.Dial(ctx, network, address)
 	}
 	forward := reverseProxy(transport, func(*httputil.ProxyRequest) {})
+	var registries []http.HandlerFunc
+	for _, e := range p.Registries.endpoints {
+		registries = append(registries, e.handler(ctx, ""))
+	}
+	relay := func(w http.ResponseWriter, r *http.Request) {
+		if defaultPort(r.URL.Scheme) == "" {
+			http.Error(w, "taskr: this is a proxy; ask for an absolute URL", http.StatusBadRequest)
+		} else if i := p.Registries.holding(r.URL); i >= 0 {
+			registries[i](w, r)
+		} else if way, err := p.plan(r.Context(), r.URL.Scheme, destination(r.URL)); err != nil {
+			fail(w, r, err)
+		} else {
+			forward.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), routeKey{}, way)))
+		}
+	}
 	serve(ctx, listener, func(w http.ResponseWriter, r *http.Request) {
 		if p.Secret != "" && !equal(r.Header.Get("Proxy-Authorization"), basic(User, p.Secret)) {
 			w.Header().Set("Proxy-Authenticate", `Basic realm="taskr"`)
 			w.WriteHeader(http.StatusProxyAuthRequired)
-			return
-		}
-		if r.Method == http.MethodConnect {
+		} else if r.Method != http.MethodConnect {
+			relay(w, r)
+		} else if origin := p.Registries.at(r.Host); origin != nil {
+			establish(w, func(client *net.TCPConn, ahead *bufio.Reader) {
+				p.Registries.answer(ctx, &greeted{client, ahead}, origin, relay)
+			})
+		} else {
 			p.connect(ctx, w, r)
-			return
 		}
-		port, absolute := map[string]string{"http": "80", "https": "443"}[r.URL.Scheme]
-		if !absolute {
-			http.Error(w, "taskr: this is a proxy; ask for an absolute URL", http.StatusBadRequest)
-			return
-		}
-		if r.URL.Port() != "" {
-			port = r.URL.Port()
-		}
-		way, err := p.plan(r.Context(), r.URL.Scheme, net.JoinHostPort(r.URL.Hostname(), port))
-		if err != nil {
-			fail(w, r, err)
-			return
-		}
-		forward.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), routeKey{}, way)))
 	})
 }
 
@@ -85,17 +93,32 @@ func (p *Proxy) connect(ctx context.Context, w http.ResponseWriter, r *http.Requ
 		fail(w, r, err)
 		return
 	}
+	defer server.Close()
+	establish(w, func(client *net.TCPConn, ahead *bufio.Reader) {
+		_, _ = io.CopyN(server, ahead, int64(ahead.Buffered()))
+		join(ctx, client, server)
+	})
+}
+
+// establish grants a CONNECT request, and closes the tunnel when use returns.
+func establish(w http.ResponseWriter, use func(client *net.TCPConn, ahead *bufio.Reader)) {
 	client, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
-		server.Close()
 		return
 	}
-	_, _ = io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n")
-	_, _ = io.CopyN(server, buffered, int64(buffered.Reader.Buffered()))
 	defer client.Close()
+	_, _ = io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n")
 	if limited, ok := client.(*limitedConn); ok {
-		join(ctx, limited.TCPConn, server)
+		use(limited.TCPConn, buffered.Reader)
 	}
+}
+
+func defaultPort(scheme string) string {
+	return map[string]string{"http": "80", "https": "443"}[scheme]
+}
+
+func destination(u *url.URL) string {
+	return net.JoinHostPort(canonical(u.Hostname()), cmp.Or(u.Port(), defaultPort(u.Scheme)))
 }
 
 func fail(w http.ResponseWriter, _ *http.Request, err error) {
@@ -119,11 +142,15 @@ func reverseProxy(transport *http.Transport, rewrite func(*httputil.ProxyRequest
 	}
 }
 
-func serve(ctx context.Context, listener net.Listener, handler http.HandlerFunc) {
-	server := &http.Server{
+func newServer(ctx context.Context, handler http.HandlerFunc) *http.Server {
+	return &http.Server{
 		Handler: handler, MaxHeaderBytes: MaxHeaderBytes, ReadHeaderTimeout: time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx }, ErrorLog: log.New(io.Discard, "", 0),
 	}
+}
+
+func serve(ctx context.Context, listener net.Listener, handler http.HandlerFunc) {
+	server := newServer(ctx, handler)
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	_ = server.Serve(limit(listener))
 }

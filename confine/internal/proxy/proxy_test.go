@@ -158,6 +158,39 @@ func TestEndpointKeepsItsCredential(t *testing.T) {
 	}
 }
 
+func TestRegistriesAtTheirOwnAddresses(t *testing.T) {
+	s := &standIn{server: server(t, func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, "reached %s as %q", r.Host, strings.ToUpper(r.Header.Get("Authorization")))
+	})}
+	endpoint := func(path, token string) *Endpoint {
+		return &Endpoint{Network: s.network(), Upstream: &url.URL{Scheme: "http", Host: "up.test", Path: path}, Header: "Authorization", Value: token, Secret: "fake", Registry: true}
+	}
+	registries, _, err := NewRegistries([]*Endpoint{endpoint("/npm", "outer"), endpoint("/npm/acme/", "inner")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	closed := start(t, (&Proxy{Network: s.network(), Registries: registries, Refused: func(string) {}}).Serve)
+	open := start(t, (&Proxy{Network: s.network(), Registries: registries, Rules: rules(t, "*.test *:81")}).Serve)
+	locked := start(t, (&Proxy{Network: s.network(), Registries: registries, Secret: "s"}).Serve)
+	for _, c := range []struct{ proxy, method, host, path, want string }{
+		{closed, "GET", "up.test:80", "/npm/a", `reached up.test as "OUTER"`},
+		{closed, "GET", "UP.test.:80", "/npm/acme/a", `reached up.test as "INNER"`},
+		{closed, "PUT", "up.test:80", "/npm/a", "read-only"},
+		{closed, "GET", "up.test:80", "/npm/../other", "not granted"},
+		{closed, "GET", "up.test:81", "/npm/a", "not granted"},
+		{open, "GET", "up.test:80", "/npmx", `as ""`},
+		{open, "GET", "up.test:81", "/npm/a", `as ""`},
+		{open, "GET", "other.test:80", "/npm/a", `as ""`},
+		{locked, "GET", "up.test:80", "/npm/a", " 407 "},
+	} {
+		for _, request := range []string{c.method + " http://" + c.host + c.path + get, "CONNECT " + c.host + get + c.method + " " + c.path + get} {
+			if answer := exchange(t, c.proxy, request); !strings.Contains(answer, c.want) {
+				t.Errorf("%q: %q", request, answer)
+			}
+		}
+	}
+}
+
 func TestEndpointStreams(t *testing.T) {
 	s := &standIn{server: server(t, func(w http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(w).EnableFullDuplex()

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/base64"
@@ -109,14 +110,10 @@ func (p *Proxy) open(ctx context.Context, r route) (net.Conn, error) {
 
 // tunnel asks the parent proxy to connect.
 func (p *Proxy) tunnel(ctx context.Context, parent *url.URL, target string) (net.Conn, error) {
-	port, known := map[string]string{"http": "80", "https": "443"}[parent.Scheme]
-	if !known {
+	if defaultPort(parent.Scheme) == "" {
 		return nil, fmt.Errorf("taskr: cannot chain through a %s proxy; set HTTPS_PROXY to an HTTP one", parent.Scheme)
 	}
-	if parent.Port() != "" {
-		port = parent.Port()
-	}
-	conn, err := p.Dial(ctx, "tcp", net.JoinHostPort(parent.Hostname(), port))
+	conn, err := p.Dial(ctx, "tcp", net.JoinHostPort(parent.Hostname(), cmp.Or(parent.Port(), defaultPort(parent.Scheme))))
 	if err != nil {
 		return nil, err
 	}

@@ -59,6 +59,7 @@ func (u User) Warm(name string, l *confine.Layout) {
 	case "yarn":
 		cache("yarn", cmp.Or(u.Env["YARN_CACHE_FOLDER"], u.cache("yarn")), ".cache/yarn")
 		cache("yarn-berry", u.home(".yarn/berry/cache"), ".yarn/berry/cache", "*.zip")
+		set("XDG_CACHE_HOME", l.Home+"/.cache") // as root, yarn 1 would use /usr/local/share
 		set("YARN_NPM_REGISTRY_SERVER", u.npmRegistries()[""])
 	case "pip":
 		cache("pip", cmp.Or(u.Env["PIP_CACHE_DIR"], u.cache("pip")), ".cache/pip", "**/*.{body,whl}")

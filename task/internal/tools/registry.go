@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -111,6 +112,21 @@ func (u User) netrcLogin(host string) string {
 	return ""
 }
 
+// npmTakesProxy reports whether npm can be served at a registry's own address. It reaches
+// localhost through no proxy, and where an npmrc names certificates it trusts no others.
+func (u User) npmTakesProxy(registry *url.URL) bool {
+	files := []string{u.Checkout + "/.npmrc"}
+	for _, dir := range filepath.SplitList(u.Env["PATH"]) {
+		if node, err := filepath.EvalSymlinks(dir + "/node"); err == nil {
+			global := filepath.Join(node, "../../etc/npmrc")
+			files = append(files, global, strings.TrimPrefix(global, "/usr")) // distributions move it to /etc
+			break
+		}
+	}
+	set := assignments(files...)
+	return !slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, registry.Hostname()) && set["cafile"]+set["ca"]+set["ca[]"] == ""
+}
+
 // Connect adds a private registry to a layout, behind an endpoint that holds its token.
 func (u User) Connect(name string, r settings.Registry, l *confine.Layout) error {
 	upstream, err := url.Parse(r.URL)
@@ -120,10 +136,17 @@ func (u User) Connect(name string, r settings.Registry, l *confine.Layout) error
 	name = "registry-" + name
 	host, key, base := "{{"+name+".host}}", "{{"+name+".key}}", strings.TrimSuffix(upstream.Path, "/")
 	var token string
+	var inPlace bool
 	switch r.Kind {
 	case "npm":
 		token = u.npmToken(r.URL)
-		setting, address := strings.TrimPrefix(r.Scope+":registry", ":"), "http://"+host+base+"/"
+		setting := strings.TrimPrefix(r.Scope+":registry", ":")
+		if inPlace = u.npmTakesProxy(upstream); inPlace {
+			addNpmrc(l, setting, upstream.Scheme+"://"+upstream.Host+base+"/")
+			addNpmrc(l, "//"+upstream.Host+base+"/:_authToken", key)
+			break
+		}
+		address := "http://" + host + base + "/"
 		addNpmrc(l, setting, address)
 		addNpmrc(l, "//"+host+"/:_authToken", key)
 		addNpmrc(l, "omit-lockfile-registry-resolved", "true") // the local address means nothing elsewhere
@@ -147,6 +170,6 @@ func (u User) Connect(name string, r settings.Registry, l *confine.Layout) error
 	if token == "" {
 		return errors.New("neither ~/.npmrc nor ~/.netrc has a token for it, and token_env is not given")
 	}
-	l.Endpoints = append(l.Endpoints, confine.Endpoint{Name: name, Upstream: upstream, Header: "Authorization", Value: token, Registry: true})
+	l.Endpoints = append(l.Endpoints, confine.Endpoint{Name: name, Upstream: upstream, Header: "Authorization", Value: token, Registry: true, NPM: inPlace})
 	return nil
 }
