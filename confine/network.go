@@ -47,6 +47,9 @@ func (r *run) addNetwork(ctx context.Context) error {
 			return err
 		}
 	}
+	if len(r.rules)+len(r.layout.Endpoints) == 0 {
+		r.env["npm_config_maxsockets"] = "100000" // with no queue, npm reports a refusal at once
+	}
 	var npm []*proxy.Endpoint
 	for _, e := range r.layout.Endpoints {
 		endpoint := &proxy.Endpoint{

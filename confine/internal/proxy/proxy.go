@@ -52,6 +52,7 @@ func (p *Proxy) Serve(ctx context.Context, listener net.Listener) {
 		return p.Dial(ctx, network, address)
 	}
 	forward := reverseProxy(transport, func(*httputil.ProxyRequest) {})
+	var failed flood
 	var registries []http.HandlerFunc
 	for _, e := range p.Registries.endpoints {
 		registries = append(registries, e.handler(ctx, ""))
@@ -78,18 +79,21 @@ func (p *Proxy) Serve(ctx context.Context, listener net.Listener) {
 				p.Registries.answer(ctx, &greeted{client, ahead}, origin, relay)
 			})
 		} else {
-			p.connect(ctx, w, r)
+			p.connect(ctx, w, r, &failed)
 		}
 	})
 }
 
-func (p *Proxy) connect(ctx context.Context, w http.ResponseWriter, r *http.Request) {
+func (p *Proxy) connect(ctx context.Context, w http.ResponseWriter, r *http.Request, failed *flood) {
 	way, err := p.plan(ctx, "https", r.Host)
 	var server net.Conn
 	if err == nil {
 		server, err = p.open(ctx, way)
 	}
 	if err != nil {
+		if failed.add() {
+			panic(http.ErrAbortHandler) // net/http's way to hang up
+		}
 		fail(w, r, err)
 		return
 	}

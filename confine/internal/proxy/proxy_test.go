@@ -114,6 +114,19 @@ func TestOnlyGrantedDestinations(t *testing.T) {
 	}
 }
 
+func TestHangsUpOnAFloodOfRefusals(t *testing.T) {
+	s := &standIn{server: server(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "reached") })}
+	address := start(t, (&Proxy{Network: s.network(), Rules: rules(t, "a.test"), Refused: func(string) {}}).Serve)
+	for i := range maxRefusals + 1 {
+		if answer := exchange(t, address, "CONNECT b.test:443"+get); strings.Contains(answer, " 403 ") != (i < maxRefusals) {
+			t.Fatalf("request %d: %q", i, answer)
+		}
+	}
+	if answer := exchange(t, address, "CONNECT a.test:443"+get+"GET /"+get); !strings.Contains(answer, "reached") {
+		t.Errorf("a granted host: %q", answer)
+	}
+}
+
 func TestParentSecretAndHeaderLimit(t *testing.T) {
 	s := &standIn{parent: &url.URL{Scheme: "http", Host: "corp.test:3128", User: url.UserPassword("me", "pw")}}
 	s.server = server(t, func(w http.ResponseWriter, r *http.Request) {
