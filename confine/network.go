@@ -58,7 +58,8 @@ func (r *run) addNetwork(ctx context.Context) error {
 		if !e.Registry {
 			endpoint.Answered = r.modelAnswered
 		}
-		if r.tokens = append(r.tokens, "{{"+e.Name+".key}}", endpoint.Secret); e.NPM {
+		r.tokens = append(r.tokens, "{{"+e.Name+".key}}", endpoint.Secret)
+		if e.NPM {
 			npm = append(npm, endpoint)
 			continue
 		}
