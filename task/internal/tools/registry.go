@@ -123,8 +123,9 @@ func (u User) npmTakesProxy(registry *url.URL) bool {
 			break
 		}
 	}
-	set := assignments(files...)
-	return !slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, registry.Hostname()) && set["cafile"]+set["ca"]+set["ca[]"] == ""
+	host, set := registry.Hostname(), assignments(files...)
+	local := host == "127.0.0.1" || host == "::1" || strings.HasSuffix("."+host, ".localhost")
+	return !local && set["cafile"]+set["ca"]+set["ca[]"] == ""
 }
 
 // Connect adds a private registry to a layout, behind an endpoint that holds its token.
