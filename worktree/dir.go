@@ -34,7 +34,12 @@ type Config struct {
 	Limits Limits
 	// Exclude lists paths that are ignored whatever happens to the ignore files.
 	Exclude []string
-	// Lacking, if set, is a directory for noting the objects that a sync lacked; see [Arrived].
+	// MissingObjects, if set, is a directory in which a sync notes the submodule
+	// commits and LFS objects that the repository did not have. See [FetchedSince].
+	MissingObjects string
+	// Lacking is used if MissingObjects is empty.
+	//
+	// Deprecated: Use MissingObjects.
 	Lacking string
 	// Notice, if set, learns what the user should know but that stops nothing.
 	Notice func(string)

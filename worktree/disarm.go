@@ -13,12 +13,12 @@ import (
 	"github.com/taskr-dev/taskr/gitsafe"
 )
 
-// Disarm takes away what would make the user's git, run in a subdirectory, obey
+// RestoreForHost takes away what would make the user's git, run in a subdirectory, obey
 // a configuration that confined code wrote: nested .git entries, and the HEAD
 // of bare repositories that are not as the tree trusted has them. The next
-// [Dir.Arm] puts them back, since build tools keep their clones among the
+// [Dir.PrepareForSandbox] puts them back, since build tools keep their clones among the
 // ignored files. No confined run may be under way.
-func (d *Dir) Disarm(trusted gitsafe.Hash) error {
+func (d *Dir) RestoreForHost(trusted gitsafe.Hash) error {
 	if err := os.Chmod(d.Path, 0o755); err != nil {
 		return err
 	}

@@ -43,9 +43,9 @@ func (d *Dir) faces() []face {
 // GitDir returns the private git directory.
 func (d *Dir) GitDir() string { return face{meta: d.Meta}.private() }
 
-// WritePrivate points the private git directory at p, with an index of the last
-// snapshot or sync. Its other branches, its stash and its settings stay.
-func (d *Dir) WritePrivate(p gitsafe.Private) error {
+// WriteSandboxGit points the sandbox's git directory at p, with an index of the
+// last snapshot or sync. Its other branches, its stash and its settings stay.
+func (d *Dir) WriteSandboxGit(p gitsafe.Private) error {
 	p.Index = d.root.encodeIndex()
 	if d.settings.Filters["lfs"] {
 		p.Config += "[filter \"lfs\"]\n\tclean = git-lfs clean -- %f\n\tsmudge = git-lfs smudge -- %f\n"
@@ -64,10 +64,18 @@ func (d *Dir) writeGitDir(dir string, p gitsafe.Private) error {
 	return d.Store.WritePrivate(dir, p)
 }
 
-// Arm readies the directory for a confined run. With swap, the .git entries
-// themselves are turned to the private directories; otherwise the sandbox is to
-// pin the pointers over them.
-func (d *Dir) Arm(swap bool) (Access, error) {
+// PrepareForSandbox readies the directory for a confined run. It rewrites the
+// .git files so that they lead to the sandbox's git directories, which works
+// under every isolation. Afterwards [Dir.RestoreForHost] and [Dir.Link] make the
+// directory safe for the user's git again.
+func (d *Dir) PrepareForSandbox() (Access, error) { return d.arm(true) }
+
+// PrepareForSandboxMounts is [Dir.PrepareForSandbox] for a sandbox that mounts
+// [Access.Pointers] over the .git files. It leaves those files as they are, so
+// the user's git keeps working in the directory during the run.
+func (d *Dir) PrepareForSandboxMounts() (Access, error) { return d.arm(false) }
+
+func (d *Dir) arm(swap bool) (Access, error) {
 	a := Access{Read: d.Store.Dirs(), Pointers: map[string]string{}}
 	top, err := openRoot(d.Path)
 	if err != nil {

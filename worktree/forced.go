@@ -8,10 +8,10 @@ import (
 	"github.com/taskr-dev/taskr/gitsafe"
 )
 
-// SnapshotFaces is Snapshot that also counts the ignored files which `git add -f`
+// SnapshotWithIndexes is Snapshot that also counts the ignored files which `git add -f`
 // has put in the index of either face. Linked and private are the trees that
 // those indexes began from, and a zero one leaves its face out.
-func (d *Dir) SnapshotFaces(tracked, linked, private gitsafe.Hash) (gitsafe.Hash, error) {
+func (d *Dir) SnapshotWithIndexes(tracked, linked, private gitsafe.Hash) (gitsafe.Hash, error) {
 	d.staging = []staging{
 		newStaging(linked, func() []gitsafe.IndexEntry { index, _ := d.Store.ReadIndex(d.Repo.IndexPath(false)); return index }),
 		newStaging(private, func() []gitsafe.IndexEntry { return gitsafe.PrivateIndex(d.GitDir()) }),

@@ -11,16 +11,16 @@ import (
 
 // lack notes a submodule's commit or an LFS object that a sync had to do without.
 func (d *Dir) lack(id string) error {
-	if d.Lacking == "" {
+	if d.missingObjectsDir() == "" {
 		return nil
 	}
-	return errors.Join(os.MkdirAll(d.Lacking, 0o700), os.WriteFile(d.Lacking+"/"+id, nil, 0o600))
+	return errors.Join(os.MkdirAll(d.missingObjectsDir(), 0o700), os.WriteFile(d.missingObjectsDir()+"/"+id, nil, 0o600))
 }
 
-// Arrived digests those of the objects noted in c.Lacking that the repository
+// FetchedSince digests those of the objects noted in c.MissingObjects that the repository
 // has by now. When that changes, the same tree may give other files.
-func Arrived(c Config) string {
-	entries, _ := os.ReadDir(c.Lacking)
+func FetchedSince(c Config) string {
+	entries, _ := os.ReadDir(c.missingObjectsDir())
 	var arrived []byte
 	for _, entry := range entries {
 		var commit gitsafe.Hash
