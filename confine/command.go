@@ -8,7 +8,10 @@ import (
 
 // Command is what to run. It carries no policy of its own.
 type Command struct {
+	// Args are the program and its arguments. They are passed on unchanged.
 	Args []string
+	// Options go between the program and its arguments, with placeholders replaced.
+	Options []string
 	// Dir is relative to the layout's.
 	Dir string
 	// Env holds NAME=value pairs.

@@ -82,7 +82,7 @@ func (r *run) prepare(ctx context.Context) error {
 	if err := r.addNetwork(ctx); err != nil {
 		return err
 	}
-	fill := strings.NewReplacer(append(r.tokens, "{{run.dir}}", r.ownDir)...).Replace
+	fill := strings.NewReplacer(append(r.tokens, "{{run.dir}}", r.ownDir, bracesPlaceholder, "{{")...).Replace
 	for _, variable := range r.layout.Env {
 		r.env.add([]string{fill(variable)})
 	}
@@ -91,9 +91,11 @@ func (r *run) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, arg := range r.Args {
-		r.spec.Args = append(r.spec.Args, fill(arg))
+	r.spec.Args = []string{r.Args[0]}
+	for _, option := range r.Options {
+		r.spec.Args = append(r.spec.Args, fill(option))
 	}
+	r.spec.Args = append(r.spec.Args, r.Args[1:]...)
 	if err := r.addServices(); err != nil {
 		return err
 	}

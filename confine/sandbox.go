@@ -48,7 +48,7 @@ type Pin struct{ Source, Target string }
 // Endpoint lets a sandbox use a credential that it never sees. Requests to a
 // local address go on to Upstream with Header set to Value.
 //
-// In the layout's Env and Files and in a command's arguments, "{{NAME.host}}"
+// In the layout's Env and Files and in a command's Options, "{{NAME.host}}"
 // becomes that address and "{{NAME.key}}" the run's stand-in for the credential.
 // The stand-in may also be the first element of a request's path.
 type Endpoint struct {

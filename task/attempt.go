@@ -166,6 +166,7 @@ func (r *run) attempt(ctx context.Context) (outcome, error) {
 
 func (r *run) runAgent(ctx context.Context, layout confine.Layout, input string) (confine.Result, error) {
 	t, args := r.t, r.Command
+	var options []string
 	if s := r.session; s != nil {
 		if err := s.Join(&layout, t.path+"/agents/"+slug(s.Name)); err != nil {
 			return confine.Result{}, err
@@ -177,7 +178,7 @@ func (r *run) runAgent(ctx context.Context, layout confine.Layout, input string)
 		if args = fresh; t.Conversation && resumed != nil {
 			args = resumed
 		}
-		args = slices.Insert(slices.Clone(args), 1, s.Options...)
+		options = s.CommandOptions
 	}
 	path := t.status().Log
 	if t.Attempts > 0 {
@@ -188,7 +189,7 @@ func (r *run) runAgent(ctx context.Context, layout confine.Layout, input string)
 		return confine.Result{}, err
 	}
 	command := confine.Command{
-		Args: args, Env: []string{"TASKR_PHASE=agent"}, Stdin: strings.NewReader(input), Stdout: log,
+		Args: args, Options: options, Env: []string{"TASKR_PHASE=agent"}, Stdin: strings.NewReader(input), Stdout: log,
 		Terminal: r.interactive, Headless: !r.interactive, Timeout: r.Timeout, Services: r.config.Served,
 	}
 	if r.interactive {

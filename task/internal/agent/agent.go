@@ -101,8 +101,9 @@ type Session struct {
 	env        []string
 	// seeds are the state's first files, and home those of each run's private home.
 	seeds, home map[string]string
-	// Options go after the program's name.
-	Options []string
+	// CommandOptions belong in confine.Command.Options. They hold placeholders,
+	// which are not replaced in a command's Args.
+	CommandOptions []string
 }
 
 // Open finds the agent's credential.
@@ -116,10 +117,10 @@ func (a *Agent) Open(host Host) (*Session, error) {
 
 // Join adds the agent to a layout, with its state in a directory that is seeded the first time.
 func (s *Session) Join(l *confine.Layout, state string) error {
-	s.state, s.dir, s.env, s.seeds, s.Options = state, l.Dir, nil, map[string]string{}, nil
+	s.state, s.dir, s.env, s.seeds, s.CommandOptions = state, l.Dir, nil, map[string]string{}, nil
 	for _, name := range s.passed {
 		if value, ok := s.host.Env[name]; ok {
-			s.set(name, value)
+			s.set(name, confine.Verbatim(value))
 		}
 	}
 	if s.configure != nil {

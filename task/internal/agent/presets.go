@@ -9,6 +9,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/task/internal/settings"
 )
 
@@ -60,7 +61,7 @@ func modelIn(path string) string {
 func (s *Session) passOn(names ...string) {
 	for _, name := range names {
 		if value := s.host.Env[name]; value != "" {
-			s.set(name, value)
+			s.set(name, confine.Verbatim(value))
 		}
 	}
 }
@@ -91,7 +92,7 @@ func configureCodex(s *Session) {
 	if s.endpoint != nil {
 		// A provider of its own needs no sign-in, also when interactive.
 		s.set("CODEX_API_KEY", s.key())
-		s.Options = []string{"-c", `model_provider="taskr"`, "-c",
+		s.CommandOptions = []string{"-c", `model_provider="taskr"`, "-c",
 			fmt.Sprintf(`model_providers.taskr={name="OpenAI through taskr",base_url=%q,env_key="CODEX_API_KEY",wire_api="responses"}`, s.baseURL())}
 	}
 	var chosen struct {
