@@ -67,7 +67,7 @@ func (p *Progress) gate(prefix string, r gate.Result) {
 	switch {
 	case p.Live(), r.Cached:
 	case r.Status == gate.Running:
-		p.Err.Linef("%s%s running (%s)", prefix, r.Name, Plain(r.Reason))
+		p.Err.Linef("%s%s running %s", prefix, r.Name, whyItRan(r))
 	case r.Status == gate.Waiting:
 		p.Err.Linef("%s%s waiting for a free slot", prefix, r.Name)
 	default:

@@ -26,13 +26,34 @@ func (s *Stream) gateCells(r gate.Result) []string {
 	note(r.OnBase == gate.Failed, "fails on the base too")
 	note(r.OnBase == gate.Passed, "passes on the base")
 	note(r.Rewrote, "it changed tracked files, which were put back")
-	note(r.Reason != "" && len(notes) == 0, Plain(r.Reason))
+	note(r.Reason != "" && len(notes) == 0, whyItRan(r))
 	if r.Cached {
 		took = "cached"
 	} else if r.Log == "" {
 		took = ""
 	}
 	return []string{Plain(r.Name), s.Paint(ToneOf(r.Status), string(r.Status)), took, s.Paint(Faint, strings.Join(notes, "; "))}
+}
+
+// reasonClauses rewords the reasons that do not read well after "because".
+// The keys are values of a gate's "reason" in JSON, which programs may match.
+var reasonClauses = map[string]string{
+	"first run here":             "it had not run here before",
+	"no clean pass of this tree": "a clean run was required",
+	"no pass is stored":          "there was no earlier pass to reuse",
+	"asked to run afresh":        "a fresh run was requested",
+}
+
+// whyItRan words the reason for which a gate ran, or is running.
+func whyItRan(r gate.Result) string {
+	clause := cmp.Or(reasonClauses[r.Reason], Plain(r.Reason))
+	if strings.HasPrefix(clause, "changed: ") {
+		clause = "this " + clause
+	}
+	if r.Status == gate.Running {
+		return "because " + clause
+	}
+	return "ran because " + clause
 }
 
 // WholeLog copies a gate's log in one piece, as a group under GitHub Actions.
@@ -67,7 +88,7 @@ func (p *Printer) Gates(v gate.Verdict) {
 		}
 		out.Line("")
 	}
-	rows := [][]string{out.Header("GATE", "STATUS", "TIME")}
+	rows := [][]string{out.Header("GATE", "STATUS", "TIME", "NOTE")}
 	if v.Setup != nil {
 		rows = append(rows, out.gateCells(*v.Setup))
 	}
