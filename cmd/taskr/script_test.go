@@ -18,6 +18,12 @@ import (
 func TestJob(t *testing.T)   { scripts(t, "job") }
 func TestGates(t *testing.T) { scripts(t, "gates") }
 
+// What a flag or a setting does is the same under both isolations.
+func TestCommands(t *testing.T) {
+	needIsolation(t, "full")
+	testscript.Run(t, params(t, "commands", "full"))
+}
+
 func TestRefusals(t *testing.T) {
 	needIsolation(t, "landlock")
 	testscript.Run(t, params(t, "refusals", "landlock"))
