@@ -1,103 +1,79 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/taskr-dev/taskr/gitsafe/gittest"
 )
 
-// A contender is one side of a benchmark. Before is a script that is not
-// timed. What is timed is args, or else the script, or else run.
-type contender struct {
-	name, before, script string
-	args                 []string
-	run                  func()
+// Under `go test -race` the taskr binary has the race detector too. Each of
+// its processes logs to one directory, so a race also counts where no test
+// sees the output or the status: in a sandbox, a detached run or a killed one.
+
+func raceDetectorIsOn() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
-// race runs the contenders in turn, after one round to warm up. It reports the
-// median of each, its peak memory, and the ratio of the first to the second.
-func race(b *testing.B, r *gittest.Repo, all ...contender) {
-	r = &gittest.Repo{TB: b, Dir: r.Dir, Env: r.Env}
-	times, peaks, rounds := make([][]float64, len(all)), make([]int64, len(all)), 0
-	round := func() {
-		rounds++
-		for i, c := range all {
-			if c.before != "" {
-				r.Sh(c.before, fmt.Sprint(rounds))
-			}
-			took, peak := c.measure(r, rounds)
-			times[i], peaks[i] = append(times[i], took.Seconds()*1000), max(peaks[i], peak)
+// buildWithRaceLogs builds a program whose processes report their races in the new directory logs.
+func buildWithRaceLogs(pkg, program, logs string) error {
+	if err := os.Mkdir(logs, 0o755); err != nil {
+		return err
+	}
+	options, err := filepath.Abs("testdata/race/options.c")
+	if err != nil {
+		return err
+	}
+	object := logs + ".o"
+	compile := exec.Command("cc", "-c", "-fPIC", fmt.Sprintf("-DLOGS=%q", logs), "-o", object, options)
+	if output, err := compile.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", compile, err, output)
+	}
+	link := fmt.Sprintf("-linkmode=external -extldflags '-no-pie %s -Wl,--defsym=__tsan_default_options=race_options'", object)
+	return runGo(".", "CGO_ENABLED=1", "build", "-race", "-ldflags", link, "-o", program, pkg)
+}
+
+// reportedRaces returns an error that quotes every log with a race in it.
+func reportedRaces(logs string) error {
+	entries, err := os.ReadDir(logs)
+	if err != nil {
+		return err
+	}
+	var races []error
+	for _, entry := range entries {
+		text, err := os.ReadFile(filepath.Join(logs, entry.Name()))
+		if err != nil {
+			return err
+		}
+		if strings.Contains(string(text), "DATA RACE") {
+			races = append(races, fmt.Errorf("a taskr process had a data race:\n%s", text))
 		}
 	}
-	for round(); b.Loop(); {
-		round()
-	}
-	median := func(i int) float64 {
-		sorted := slices.Sorted(slices.Values(times[i][1:]))
-		return sorted[len(sorted)/2]
-	}
-	for i, c := range all {
-		b.ReportMetric(median(i), c.name+"-ms")
-		if os.Getenv("TASKR_BENCH_MEMORY") != "" {
-			b.ReportMetric(float64(peaks[i])/1024, c.name+"-MiB")
-		}
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(0)/median(1), "ratio")
+	return errors.Join(races...)
 }
 
-func (c contender) measure(r *gittest.Repo, round int) (took time.Duration, peakKiB int64) {
-	if start := time.Now(); c.run != nil {
-		c.run()
-		return time.Since(start), 0
+func TestSilentRaceIsReported(t *testing.T) {
+	gittest.Need(t, "cc")
+	dir := t.TempDir()
+	program := filepath.Join(dir, "racy")
+	logs := filepath.Join(dir, "races")
+	if err := buildWithRaceLogs("./testdata/race/racy", program, logs); err != nil {
+		t.Fatal(err)
 	}
-	cmd := r.Command(c.script, fmt.Sprint(round))
-	if c.args != nil {
-		cmd = exec.Command(c.args[0], c.args[1:]...)
-		cmd.Dir, cmd.Env = r.Dir, r.Env
+	cmd := exec.Command(program)
+	cmd.Env = []string{}
+	if output, err := cmd.CombinedOutput(); err != nil || len(output) > 0 {
+		t.Fatalf("the program was not silent: %v\n%s", err, output)
 	}
-	start := time.Now()
-	output, err := cmd.CombinedOutput()
-	if took = time.Since(start); err != nil {
-		r.Fatalf("%s: %v\n%s", c.name, err, output)
+	if reportedRaces(logs) == nil {
+		t.Error("its race went unnoticed")
 	}
-	if usage, ok := cmd.ProcessState.SysUsage().(*syscall.Rusage); ok {
-		peakKiB = usage.Maxrss
-	}
-	return took, peakKiB
-}
-
-func taskr(line string) []string { return append([]string{binary()}, strings.Fields(line)...) }
-
-// largeRepo is a clone of TASKR_BENCH_REPO, or else a packed copy of GOROOT.
-func largeRepo(b *testing.B) *gittest.Repo {
-	r := newRepo(b, "full")
-	if source := os.Getenv("TASKR_BENCH_REPO"); source != "" {
-		r.Sh(`rm -r .git; git clone -q "$1" .`, source)
-	} else {
-		r.Sh(`cp -rL --no-preserve=mode "$1"/. .; git add -Af; git commit -qm first; git gc -q`, goEnv("GOROOT"))
-	}
-	r.Sh("sync; sleep 1; git status")
-	b.Log(r.Sh("git ls-files | wc -l"), "files")
-	return r
-}
-
-// withGo gives a user this machine's Go caches.
-func withGo(r *gittest.Repo) {
-	r.Env = append(r.Env, "GOCACHE="+goEnv("GOCACHE"), "GOMODCACHE="+goEnv("GOMODCACHE"), "GOPROXY=off")
-}
-
-// also adds a contender if its program is installed.
-func also(all []contender, c contender) []contender {
-	if _, err := exec.LookPath(c.name); err != nil {
-		return all
-	}
-	return append(all, c)
 }
