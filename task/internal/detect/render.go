@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"strings"
@@ -8,42 +9,66 @@ import (
 	"github.com/taskr-dev/taskr/task/internal/settings"
 )
 
-// Render writes the settings file for a project.
+// Render writes the settings file for a project. It is written by hand, and
+// not by a TOML encoder, because people go on to edit it: it has comments.
 func (p *Project) Render(agent string, hosts []string, registries []settings.Registry) []byte {
-	var b strings.Builder
-	list := func(key string, values []string, comment string) {
-		quoted := make([]string, len(values))
-		for i, value := range values {
-			quoted[i] = settings.Quote(value)
-		}
-		if len(values) > 0 {
-			fmt.Fprintf(&b, "%s = [%s]%s\n", key, strings.Join(quoted, ", "), comment)
-		}
-	}
-	b.WriteString("# Settings for taskr. `taskr schema` describes every key.\n")
+	var file bytes.Buffer
+	line := func(format string, args ...any) { fmt.Fprintf(&file, format+"\n", args...) }
+
+	line("# Settings for taskr. `taskr schema` describes every key.")
 	if agent != "" {
-		b.WriteString("agent = " + settings.Quote(agent) + "\n")
+		line("agent = %s", settings.Quote(agent))
 	}
-	b.WriteString("\n# One policy for the agent, setup and the gates. `taskr allow` adds to it.\n[sandbox]\n")
-	list("caches", p.Tools, " # start warm from your own, which stay unwritten")
-	list("network", hosts, "")
+
+	line("\n# One policy for the agent, setup and the gates. `taskr allow` adds to it.")
+	line("[sandbox]")
+	if len(p.Tools) > 0 {
+		line("caches = %s # start warm from your own, which stay unwritten", array(p.Tools...))
+	}
+	if len(hosts) > 0 {
+		line("network = %s", array(hosts...))
+	}
+
 	for _, r := range registries {
-		name := settings.Quote(cmp.Or(strings.TrimPrefix(r.Scope, "@"), r.Kind))
-		fmt.Fprintf(&b, "\n# taskr adds your token outside the sandbox.\n[sandbox.registries.%s]\nkind = %q\nurl = %s\n", name, r.Kind, settings.Quote(r.URL))
+		name := cmp.Or(strings.TrimPrefix(r.Scope, "@"), r.Kind)
+		line("\n# taskr adds your token outside the sandbox.")
+		line("[sandbox.registries.%s]", settings.Quote(name))
+		line("kind = %s", settings.Quote(r.Kind))
+		line("url = %s", settings.Quote(r.URL))
 		if r.Scope != "" {
-			b.WriteString("scope = " + settings.Quote(r.Scope) + "\n")
+			line("scope = %s", settings.Quote(r.Scope))
 		}
 	}
+
 	if len(p.Setup) > 0 {
-		b.WriteString("\n# Runs first, and again when its inputs change.\n[setup]\nrun = " + settings.Quote(strings.Join(p.Setup, " && ")) + "\n")
-		list("inputs", p.SetupInputs, "")
+		line("\n# Runs first, and again when its inputs change.")
+		line("[setup]")
+		line("run = %s", settings.Quote(strings.Join(p.Setup, " && ")))
+		if len(p.SetupInputs) > 0 {
+			line("inputs = %s", array(p.SetupInputs...))
+		}
 	}
+
 	for _, g := range p.Gates {
-		fmt.Fprintf(&b, "\n[gates.%s]\nrun = %s\n", g.Name, settings.Quote(g.Run))
-		list("needs", strings.Fields(g.Needs), "")
+		line("\n[gates.%s]", g.Name)
+		line("run = %s", settings.Quote(g.Run))
+		if g.Needs != "" {
+			line("needs = %s", array(g.Needs))
+		}
 	}
 	if len(p.Gates) == 0 {
-		b.WriteString("\n# No check was found. Add one:\n# [gates.test]\n# run = \"make test\"\n")
+		line("\n# No check was found. Add one:")
+		line("# [gates.test]")
+		line(`# run = "make test"`)
 	}
-	return []byte(b.String())
+	return file.Bytes()
+}
+
+// array returns a TOML array of strings.
+func array(values ...string) string {
+	quoted := make([]string, len(values))
+	for i, value := range values {
+		quoted[i] = settings.Quote(value)
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
 }
