@@ -1,10 +1,11 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -13,91 +14,173 @@ import (
 	"github.com/taskr-dev/taskr/gitsafe/gittest"
 )
 
-// A contender is one side of a benchmark. Before is a script that is not
-// timed. What is timed is args, or else the script, or else run.
-type contender struct {
-	name, before, script string
-	args                 []string
-	run                  func()
+// againstVariable names a revision, whose taskr then joins every benchmark as the side "old".
+const againstVariable = "TASKR_BENCH_AGAINST"
+
+// A build is a taskr under measurement, with a user and a repository of its own.
+type build struct {
+	*gittest.Repo
+	prefix string // of its metrics
+	source string // the root of its module
+	bin    string // the directory of its programs, which is first on its PATH
 }
 
-// race runs the contenders in turn, after one round to warm up. It reports the
-// median of each, its peak memory, and the ratio of the first to the second.
-func race(b *testing.B, r *gittest.Repo, all ...contender) {
-	r = &gittest.Repo{TB: b, Dir: r.Dir, Env: r.Env}
-	times, peaks, rounds := make([][]float64, len(all)), make([]int64, len(all)), 0
-	round := func() {
-		rounds++
-		for i, c := range all {
-			if c.before != "" {
-				r.Sh(c.before, fmt.Sprint(rounds))
-			}
-			took, peak := c.measure(r, rounds)
-			times[i], peaks[i] = append(times[i], took.Seconds()*1000), max(peaks[i], peak)
+// builds are this tree's and, if there is one, that of againstVariable. What
+// prepares a benchmark is done for each, so that they share no state.
+type builds []build
+
+func newBuilds(b *testing.B, isolation string) builds {
+	all := builds{{source: moduleRoot, bin: filepath.Dir(binary())}}
+	if revision := os.Getenv(againstVariable); revision != "" {
+		all = append(all, build{prefix: "old-", source: revisionSource(b, revision), bin: buildRevision(b, revision)})
+	}
+	for i := range all {
+		all[i].Repo = withFirstOnPath(newRepo(b, isolation), all[i].bin)
+	}
+	return all
+}
+
+func (all builds) sh(script string, args ...string) {
+	for _, each := range all {
+		each.Sh(script, args...)
+	}
+}
+
+func (all builds) write(name, content string) {
+	for _, each := range all {
+		each.Write(name, content)
+	}
+}
+
+// shareGoCaches gives the users this machine's Go caches.
+func (all builds) shareGoCaches() {
+	for _, each := range all {
+		each.Env = append(each.Env, "GOCACHE="+goEnv("GOCACHE"), "GOMODCACHE="+goEnv("GOMODCACHE"), "GOPROXY=off")
+	}
+}
+
+// newClones is newBuilds with clones of a repository.
+func newClones(b *testing.B, origin string) builds {
+	all := newBuilds(b, "full")
+	all.sh(`rm -r .git; git clone -q "$1" .`, origin)
+	return all
+}
+
+// newLargeRepos are clones of TASKR_BENCH_REPO, or else packed copies of GOROOT.
+func newLargeRepos(b *testing.B) builds {
+	var all builds
+	if origin := os.Getenv("TASKR_BENCH_REPO"); origin != "" {
+		all = newClones(b, origin)
+	} else {
+		all = newBuilds(b, "full")
+		all.sh(`cp -rL --no-preserve=mode "$1"/. .; git add -Af; git commit -qm first; git gc -q`, goEnv("GOROOT"))
+	}
+	all.sh("sync; sleep 1; git status") // git reads files again until its index is newer than they are
+	b.Log(all[0].Sh("git ls-files | wc -l"), "files")
+	return all
+}
+
+// A side is one of the things that a benchmark compares. Its scripts get the round's number as $1.
+type side struct {
+	name string
+	// before is a script that is not timed.
+	before string
+	// What is timed is the command, which is split at spaces and needs no shell, or else the script.
+	command string
+	script  string
+}
+
+// A runner is a side in one build, with its measurements.
+type runner struct {
+	side
+	build        build
+	milliseconds []float64
+	peakKiB      int64
+}
+
+// compare runs the sides in turn, after one round to warm up. The first is
+// taskr's, and runs in every build. It reports each median, the "ratio" of the
+// first to the second, and as "new/old" that of the first to its older self.
+func compare(b *testing.B, all builds, sides ...side) {
+	var ours, others []*runner
+	for _, each := range all {
+		ours = append(ours, &runner{side: sides[0], build: each})
+	}
+	for _, s := range sides[1:] {
+		others = append(others, &runner{side: s, build: all[0]})
+	}
+	runners := slices.Concat(ours, others)
+
+	round := 1
+	for _, r := range runners {
+		r.run(b, round)
+		r.milliseconds = nil
+	}
+	for b.Loop() {
+		round++
+		slices.Reverse(runners[:len(ours)]) // so that neither build always finds the machine as the other left it
+		for _, r := range runners {
+			r.run(b, round)
 		}
 	}
-	for round(); b.Loop(); {
-		round()
-	}
-	median := func(i int) float64 {
-		sorted := slices.Sorted(slices.Values(times[i][1:]))
-		return sorted[len(sorted)/2]
-	}
-	for i, c := range all {
-		b.ReportMetric(median(i), c.name+"-ms")
-		if os.Getenv("TASKR_BENCH_MEMORY") != "" {
-			b.ReportMetric(float64(peaks[i])/1024, c.name+"-MiB")
-		}
-	}
+
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(0)/median(1), "ratio")
+	for _, r := range runners {
+		b.ReportMetric(r.median(), r.build.prefix+r.name+"-ms")
+		if os.Getenv("TASKR_BENCH_MEMORY") != "" {
+			b.ReportMetric(float64(r.peakKiB)/1024, r.build.prefix+r.name+"-MiB")
+		}
+	}
+	if len(others) > 0 {
+		b.ReportMetric(ours[0].median()/others[0].median(), "ratio")
+	}
+	if len(ours) > 1 {
+		b.ReportMetric(ours[0].median()/ours[1].median(), "new/old")
+	}
 }
 
-func (c contender) measure(r *gittest.Repo, round int) (took time.Duration, peakKiB int64) {
-	if start := time.Now(); c.run != nil {
-		c.run()
-		return time.Since(start), 0
+func (r *runner) run(b *testing.B, round int) {
+	user := &gittest.Repo{TB: b, Dir: r.build.Dir, Env: r.build.Env} // b may be a sub-benchmark
+	if r.before != "" {
+		user.Sh(r.before, strconv.Itoa(round))
 	}
-	cmd := r.Command(c.script, fmt.Sprint(round))
-	if c.args != nil {
-		cmd = exec.Command(c.args[0], c.args[1:]...)
-		cmd.Dir, cmd.Env = r.Dir, r.Env
+	cmd := user.Command(r.script, strconv.Itoa(round))
+	if r.command != "" {
+		words := strings.Fields(r.command)
+		cmd = exec.Command(r.build.program(words[0]), words[1:]...)
+		cmd.Dir = user.Dir
+		cmd.Env = user.Env
 	}
+
 	start := time.Now()
 	output, err := cmd.CombinedOutput()
-	if took = time.Since(start); err != nil {
-		r.Fatalf("%s: %v\n%s", c.name, err, output)
+	took := time.Since(start)
+	if err != nil {
+		b.Fatalf("%s%s: %v\n%s", r.build.prefix, r.name, err, output)
 	}
+	r.milliseconds = append(r.milliseconds, took.Seconds()*1000)
 	if usage, ok := cmd.ProcessState.SysUsage().(*syscall.Rusage); ok {
-		peakKiB = usage.Maxrss
+		r.peakKiB = max(r.peakKiB, usage.Maxrss)
 	}
-	return took, peakKiB
 }
 
-func taskr(line string) []string { return append([]string{binary()}, strings.Fields(line)...) }
-
-// largeRepo is a clone of TASKR_BENCH_REPO, or else a packed copy of GOROOT.
-func largeRepo(b *testing.B) *gittest.Repo {
-	r := newRepo(b, "full")
-	if source := os.Getenv("TASKR_BENCH_REPO"); source != "" {
-		r.Sh(`rm -r .git; git clone -q "$1" .`, source)
-	} else {
-		r.Sh(`cp -rL --no-preserve=mode "$1"/. .; git add -Af; git commit -qm first; git gc -q`, goEnv("GOROOT"))
-	}
-	r.Sh("sync; sleep 1; git status")
-	b.Log(r.Sh("git ls-files | wc -l"), "files")
-	return r
+func (r *runner) median() float64 {
+	sorted := slices.Sorted(slices.Values(r.milliseconds))
+	return sorted[len(sorted)/2]
 }
 
-// withGo gives a user this machine's Go caches.
-func withGo(r *gittest.Repo) {
-	r.Env = append(r.Env, "GOCACHE="+goEnv("GOCACHE"), "GOMODCACHE="+goEnv("GOMODCACHE"), "GOPROXY=off")
+// program prefers the build's own program of that name.
+func (b build) program(name string) string {
+	own := filepath.Join(b.bin, name)
+	if _, err := os.Stat(own); err == nil {
+		return own
+	}
+	return name
 }
 
-// also adds a contender if its program is installed.
-func also(all []contender, c contender) []contender {
-	if _, err := exec.LookPath(c.name); err != nil {
-		return all
-	}
-	return append(all, c)
+// number runs a script that prints one.
+func (b build) number(script string, args ...string) float64 {
+	n, err := strconv.ParseFloat(b.Sh(script, args...), 64)
+	b.Must(err)
+	return n
 }

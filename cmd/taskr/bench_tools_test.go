@@ -1,80 +1,86 @@
 package main
 
 import (
+	"fmt"
 	"os"
-	"strconv"
-	"strings"
+	"os/exec"
 	"testing"
-
-	"github.com/taskr-dev/taskr/gitsafe/gittest"
 )
 
-// project clones the repository that a variable names.
-func project(b *testing.B, variable string) *gittest.Repo {
-	if os.Getenv(variable) == "" {
+// newProjects clones the repository that a variable names.
+func newProjects(b *testing.B, variable string) builds {
+	origin := os.Getenv(variable)
+	if origin == "" {
 		b.Skip("needs a repository in", variable)
 	}
-	r := newRepo(b, "full")
-	r.Sh(`rm -r .git; git clone -q "$1" .`, os.Getenv(variable))
-	return r
+	return newClones(b, origin)
 }
 
 // devLoop compares a gate with the bare command, and with the other runners that are installed.
-func devLoop(b *testing.B, r *gittest.Repo, test, edited string) {
-	r.Write("taskr.toml", "[sandbox]\ncaches = ['go']\n[gates.test]\nrun = '"+test+"'\n")
-	r.Write("lefthook.yml", "test:\n  commands:\n    test:\n      run: "+test+"\n")
-	r.Write("Taskfile.yml", "version: 3\ntasks:\n  test:\n    sources: ['**/*.go']\n    cmds: ['"+test+"']\n")
-	r.Sh("echo .task >>.git/info/exclude; git add -A; git commit -qm runners; taskr trust; sleep 1; git status; " + test)
-	sides := func(before string, second contender) []contender {
-		all := []contender{{name: "taskr", before: before, args: taskr("gate test")}, second}
-		all = also(all, contender{name: "lefthook", before: before, args: strings.Fields("lefthook run test --force --no-auto-install")})
-		return also(all, contender{name: "task", before: before, args: strings.Fields("task test")})
+func devLoop(b *testing.B, all builds, test, editedFile string) {
+	all.shareGoCaches()
+	all.write("taskr.toml", fmt.Sprintf("[sandbox]\ncaches = ['go']\n[gates.test]\nrun = '%s'\n", test))
+	all.write("lefthook.yml", fmt.Sprintf("test:\n  commands:\n    test:\n      run: %s\n", test))
+	all.write("Taskfile.yml", fmt.Sprintf("version: 3\ntasks:\n  test:\n    sources: ['**/*.go']\n    cmds: ['%s']\n", test))
+	all.sh("echo .task >>.git/info/exclude; git add -A; git commit -qm runners; taskr trust; sleep 1; git status; " + test)
+
+	sides := func(before string, baseline side) []side {
+		sides := []side{{name: "taskr", command: "taskr gate test"}, baseline}
+		if _, err := exec.LookPath("lefthook"); err == nil {
+			sides = append(sides, side{name: "lefthook", command: "lefthook run test --force --no-auto-install"})
+		}
+		if _, err := exec.LookPath("task"); err == nil {
+			sides = append(sides, side{name: "task", command: "task test"})
+		}
+		for i := range sides {
+			sides[i].before = before
+		}
+		return sides
 	}
 	b.Run("edit", func(b *testing.B) {
-		edit := `echo "var _, _ = $1, $$" >>` + edited
-		race(b, r, sides(edit, contender{name: "bare", before: edit, args: strings.Fields(test)})...)
+		// With the shell's process id, no side finds another's edit in the Go cache.
+		edit := `echo "var _, _ = $1, $$" >>` + editedFile
+		compare(b, all, sides(edit, side{name: "bare", command: test})...)
 	})
 	b.Run("unchanged", func(b *testing.B) {
-		race(b, r, sides("", contender{name: "git-status", args: strings.Fields("git status")})...)
+		compare(b, all, sides("", side{name: "git-status", command: "git status"})...)
 	})
 }
 
 func BenchmarkGoProject(b *testing.B) {
-	r := project(b, "TASKR_BENCH_GO")
-	withGo(r)
-	devLoop(b, r, "go test ./...", r.Sh("ls *.go | grep -v _ | head -1"))
+	all := newProjects(b, "TASKR_BENCH_GO")
+	devLoop(b, all, "go test ./...", all[0].Sh("ls *.go | grep -v _ | head -1"))
 	b.Run("first test", func(b *testing.B) {
-		race(b, r, contender{name: "taskr", before: "taskr start t$1 --no-agent", script: "exec taskr exec t$1 -- go test ./..."},
-			contender{name: "worktree", before: "git worktree add -q ../w$1", script: "cd ../w$1; exec go test ./..."})
-		reportDisk(b, r)
+		compare(b, all,
+			side{name: "taskr", before: "taskr start t$1 --no-agent", script: "exec taskr exec t$1 -- go test ./..."},
+			side{name: "worktree", before: "git worktree add -q ../w$1", script: "cd ../w$1; exec go test ./..."})
+		reportDisk(b, all[0])
 	})
 }
 
 func BenchmarkLargeGoProject(b *testing.B) {
-	r := largeRepo(b)
-	withGo(r)
-	r.Write("small/go.mod", "module small\n\ngo 1.22\n")
-	r.Write("small/small.go", "package small\n")
-	r.Write("small/small_test.go", strings.Replace(strings.Replace(thousandConnections, "package m", "package small", 1), "1000", "8000", 1))
-	devLoop(b, r, "go test -C small -count=1", "small/small.go")
+	all := newLargeRepos(b)
+	all.write("small/go.mod", "module small\n\ngo 1.22\n")
+	all.write("small/small.go", "package small\n")
+	all.write("small/small_test.go", connectingTest("small", 8000))
+	devLoop(b, all, "go test -C small -count=1", "small/small.go")
 }
 
 func BenchmarkPnpmInstall(b *testing.B) {
-	r := project(b, "TASKR_BENCH_PNPM")
 	const install = "pnpm install --offline --frozen-lockfile --ignore-scripts"
-	home, _ := os.UserHomeDir()
-	r.Write("taskr.toml", "[sandbox]\ncaches = ['pnpm']\n")
-	r.Sh(`echo "store-dir=$1/.local/share/pnpm/store" >~/.npmrc; taskr trust`, home)
-	race(b, r, contender{name: "taskr", before: "taskr start t$1 --no-agent; sync", script: "exec taskr exec t$1 -- " + install},
-		contender{name: "worktree", before: "git worktree add -q ../w$1; sync", script: "cd ../w$1; exec " + install})
-	reportDisk(b, r)
+	all := newProjects(b, "TASKR_BENCH_PNPM")
+	all.write("taskr.toml", "[sandbox]\ncaches = ['pnpm']\n")
+	all.sh(`echo "store-dir=$1/.local/share/pnpm/store" >~/.npmrc; taskr trust`, os.Getenv("HOME"))
+	compare(b, all,
+		side{name: "taskr", before: "taskr start t$1 --no-agent; sync", script: "exec taskr exec t$1 -- " + install},
+		side{name: "worktree", before: "git worktree add -q ../w$1; sync", script: "cd ../w$1; exec " + install})
+	reportDisk(b, all[0])
 }
 
-// reportDisk counts what the second task and the second worktree add to the first.
-func reportDisk(b *testing.B, r *gittest.Repo) {
-	sizes := strings.Fields(r.Sh(`du -sk "$(taskr path t1)/.." ../w1 "$(taskr path t2)/.." ../w2 | cut -f1`))
-	for i, name := range []string{"task-MiB", "worktree-MiB"} {
-		kib, _ := strconv.ParseFloat(sizes[2+i], 64)
-		b.ReportMetric(kib/1024, name)
-	}
+// reportDisk reports what the second task and the second worktree add to the
+// first. du counts a file with several hard links only where it first meets it.
+func reportDisk(b *testing.B, in build) {
+	const kibOfLine = `du -sk "$(taskr path t1)/.." ../w1 "$(taskr path t2)/.." ../w2 | sed -n $1p | cut -f1`
+	b.ReportMetric(in.number(kibOfLine, "3")/1024, "task-MiB")
+	b.ReportMetric(in.number(kibOfLine, "4")/1024, "worktree-MiB")
 }
