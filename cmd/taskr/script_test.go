@@ -15,18 +15,19 @@ import (
 	"github.com/taskr-dev/taskr/gitsafe/gittest"
 )
 
-func TestJob(t *testing.T)   { scripts(t, "job") }
-func TestGates(t *testing.T) { scripts(t, "gates") }
+// Each script below testdata tells one story, which its first comment states.
+// The scripts of job, gates, tools, agents and day run under both isolations.
+// One that the isolation has no bearing on belongs in commands or settings, and runs once.
 
-// What a flag or a setting does is the same under both isolations.
-func TestCommands(t *testing.T) {
-	needIsolation(t, "full")
-	testscript.Run(t, params(t, "commands", "full"))
-}
+func TestJob(t *testing.T)      { scripts(t, "job") }
+func TestGates(t *testing.T)    { scripts(t, "gates") }
+func TestCommands(t *testing.T) { scriptsUnder(t, "commands", "full") }
+func TestRefusals(t *testing.T) { scriptsUnder(t, "refusals", "landlock") }
 
-func TestRefusals(t *testing.T) {
-	needIsolation(t, "landlock")
-	testscript.Run(t, params(t, "refusals", "landlock"))
+func TestSettings(t *testing.T) {
+	if offline(t) {
+		scriptsUnder(t, "settings", "full")
+	}
 }
 
 func TestTools(t *testing.T) {
@@ -53,6 +54,11 @@ func TestWorkingDay(t *testing.T) {
 
 func scripts(t *testing.T, dir string) {
 	eachIsolation(t, func(t *testing.T, isolation string) { testscript.Run(t, params(t, dir, isolation)) })
+}
+
+func scriptsUnder(t *testing.T, dir, isolation string) {
+	needIsolation(t, isolation)
+	testscript.Run(t, params(t, dir, isolation))
 }
 
 // A script starts in a repository that has the files below repo/ committed.
