@@ -77,7 +77,7 @@ func params(t *testing.T, dir, isolation string) testscript.Params {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"taskr": running("taskr"), "git": running("git"), "sh": running("sh", "-ec"),
-			"exits": exits, "await": await, "set": set, "need": need, "serve": serve,
+			"exits": exits, "await": await, "set": set, "need": need, "serve": serve, "golden": golden,
 		},
 	}
 }
