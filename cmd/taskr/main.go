@@ -1,4 +1,4 @@
-// Command taskr runs tasks and their gates in fresh worktrees, under one kernel confinement.
+// Command taskr runs coding agents and their checks in a sandbox, and lands only what passed.
 package main
 
 import (
@@ -8,10 +8,17 @@ import (
 	"github.com/taskr-dev/taskr/cmd/internal/cli"
 )
 
-// Most commands end before a collection would pay off.
+// gcPercent makes Go collect garbage less often than by default: most commands
+// end before a collection would pay off.
 const gcPercent = 400
 
 func main() {
 	debug.SetGCPercent(gcPercent)
-	os.Exit(cli.Run(os.Args[1:], cli.Process{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Environ: os.Environ()}))
+	os.Exit(cli.Run(cli.Process{
+		Args:    os.Args[1:],
+		Environ: os.Environ(),
+		Stdin:   os.Stdin,
+		Stdout:  os.Stdout,
+		Stderr:  os.Stderr,
+	}))
 }

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"cmp"
+	"context"
 	"strconv"
 	"strings"
 
@@ -10,62 +10,109 @@ import (
 	"github.com/taskr-dev/taskr/task"
 )
 
-func (a *app) batch() *cobra.Command {
-	var o task.BatchOptions
-	var shard string
-	var merge bool
-	c := &cobra.Command{
+type batchCommand struct {
+	app     *app
+	options task.BatchOptions
+	shard   string
+	merge   bool
+}
+
+func newBatchCommand(a *app) *cobra.Command {
+	c := &batchCommand{app: a}
+	cmd := &cobra.Command{
 		Use:   "batch FILE",
 		Short: "Run a file of tasks, several at once",
 		Long: `FILE holds [[task]] tables with name, prompt or run, and optionally agent, base and
-attempts. It is checked whole before anything starts. Run again, a batch skips
-what has passed and resumes the rest.`,
+attempts. All of it is checked before anything starts. If you run a batch again, it
+skips the tasks that have passed and resumes the rest.`,
 		Args: cobra.ExactArgs(1),
-		RunE: a.inProject(func(c *cobra.Command, p *task.Project, args []string) error {
-			index, total, _ := strings.Cut(shard, "/")
-			o.Shard, _ = strconv.Atoi(index)
-			o.Shards, _ = strconv.Atoi(total)
-			if shard != "" && (o.Shard < 1 || o.Shard > o.Shards) || o.Jobs < 0 {
-				return &usageError{"--shard or --jobs is out of range", "give a shard such as 1/4, counted from 1, and at least one job"}
-			}
-			a.Fleet = true
-			stop := a.Start()
-			statuses, err := p.Batch(c.Context(), args[0], o)
-			if stop(); err != nil {
-				return err
-			}
-			var outcome error
-			var passed []string
-			for _, s := range statuses {
-				if outcome = cmp.Or(outcome, concluded(s)); s.State == task.Passed {
-					passed = append(passed, s.Name)
-				}
-			}
-			if merge && len(passed) > 0 && c.Context().Err() == nil {
-				outcome = cmp.Or(a.landBatch(c, p, passed, statuses), outcome)
-			}
-			return cmp.Or(a.tasks(statuses), outcome)
-		}),
+		RunE: a.inProject(c.run),
 	}
-	c.Flags().IntVarP(&o.Jobs, "jobs", "j", 0, "tasks to run at once")
-	c.Flags().StringVar(&shard, "shard", "", "run only the part `I/N` of the file")
-	c.Flags().BoolVar(&merge, "merge", false, "land the tasks that pass")
-	c.Flags().DurationVar(&o.Timeout, "timeout", 0, "limit for each run of an agent")
-	c.Flags().DurationVar(&o.Pause, "pause", 0, "first wait after a rate limit (default 30s)")
-	return c
+	flags := cmd.Flags()
+	flags.IntVarP(&c.options.Jobs, "jobs", "j", 0, "tasks to run at once")
+	flags.StringVar(&c.shard, "shard", "", "run only the part `I/N` of the file")
+	flags.BoolVar(&c.merge, "merge", false, "land the tasks that pass")
+	flags.DurationVar(&c.options.Timeout, "timeout", 0, "limit for each run of an agent")
+	flags.DurationVar(&c.options.Pause, "pause", 0, "first wait after a rate limit (default 30s)")
+	return cmd
 }
 
-// landBatch merges the named tasks and brings their statuses up to date.
-func (a *app) landBatch(c *cobra.Command, p *task.Project, names []string, statuses []task.Status) error {
-	a.Fleet = false
-	a.Forget()
-	stop := a.Start()
-	landings, err := p.Merge(c.Context(), names, task.MergeOptions{})
-	stop()
-	for i, s := range statuses {
-		if now, err := p.Show(s.Name); err == nil {
-			statuses[i] = now
+func (c *batchCommand) run(cmd *cobra.Command, project *task.Project, args []string) error {
+	a := c.app
+	ctx := cmd.Context()
+	options, err := c.checkedOptions()
+	if err != nil {
+		return err
+	}
+
+	a.progress.Fleet = true
+	stopProgress := a.progress.Start()
+	statuses, err := project.Batch(ctx, args[0], options)
+	stopProgress()
+	if err != nil {
+		return err
+	}
+
+	outcome := exitForTasks(statuses...)
+	if c.merge && ctx.Err() == nil {
+		if err := c.landPassed(ctx, project, statuses); err != nil {
+			outcome = err
 		}
 	}
-	return cmp.Or(a.setAside(landings), err)
+	if err := printResult(a, statuses, a.printer.Tasks); err != nil {
+		return err
+	}
+	return outcome
+}
+
+func (c *batchCommand) checkedOptions() (task.BatchOptions, error) {
+	outOfRange := usage("--shard or --jobs is out of range", "give a shard such as 1/4, counted from 1, and at least one job")
+	options := c.options
+	if options.Jobs < 0 {
+		return options, outOfRange
+	}
+	if c.shard == "" {
+		return options, nil
+	}
+
+	indexText, totalText, _ := strings.Cut(c.shard, "/")
+	index, indexErr := strconv.Atoi(indexText)
+	total, totalErr := strconv.Atoi(totalText)
+	if indexErr != nil || totalErr != nil || index < 1 || index > total {
+		return options, outOfRange
+	}
+	options.Shard = index
+	options.Shards = total
+	return options, nil
+}
+
+// landPassed merges the tasks that passed, and brings statuses up to date in place.
+func (c *batchCommand) landPassed(ctx context.Context, project *task.Project, statuses []task.Status) error {
+	var passed []string
+	for _, status := range statuses {
+		if status.State == task.Passed {
+			passed = append(passed, status.Name)
+		}
+	}
+	if len(passed) == 0 {
+		return nil
+	}
+
+	progress := c.app.progress
+	progress.Fleet = false
+	progress.Reset()
+	stopProgress := progress.Start()
+	landings, mergeErr := project.Merge(ctx, passed, task.MergeOptions{})
+	stopProgress()
+
+	for i := range statuses {
+		// A task that could not even be created has only the status that the batch gave it.
+		if current, err := project.Show(statuses[i].Name); err == nil {
+			statuses[i] = current
+		}
+	}
+	if err := c.app.explainNotLanded(landings); err != nil {
+		return err
+	}
+	return mergeErr
 }

@@ -8,32 +8,52 @@ import (
 	"github.com/taskr-dev/taskr/task"
 )
 
-func fixed(words ...string) cobra.CompletionFunc {
-	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
-}
-
-func completeWith(c *cobra.Command, flag string, complete cobra.CompletionFunc) {
-	_ = c.RegisterFlagCompletionFunc(flag, complete)
-}
-
-func (a *app) completing(names func(*task.Project) ([]string, error)) cobra.CompletionFunc {
-	return func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-		var words []string
-		if p, err := task.Open(task.Options{Dir: ".", Environ: a.Environ}); err == nil {
-			words, _ = names(p)
-		}
-		return slices.DeleteFunc(words, func(word string) bool { return slices.Contains(args, word) }), cobra.ShellCompDirectiveNoFileComp
+// completeFlag says how a shell completes a flag's value.
+func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc) {
+	if err := cmd.RegisterFlagCompletionFunc(flag, complete); err != nil {
+		panic(err) // the flag is misspelled here, which any run of any command shows
 	}
 }
 
-func (a *app) taskNames() cobra.CompletionFunc {
-	return a.completing(func(p *task.Project) (names []string, err error) {
-		all, err := p.List()
-		for _, s := range all {
-			names = append(names, s.Name)
+func completeWords(words ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
+}
+
+func completeAgents() cobra.CompletionFunc {
+	return completeWords("claude", "codex", "gemini", "opencode")
+}
+
+func (a *app) completeGates() cobra.CompletionFunc {
+	return a.completeFromProject((*task.Project).GateNames)
+}
+
+func (a *app) completeTasks() cobra.CompletionFunc {
+	return a.completeFromProject(func(project *task.Project) ([]string, error) {
+		statuses, err := project.List()
+		if err != nil {
+			return nil, err
 		}
-		return names, err
+		var names []string
+		for _, status := range statuses {
+			names = append(names, status.Name)
+		}
+		return names, nil
 	})
 }
 
-func agentNames() cobra.CompletionFunc { return fixed("claude", "codex", "gemini", "opencode") }
+// completeFromProject offers the names that list finds and that have not been
+// typed yet. It asks no question, and after an error it offers nothing.
+func (a *app) completeFromProject(list func(*task.Project) ([]string, error)) cobra.CompletionFunc {
+	return func(_ *cobra.Command, typed []string, _ string) ([]string, cobra.ShellCompDirective) {
+		project, err := task.Open(task.Options{Dir: ".", Environ: a.process.Environ})
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		names, err := list(project)
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(typed, name) })
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+}

@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -12,44 +13,66 @@ import (
 	"github.com/taskr-dev/taskr/confine"
 )
 
-// A detached run is this program again. Its parent copies what it says until a
-// NUL and a status tell that the task is running, or why it is not.
-const detachedVariable = "TASKR_DETACHED"
+// For --detach, taskr starts itself again with the same arguments and with
+// detachedVariable set. The child's output goes to the parent through a pipe.
+// Once the task is running, or has failed to start, the child writes endOfOutput
+// and one byte with an exit code, and closes the pipe. So the user still sees
+// a mistake in the arguments or the settings, and gets its exit code.
+const (
+	detachedVariable = "TASKR_DETACHED"
+	endOfOutput      = 0
+)
 
-func (a *app) detached() bool { return a.env(detachedVariable) != "" }
+// isDetachedChild reports whether this process is the one that runs in the background.
+func (a *app) isDetachedChild() bool { return a.process.getenv(detachedVariable) != "" }
 
-func (a *app) detach() error {
-	said, says, err := os.Pipe()
+// startDetachedChild returns when the child's task is running, or has failed to start.
+func (a *app) startDetachedChild() error {
+	reader, writer, err := os.Pipe()
 	if err != nil {
-		return err
+		return fmt.Errorf("make a pipe to the background run: %w", err)
 	}
-	defer said.Close()
-	err = confine.Detach(a.args, append(slices.Clone(a.Environ), detachedVariable+"=1"), a.Stdin, says, says)
-	if says.Close(); err != nil {
-		return err
+	defer reader.Close()
+
+	environ := append(slices.Clone(a.process.Environ), detachedVariable+"=1")
+	err = confine.Detach(a.process.Args, environ, a.process.Stdin, writer, writer)
+	writer.Close() // the child has its own copy
+	if err != nil {
+		return fmt.Errorf("start the background run: %w", err)
 	}
-	output, err := io.ReadAll(said)
-	text, status, _ := bytes.Cut(output, []byte{0})
-	_, _ = a.Stderr.Write(text)
+
+	received, err := io.ReadAll(reader)
+	if err != nil {
+		return fmt.Errorf("wait for the background run to begin: %w", err)
+	}
+	output, code, _ := bytes.Cut(received, []byte{endOfOutput})
+	_, _ = a.process.Stderr.Write(output) // the child has escaped it
 	switch {
-	case err != nil || len(status) == 0:
-		return errors.Join(err, errors.New("the background run ended before it began"))
-	case status[0] != 0:
-		return exit(status[0])
+	case len(code) == 0:
+		return errors.New("the background run ended before it began")
+	case code[0] != exitOK:
+		return silentExit(code[0])
+	default:
+		return nil
 	}
-	return nil
 }
 
-// releaseParent lets the waiting parent go, and closes the way to its terminal.
+// releaseParent tells the waiting parent its exit code, and points this process's
+// streams at /dev/null, which closes the pipe and lets go of the user's terminal.
+// Only the first call in a detached child has any effect. Errors are dropped,
+// since there is nobody left to tell.
 func (a *app) releaseParent(code int) {
-	if !a.detached() {
+	if !a.isDetachedChild() {
 		return
 	}
-	_, _ = a.Stderr.Write([]byte{0, byte(code)})
-	if null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0); err == nil {
-		for _, file := range []*os.File{a.Stdin, a.Stdout, a.Stderr} {
-			_ = unix.Dup3(int(null.Fd()), int(file.Fd()), 0)
-		}
-		null.Close()
+	_, _ = a.process.Stderr.Write([]byte{endOfOutput, byte(code)})
+
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return
+	}
+	defer null.Close()
+	for _, stream := range []*os.File{a.process.Stdin, a.process.Stdout, a.process.Stderr} {
+		_ = unix.Dup3(int(null.Fd()), int(stream.Fd()), 0)
 	}
 }

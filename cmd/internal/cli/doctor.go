@@ -1,74 +1,93 @@
 package cli
 
 import (
-	"cmp"
+	"context"
+	"fmt"
 	"os"
 	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
-	"github.com/taskr-dev/taskr/cmd/internal/ui"
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/task"
 )
 
-func (a *app) doctor() *cobra.Command {
-	var profile bool
-	c := &cobra.Command{
-		Use: "doctor", Short: "Show what this kernel enforces, by live probes", Args: cobra.NoArgs,
-		RunE: a.does(func(c *cobra.Command, _ []string) error {
-			if profile {
-				program, err := os.Executable()
-				_, writeErr := a.Stdout.WriteString(confine.AppArmorProfile(program))
-				return cmp.Or(err, writeErr)
+func newDoctorCommand(a *app) *cobra.Command {
+	var appArmorProfile bool
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Try out the sandbox, and show what this kernel enforces",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if appArmorProfile {
+				return a.printAppArmorProfile()
 			}
-			account, err := task.OpenAccount(a.options())
-			if err != nil {
-				return err
-			}
-			diagnosis, err := confine.Doctor(c.Context(), account.Isolation())
-			return cmp.Or(present(a, diagnosis, a.diagnosis), err)
-		}),
+			return a.diagnose(cmd.Context())
+		},
 	}
-	c.Flags().BoolVar(&profile, "apparmor-profile", false, "print the AppArmor profile that lets this binary use user namespaces")
-	return c
+	cmd.Flags().BoolVar(&appArmorProfile, "apparmor-profile", false, "print the AppArmor profile that lets this binary use user namespaces")
+	return cmd
 }
 
-func (a *app) diagnosis(d confine.Diagnosis) {
-	a.Out.Linef("Linux %s, Landlock ABI %d, isolation %s", d.Kernel, d.ABI, d.Isolation)
-	rows := [][]string{a.Out.Header("LAYER", "A CONFINED PROBE TRIED TO", "RESULT")}
-	for _, probe := range d.Probes {
-		result := a.Out.Paint(ui.Good, "denied")
-		if !probe.Held {
-			result = a.Out.Paint(ui.Bad, "ALLOWED")
-		}
-		rows = append(rows, []string{probe.Layer, probe.Check, result})
+// diagnose prints what it learned of the kernel even if that cannot confine.
+func (a *app) diagnose(ctx context.Context) error {
+	account, err := task.OpenAccount(a.taskOptions())
+	if err != nil {
+		return err
 	}
-	if len(d.Probes) > 0 {
-		a.Out.Line(ui.Table("", rows))
+	diagnosis, probeErr := confine.Doctor(ctx, account.Isolation())
+	if err := printResult(a, diagnosis, a.printer.Diagnosis); err != nil {
+		return err
 	}
-	for _, gap := range d.Gaps {
-		a.Out.Line(a.Out.Paint(ui.Warn, "open:") + " " + gap)
-	}
+	return probeErr
 }
 
-// release is set by the linker for a release.
+func (a *app) printAppArmorProfile() error {
+	program, err := os.Executable()
+	if err != nil {
+		return fmt.Errorf("find taskr's own path for the profile: %w", err)
+	}
+	if _, err := a.process.Stdout.WriteString(confine.AppArmorProfile(program)); err != nil {
+		return fmt.Errorf("print the profile: %w", err)
+	}
+	return nil
+}
+
+// release is the version of a packaged release, which the linker sets.
 var release string
 
+// versionText returns the release, or else the module's version as the go command recorded it.
 func versionText() string {
-	if info, ok := debug.ReadBuildInfo(); ok && release == "" {
+	if release != "" {
+		return release
+	}
+	if info, ok := debug.ReadBuildInfo(); ok {
 		return info.Main.Version
 	}
-	return release
+	return ""
 }
 
-func (a *app) version() *cobra.Command {
+type versionDocument struct {
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+	Version  string `json:"version"`
+}
+
+func newVersionCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
-		RunE: a.does(func(*cobra.Command, []string) error {
-			facts := map[string]string{"version": versionText(), "go": runtime.Version(), "platform": runtime.GOOS + "/" + runtime.GOARCH}
-			return present(a, facts, func(f map[string]string) { a.Out.Linef("taskr %s %s %s", f["version"], f["platform"], f["go"]) })
-		}),
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			document := versionDocument{
+				Go:       runtime.Version(),
+				Platform: runtime.GOOS + "/" + runtime.GOARCH,
+				Version:  versionText(),
+			}
+			return printResult(a, document, func(d versionDocument) {
+				a.printer.Out.Linef("taskr %s %s %s", d.Version, d.Platform, d.Go)
+			})
+		},
 	}
 }

@@ -3,135 +3,175 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"io"
+	"fmt"
 	"io/fs"
-	"os"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/taskr-dev/taskr/cmd/internal/ui"
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/task"
 )
 
+func newExecCommand(a *app) *cobra.Command {
+	var shared execFlags
+	cmd := &cobra.Command{
+		Use:   "exec NAME [flags] -- CMD...",
+		Short: "Run a command confined in a task, with no gates",
+		Long: `Exec runs a command in a task's worktree, with the task's grants, and exits with the
+command's status. It also works while the agent is running.`,
+		Example:           "  taskr exec fix-login --publish 5173 -- npm run dev",
+		Args:              cobra.MatchAll(nameAndOptionalCommand, cobra.MinimumNArgs(2)),
+		ValidArgsFunction: a.completeTasks(),
+		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
+			name, command := args[0], args[1:]
+			return a.runAttached(shared, command, func(options task.ExecOptions) (confine.Result, error) {
+				return project.Exec(cmd.Context(), name, options)
+			})
+		}),
+	}
+	shared.addTo(cmd)
+	return cmd
+}
+
+func newShellCommand(a *app) *cobra.Command {
+	var shared execFlags
+	cmd := &cobra.Command{
+		Use:               "shell NAME",
+		Short:             "Open a confined shell in a task",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeTasks(),
+		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
+			shell := cmp.Or(a.process.getenv("SHELL"), "sh")
+			return a.runAttached(shared, []string{shell}, func(options task.ExecOptions) (confine.Result, error) {
+				return project.Exec(cmd.Context(), args[0], options)
+			})
+		}),
+	}
+	shared.addTo(cmd)
+	return cmd
+}
+
+func newRunCommand(a *app) *cobra.Command {
+	var shared execFlags
+	var options task.RunOptions
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- CMD...",
+		Short: "Run a command confined in a snapshot of this checkout",
+		Long: `Run copies your checkout as it stands, runs setup there if it is due, and then the
+command. Your own files stay as they are, unless --apply brings the changes back.`,
+		Example: `  taskr run -- go test -run TestLogin ./...
+  taskr run --apply -- gofmt -w .`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, command []string) error {
+			return a.runAttached(shared, command, func(execOptions task.ExecOptions) (confine.Result, error) {
+				options.ExecOptions = execOptions
+				return project.Run(cmd.Context(), options)
+			})
+		}),
+	}
+	shared.addTo(cmd)
+	flags := cmd.Flags()
+	flags.SetInterspersed(false) // flags after CMD are its own, even without --
+	flags.BoolVar(&options.Apply, "apply", false, "bring the changes back, for files that you have not changed meanwhile")
+	flags.BoolVar(&options.Approve, "approve", false, "with --apply, allow changes to protected paths")
+	return cmd
+}
+
+// execFlags are the flags that exec, shell and run share.
 type execFlags struct {
 	publish    []string
 	noServices bool
 }
 
-func (f *execFlags) register(c *cobra.Command) {
-	c.Flags().StringArrayVar(&f.publish, "publish", nil, "make `[HOSTPORT:]PORT` reachable on the host's loopback")
-	c.Flags().BoolVar(&f.noServices, "no-services", false, "do not start the services")
+func (f *execFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.publish, "publish", nil, "make `[HOSTPORT:]PORT` reachable on the host's loopback")
+	cmd.Flags().BoolVar(&f.noServices, "no-services", false, "do not start the services")
 }
 
-func parsePort(text string) (confine.Port, error) {
-	host, inside, mapped := strings.Cut(text, ":")
-	if !mapped {
-		inside = host
-	}
-	outer, _ := strconv.Atoi(host)
-	inner, _ := strconv.Atoi(inside)
-	if min(outer, inner) < 1 || max(outer, inner) > 65535 {
-		return confine.Port{}, &usageError{"cannot publish " + strconv.Quote(text), "give PORT or HOSTPORT:PORT, from 1 to 65535"}
-	}
-	return confine.Port{Host: outer, Sandbox: inner}, nil
-}
+// An execFunc runs a confined command, in a task or in a snapshot.
+type execFunc func(task.ExecOptions) (confine.Result, error)
 
-// pass runs a command with this process's streams, and exits as it did.
-func (a *app) pass(f execFlags, args []string, run func(task.ExecOptions) (confine.Result, error)) error {
-	if a.json {
-		return &usageError{"stdout is the command's own, so it cannot be JSON", "leave out --json"}
+// runAttached gives a confined command this process's streams and signals, and exits as it did.
+func (a *app) runAttached(flags execFlags, command []string, run execFunc) error {
+	if a.flags.json {
+		return usage("stdout is the command's own, so it cannot be JSON", "leave out --json")
 	}
-	o := task.ExecOptions{Args: args, Stdin: a.Stdin, Terminal: a.atTerminal(), Signals: a.relay, NoServices: f.noServices}
-	for _, text := range f.publish {
-		port, err := parsePort(text)
+	options := task.ExecOptions{
+		Args:       command,
+		Stdin:      a.process.Stdin,
+		Stdout:     a.process.Stdout,
+		Stderr:     a.process.Stderr,
+		Terminal:   a.canLendTerminal(),
+		Signals:    a.signals,
+		NoServices: flags.noServices,
+	}
+	for _, text := range flags.publish {
+		port, err := parsePublish(text)
 		if err != nil {
 			return err
 		}
-		o.Publish = append(o.Publish, port)
-		a.Err.Linef("publishing port %d at http://127.0.0.1:%d", port.Sandbox, port.Host)
+		options.Publish = append(options.Publish, port)
+		a.printer.Err.Linef("publishing port %d at http://127.0.0.1:%d", port.Sandbox, port.Host)
 	}
-	// Bytes pass unchanged to a pipe or a file, and to a terminal only through a pty.
-	var filters []io.Closer
-	open := func(stream *ui.Stream, file *os.File) io.Writer {
-		if o.Terminal || !stream.Terminal && !a.Actions {
-			return file
-		}
-		filter := stream.Captured("")
-		filters = append(filters, filter)
-		return filter
-	}
-	o.Stdout, o.Stderr = open(a.Out, a.Stdout), open(a.Err, a.Stderr)
-	result, err := run(o)
-	for _, filter := range filters {
-		filter.Close()
-	}
+
+	result, err := a.runEscaped(options, run)
 	if result.ExitCode != 0 {
-		a.Err.Denials(result.Denials)
+		a.printer.Err.Denials(result.Denials)
 	}
-	if _, ok := errors.AsType[*confine.ProgramError](err); ok {
-		if a.complain(err); errors.Is(err, fs.ErrNotExist) {
-			return exit(127)
+	_, didNotStart := errors.AsType[*confine.ProgramError](err)
+	switch {
+	case didNotStart:
+		a.printError(err)
+		if errors.Is(err, fs.ErrNotExist) {
+			return silentExit(exitNotFound)
 		}
-		return exit(126)
+		return silentExit(exitCannotExecute)
+	case err != nil:
+		return err
+	case result.ExitCode != 0:
+		return silentExit(result.ExitCode)
+	default:
+		return nil
 	}
-	return cmp.Or[error](err, exit(result.ExitCode))
 }
 
-func (a *app) exec() *cobra.Command {
-	var f execFlags
-	c := &cobra.Command{
-		Use:   "exec NAME [flags] -- CMD...",
-		Short: "Run a command confined in a task, with no gates",
-		Long: `Exec runs a command in a task's worktree under the agent's policy, also beside a
-running agent, and exits with the command's status.`,
-		Example: "  taskr exec fix-login --publish 5173 -- npm run dev",
-		Args:    cobra.MatchAll(nameAndCommand, cobra.MinimumNArgs(2)), ValidArgsFunction: a.taskNames(),
-		RunE: a.inProject(func(c *cobra.Command, p *task.Project, args []string) error {
-			return a.pass(f, args[1:], func(o task.ExecOptions) (confine.Result, error) { return p.Exec(c.Context(), args[0], o) })
-		}),
+// runEscaped cleans the command's output on its way to a terminal or a CI log.
+// Output to a pipe or a file passes unchanged, and so does that of an
+// interactive command, which has a pseudo-terminal of its own.
+func (a *app) runEscaped(options task.ExecOptions, run execFunc) (confine.Result, error) {
+	if options.Terminal {
+		return run(options)
 	}
-	f.register(c)
-	return c
+	if a.printer.Err.NeedsEscaping() {
+		stderr := a.printer.Err.OutputWriter("")
+		defer stderr.Close()
+		options.Stderr = stderr
+	}
+	if a.printer.Out.NeedsEscaping() {
+		stdout := a.printer.Out.OutputWriter("")
+		defer stdout.Close()
+		options.Stdout = stdout
+	}
+	return run(options)
 }
 
-func (a *app) shell() *cobra.Command {
-	var f execFlags
-	c := &cobra.Command{
-		Use: "shell NAME", Short: "Open a confined shell in a task",
-		Args: cobra.ExactArgs(1), ValidArgsFunction: a.taskNames(),
-		RunE: a.inProject(func(c *cobra.Command, p *task.Project, args []string) error {
-			return a.pass(f, []string{cmp.Or(a.env("SHELL"), "sh")}, func(o task.ExecOptions) (confine.Result, error) {
-				return p.Exec(c.Context(), args[0], o)
-			})
-		}),
+// parsePublish reads PORT or HOSTPORT:PORT.
+func parsePublish(text string) (confine.Port, error) {
+	hostText, sandboxText, hasBoth := strings.Cut(text, ":")
+	if !hasBoth {
+		sandboxText = hostText
 	}
-	f.register(c)
-	return c
+	host, hostOK := parsePort(hostText)
+	sandbox, sandboxOK := parsePort(sandboxText)
+	if !hostOK || !sandboxOK {
+		return confine.Port{}, usage(fmt.Sprintf("cannot publish %q", text), "give PORT or HOSTPORT:PORT, from 1 to 65535")
+	}
+	return confine.Port{Host: host, Sandbox: sandbox}, nil
 }
 
-func (a *app) run() *cobra.Command {
-	var f execFlags
-	var o task.RunOptions
-	c := &cobra.Command{
-		Use:   "run [flags] -- CMD...",
-		Short: "Run a command confined in a snapshot of this checkout",
-		Long: `Run copies the checkout as it stands, runs setup if it is due, and then the command.
-The checkout is not written, unless --apply carries the command's changes back.`,
-		Example: "  taskr run -- go test -run TestLogin ./...\n  taskr run --apply -- gofmt -w .",
-		Args:    cobra.MinimumNArgs(1),
-		RunE: a.inProject(func(c *cobra.Command, p *task.Project, args []string) error {
-			return a.pass(f, args, func(exec task.ExecOptions) (confine.Result, error) {
-				o.ExecOptions = exec
-				return p.Run(c.Context(), o)
-			})
-		}),
-	}
-	f.register(c)
-	c.Flags().SetInterspersed(false)
-	c.Flags().BoolVar(&o.Apply, "apply", false, "bring the changes back, for files that you have not changed meanwhile")
-	c.Flags().BoolVar(&o.Approve, "approve", false, "with --apply, allow changes to protected paths")
-	return c
+func parsePort(text string) (port int, ok bool) {
+	port, err := strconv.Atoi(text)
+	return port, err == nil && port >= 1 && port <= 65535
 }

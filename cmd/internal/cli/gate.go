@@ -1,9 +1,8 @@
 package cli
 
 import (
-	"cmp"
-	"io"
-	"os"
+	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -14,140 +13,117 @@ import (
 	"github.com/taskr-dev/taskr/task"
 )
 
-func (a *app) gate() *cobra.Command {
-	var o task.GateOptions
-	var watch bool
-	var occasion string
-	occasions := []string{"task", "commit", "push", "merge"}
-	c := &cobra.Command{
-		Use:   "gate [GATE...]",
-		Short: "Run gates, confined, on this checkout, a task or a revision",
-		Long: `Gate checks the directory that it is run in: the task there, or else the checkout
-as it stands, uncommitted and untracked files included. Gates run in a checkout
-of their own, and one whose inputs have passed before is not run again.`,
-		Example:           "  taskr gate test\n  taskr gate --watch\n  taskr gate --rev origin/their-branch",
-		ValidArgsFunction: a.completing((*task.Project).GateNames),
-		RunE: a.inProject(func(c *cobra.Command, p *task.Project, args []string) error {
-			if o.Gates, o.Occasion = args, gate.Occasion(occasion); occasion != "" && !slices.Contains(occasions, occasion) {
-				return &usageError{"unknown occasion " + ui.Word(occasion), "use " + strings.Join(occasions, ", ")}
-			}
-			if err := checkGateFlags(c, o, watch); err != nil {
-				return err
-			}
-			stop := a.Start()
-			if watch {
-				defer stop()
-				return p.Watch(c.Context(), o, a.round)
-			}
-			v, err := p.Gate(c.Context(), o)
-			if stop(); err != nil {
-				return err
-			}
-			if err := present(a, v, a.Verdict); err != nil || v.Passed {
-				return err
-			}
-			return exit(1)
-		}),
-	}
-	flags := c.Flags()
-	flags.StringVar(&o.Task, "task", "", "check the task `NAME`")
-	flags.StringVar(&o.Rev, "rev", "", "check the commit `REV`, under your own policy and gates")
-	flags.BoolVar(&o.Staged, "staged", false, "check the index")
-	flags.BoolVarP(&watch, "watch", "w", false, "check again whenever files change")
-	flags.BoolVar(&o.NoCache, "no-cache", false, "run every gate, from a fresh checkout and caches")
-	flags.IntVarP(&o.Jobs, "jobs", "j", 0, "gates to run at once")
-	flags.StringVar(&occasion, "on", "", "run the gates for an `OCCASION`: task, commit, push or merge")
-	flags.StringVar(&o.Base, "base", "", "compare with `REV`, and give it to gates as TASKR_BASE")
-	flags.BoolVar(&o.NoBase, "no-base", false, "do not check whether a failing gate fails on the base too")
-	flags.BoolVarP(&a.Verbose, "verbose", "v", false, "print every gate's whole log")
-	completeWith(c, "task", a.taskNames())
-	completeWith(c, "on", fixed(occasions...))
-	return c
+// occasions are the values of --on.
+var occasions = []string{string(gate.OnTask), string(gate.OnCommit), string(gate.OnPush), string(gate.OnMerge)}
+
+type gateCommand struct {
+	app      *app
+	options  task.GateOptions
+	occasion string
+	watch    bool
+	verbose  bool
 }
 
-func checkGateFlags(c *cobra.Command, o task.GateOptions, watch bool) error {
-	var targets []string
-	for _, name := range []string{"task", "rev", "staged"} {
-		if flag := c.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
-			return &usageError{"--" + name + " is empty", "give it a name, or leave it out"}
-		} else if flag.Changed {
-			targets = append(targets, "--"+name)
-		}
+func newGateCommand(a *app) *cobra.Command {
+	c := &gateCommand{app: a}
+	cmd := &cobra.Command{
+		Use:   "gate [GATE...]",
+		Short: "Run gates, confined, on this checkout, a task or a revision",
+		Long: `Gate takes a snapshot of your checkout, uncommitted and untracked files included, and
+runs the gates on a copy of it. In a task's worktree it checks that task. A gate that
+has a stored pass for the same inputs is not run again.`,
+		Example: `  taskr gate test
+  taskr gate --watch
+  taskr gate --rev origin/their-branch`,
+		ValidArgsFunction: a.completeGates(),
+		RunE:              a.inProject(c.run),
 	}
-	switch {
-	case len(targets) > 1:
-		return &usageError{strings.Join(targets, " and ") + " each say what to check", "give one of them"}
-	case watch && (o.Rev != "" || o.Staged):
-		return &usageError{"--watch follows files, so it cannot go with " + targets[0], "leave one of them out"}
-	case o.Jobs < 0:
-		return &usageError{"--jobs is negative", "give 1 or more"}
+	flags := cmd.Flags()
+	flags.StringVar(&c.options.Task, "task", "", "check the task `NAME`")
+	flags.StringVar(&c.options.Rev, "rev", "", "check the commit `REV`, with your own grants and gates")
+	flags.BoolVar(&c.options.Staged, "staged", false, "check the index")
+	flags.BoolVarP(&c.watch, "watch", "w", false, "check again whenever files change")
+	flags.BoolVar(&c.options.NoCache, "no-cache", false, "run every gate, from a fresh checkout and caches")
+	flags.IntVarP(&c.options.Jobs, "jobs", "j", 0, "gates to run at once")
+	flags.StringVar(&c.occasion, "on", "", "run the gates for an `OCCASION`: task, commit, push or merge")
+	flags.StringVar(&c.options.Base, "base", "", "compare with `REV`, and give it to gates as TASKR_BASE")
+	flags.BoolVar(&c.options.NoBase, "no-base", false, "do not check whether a failing gate fails on the base too")
+	flags.BoolVarP(&c.verbose, "verbose", "v", false, "print every gate's whole log")
+	completeFlag(cmd, "task", a.completeTasks())
+	completeFlag(cmd, "on", completeWords(occasions...))
+	return cmd
+}
+
+func (c *gateCommand) run(cmd *cobra.Command, project *task.Project, gates []string) error {
+	a := c.app
+	if err := c.checkFlags(cmd); err != nil {
+		return err
+	}
+	options := c.options
+	options.Gates = gates
+	options.Occasion = gate.Occasion(c.occasion)
+	a.progress.Verbose = c.verbose
+	if c.watch {
+		return a.watchGates(cmd.Context(), project, options)
+	}
+
+	stopProgress := a.progress.Start()
+	verdict, err := project.Gate(cmd.Context(), options)
+	stopProgress()
+	if err != nil {
+		return err
+	}
+	if err := printResult(a, verdict, a.printer.Verdict); err != nil {
+		return err
+	}
+	if !verdict.Passed {
+		return silentExit(exitFailed)
 	}
 	return nil
 }
 
-// round reports one verdict of a watch.
-func (a *app) round(v gate.Verdict, err error) {
-	a.Forget()
-	if err == nil {
-		err = present(a, v, a.Verdict)
+func (c *gateCommand) checkFlags(cmd *cobra.Command) error {
+	if c.occasion != "" && !slices.Contains(occasions, c.occasion) {
+		return usage("unknown occasion "+ui.ShellQuote(c.occasion), "use "+strings.Join(occasions, ", "))
 	}
-	a.complain(err)
-	a.Err.Line(a.Err.Paint(ui.Faint, "watching for changes"))
+
+	// These flags each choose something other than the checkout to check.
+	var chosen []string
+	for _, name := range []string{"task", "rev", "staged"} {
+		flag := cmd.Flags().Lookup(name)
+		if !flag.Changed {
+			continue
+		}
+		if flag.Value.String() == "" {
+			return usage(fmt.Sprintf("--%s is empty", name), "give it a name, or leave it out")
+		}
+		chosen = append(chosen, "--"+name)
+	}
+
+	checksFixedTree := c.options.Rev != "" || c.options.Staged
+	switch {
+	case len(chosen) > 1:
+		return usage(strings.Join(chosen, " and ")+" each say what to check", "give one of them")
+	case c.watch && checksFixedTree:
+		return usage("--watch follows files, so it cannot go with "+chosen[0], "leave one of them out")
+	case c.options.Jobs < 0:
+		return usage("--jobs is negative", "give 1 or more")
+	default:
+		return nil
+	}
 }
 
-func (a *app) hook() *cobra.Command {
-	c := &cobra.Command{
-		Use: "hook", Short: "Gate what git is about to commit, merge or push",
-		Long: "A fast-forward runs no git hook. `taskr merge BRANCH` gates that too.",
-		Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error { return c.Help() },
-	}
-	listed := func(verb string) func([]string) {
-		return func(paths []string) {
-			for _, path := range paths {
-				a.Out.Line(verb + " " + ui.Plain(path))
-			}
+// watchGates prints a verdict after each change of the files. An error in one
+// round is printed too, and the watch goes on.
+func (a *app) watchGates(ctx context.Context, project *task.Project, options task.GateOptions) error {
+	stopProgress := a.progress.Start()
+	defer stopProgress()
+	return project.Watch(ctx, options, func(verdict gate.Verdict, err error) {
+		a.progress.Reset()
+		if err == nil {
+			err = printResult(a, verdict, a.printer.Verdict)
 		}
-	}
-	c.AddCommand(&cobra.Command{
-		Use: "install [HOOK...]", Short: "Install pre-commit, pre-merge-commit and pre-push", ValidArgs: task.Hooks(),
-		RunE: a.inProject(func(_ *cobra.Command, p *task.Project, args []string) error {
-			program, err := os.Executable()
-			if err != nil {
-				return err
-			}
-			written, err := p.InstallHooks(program, args)
-			return cmp.Or(present(a, append([]string{}, written...), listed("installed")), err)
-		}),
-	}, &cobra.Command{
-		Use: "uninstall", Short: "Remove the hooks that taskr installed", Args: cobra.NoArgs,
-		RunE: a.inProject(func(_ *cobra.Command, p *task.Project, _ []string) error {
-			removed, err := p.UninstallHooks()
-			return cmp.Or(present(a, append([]string{}, removed...), listed("removed")), err)
-		}),
-	}, &cobra.Command{
-		Use: "run HOOK [ARG...]", Short: "Do a hook's work, for git or a hook manager", Args: cobra.MinimumNArgs(1), ValidArgs: task.Hooks(),
-		RunE: a.inProject(a.runHook),
+		a.printError(err)
+		a.printer.Err.Faint("watching for changes")
 	})
-	return c
-}
-
-func (a *app) runHook(c *cobra.Command, p *task.Project, args []string) error {
-	var input io.Reader = a.Stdin
-	if ui.IsTerminal(a.Stdin) {
-		input = strings.NewReader("")
-	}
-	stop := a.Start()
-	verdicts, err := p.RunHook(c.Context(), args[0], input)
-	if stop(); err != nil {
-		return err
-	}
-	err = present(a, verdicts, func(all []gate.Verdict) {
-		for _, v := range all {
-			a.Verdict(v)
-		}
-	})
-	if slices.ContainsFunc(verdicts, func(v gate.Verdict) bool { return !v.Passed && len(v.Gates) > 0 }) {
-		return exit(1)
-	}
-	return err
 }

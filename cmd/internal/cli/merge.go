@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"cmp"
+	"context"
 	"io"
 	"strings"
 
@@ -11,116 +11,147 @@ import (
 	"github.com/taskr-dev/taskr/task"
 )
 
-func (a *app) merge() *cobra.Command {
-	var o task.MergeOptions
-	c := &cobra.Command{
+func newMergeCommand(a *app) *cobra.Command {
+	var options task.MergeOptions
+	cmd := &cobra.Command{
 		Use:   "merge NAME...",
-		Short: "Land tasks or local branches in order, each gated as merged",
-		Long: `Merge computes the merged tree, gates that very tree from a fresh checkout, and only
-then moves the branch and the checkout that has it. One that conflicts or fails
-is set aside, and the rest go on.`,
-		Example: "  taskr merge fix-login fix-parser\n  taskr merge fix-login --new-branch login --squash -m \"Fix the login\"",
-		Args:    cobra.MinimumNArgs(1), ValidArgsFunction: a.taskNames(),
-		RunE: a.inProject(func(c *cobra.Command, p *task.Project, args []string) error {
-			stop := a.Start()
-			landings, err := p.Merge(c.Context(), args, o)
-			if stop(); landings == nil {
-				return err
-			}
-			return cmp.Or(present(a, landings, func(all []task.Landing) { a.landings(all, o) }), a.setAside(landings))
+		Short: "Land tasks or local branches in order, if the merged tree passes",
+		Long: `Merge computes the tree that the target would have with the task in it, and runs the
+gates on that tree in a fresh checkout. Only if they pass does it move the target and
+update the checkout that has it. A task that conflicts or fails is set aside, and the
+rest go on.`,
+		Example: `  taskr merge fix-login fix-parser
+  taskr merge fix-login --new-branch login --squash -m "Fix the login"`,
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: a.completeTasks(),
+		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, names []string) error {
+			return a.merge(cmd.Context(), project, names, options)
 		}),
 	}
-	c.Flags().StringVar(&o.Into, "into", "", "land on `BRANCH` instead of the task's target")
-	c.Flags().StringVar(&o.NewBranch, "new-branch", "", "put the result on a new `BRANCH`, for a pull request")
-	c.Flags().BoolVar(&o.Squash, "squash", false, "land each as one commit")
-	c.Flags().StringVarP(&o.Message, "message", "m", "", "the message of the merge or squash commit")
-	c.Flags().BoolVar(&o.Approve, "approve", false, "allow changes to protected paths")
-	return c
+	flags := cmd.Flags()
+	flags.StringVar(&options.Into, "into", "", "land on `BRANCH` instead of the task's target")
+	flags.StringVar(&options.NewBranch, "new-branch", "", "put the result on a new `BRANCH`, for a pull request")
+	flags.BoolVar(&options.Squash, "squash", false, "land each as one commit")
+	flags.StringVarP(&options.Message, "message", "m", "", "the message of the merge or squash commit")
+	flags.BoolVar(&options.Approve, "approve", false, "allow changes to protected paths")
+	return cmd
 }
 
-// setAside explains what did not land, and returns the first one's exit status.
-func (a *app) setAside(landings []task.Landing) (outcome error) {
-	for _, l := range landings {
-		if a.complain(l.Err); l.Err != nil {
-			if code := exitCode(l.Err); outcome == nil || code == 125 {
-				outcome = exit(code)
-			}
+func (a *app) merge(ctx context.Context, project *task.Project, names []string, options task.MergeOptions) error {
+	stopProgress := a.progress.Start()
+	landings, mergeErr := project.Merge(ctx, names, options)
+	stopProgress()
+	if landings == nil {
+		return mergeErr
+	}
+
+	err := printResult(a, landings, func(landings []task.Landing) {
+		a.printer.Landings(landings)
+		if options.NewBranch != "" {
+			a.printer.NewBranchSteps(options.NewBranch, landings)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if err := a.explainNotLanded(landings); err != nil {
+		return err
+	}
+	return mergeErr
+}
+
+// explainNotLanded prints why each task that did not land was set aside. It returns
+// the exit code of the first, unless a later one found that taskr cannot confine.
+func (a *app) explainNotLanded(landings []task.Landing) error {
+	var outcome error
+	for _, landing := range landings {
+		if landing.Err == nil {
+			continue
+		}
+		a.printError(landing.Err)
+		code := exitCode(landing.Err)
+		if outcome == nil || code == exitCannotConfine {
+			outcome = silentExit(code)
 		}
 	}
 	return outcome
 }
 
-func (a *app) landings(all []task.Landing, o task.MergeOptions) {
-	var landed []task.Landing
-	for _, l := range all {
-		if l.Verdict != nil && (len(all) == 1 || !l.Verdict.Passed) {
-			a.Verdict(*l.Verdict)
-		}
-		if l.Landed {
-			landed = append(landed, l)
-			a.Out.Linef("%s %s %s at %.12s", ui.Plain(l.Name), a.Out.Paint(ui.Good, "landed on"), ui.Plain(l.Into), l.Commit)
-		} else {
-			a.Out.Linef("%s %s", ui.Plain(l.Name), a.Out.Paint(ui.Bad, "set aside"))
-		}
-	}
-	if o.NewBranch == "" || len(landed) == 0 {
-		return
-	}
-	branch, last := ui.Word(o.NewBranch), landed[len(landed)-1]
-	parents := "-p " + landed[0].From.String()
-	a.Out.Line("\nTo sign it as one commit, which keeps the tree and so the verdict:")
-	a.Out.Linef(`  git branch -f %s "$(git log -1 --format=%%B %s | git commit-tree -S %s %s)"`, branch, last.Commit, parents, last.Verdict.Tree)
-	a.Out.Line("To push it:\n  git push -u origin " + branch)
-}
-
-func (a *app) sync() *cobra.Command {
-	var o task.SyncOptions
-	c := &cobra.Command{
-		Use: "sync NAME", Short: "Merge the target branch into a task, conflicts as markers",
-		Args: cobra.ExactArgs(1), ValidArgsFunction: a.taskNames(),
-		RunE: a.inProject(func(c *cobra.Command, p *task.Project, args []string) error {
-			status, err := p.Sync(c.Context(), args[0], o)
+func newSyncCommand(a *app) *cobra.Command {
+	var options task.SyncOptions
+	cmd := &cobra.Command{
+		Use:               "sync NAME",
+		Short:             "Merge a task's target into it, and mark conflicts in its files",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeTasks(),
+		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
+			status, err := project.Sync(cmd.Context(), args[0], options)
 			if err != nil {
 				return err
 			}
-			if err := present(a, status, a.Status); err != nil || len(status.Conflicts) == 0 {
+			if err := printResult(a, status, a.printer.Status); err != nil {
 				return err
 			}
-			return exit(3)
+			if len(status.Conflicts) > 0 {
+				return silentExit(exitRefused)
+			}
+			return nil
 		}),
 	}
-	c.Flags().StringVar(&o.From, "from", "", "bring in `REV` instead of the target")
-	c.Flags().BoolVar(&o.Resolved, "resolved", false, "keep the conflicted files that have no markers as they are")
-	c.MarkFlagsMutuallyExclusive("from", "resolved")
-	return c
+	cmd.Flags().StringVar(&options.From, "from", "", "bring in `REV` instead of the target")
+	cmd.Flags().BoolVar(&options.Resolved, "resolved", false, "accept the conflicted files that have no markers as they are")
+	cmd.MarkFlagsMutuallyExclusive("from", "resolved")
+	return cmd
 }
 
-func (a *app) diff() *cobra.Command {
+func newDiffCommand(a *app) *cobra.Command {
 	var stat bool
-	c := &cobra.Command{
-		Use: "diff NAME", Short: "Show what a task has changed",
-		Args: cobra.ExactArgs(1), ValidArgsFunction: a.taskNames(),
-		RunE: a.inProject(func(c *cobra.Command, p *task.Project, args []string) error {
-			// Into a pipe it is a patch that git apply takes.
-			var to io.Writer = a.Stdout
-			var patch strings.Builder
-			painted := a.Out.Diff()
-			if a.json {
-				to = &patch
-			} else if a.Out.Terminal || a.Actions {
-				to = painted
-			}
-			status, err := p.Diff(c.Context(), args[0], to, stat)
-			if painted.Close(); err != nil {
-				return err
-			}
-			type document struct {
-				task.Status
-				Diff string `json:"diff"`
-			}
-			return present(a, document{status, patch.String()}, func(document) { a.Err.Protected(status.Protected) })
+	cmd := &cobra.Command{
+		Use:               "diff NAME",
+		Short:             "Show what a task has changed",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeTasks(),
+		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
+			return a.diff(func(to io.Writer) (task.Status, error) {
+				return project.Diff(cmd.Context(), args[0], to, stat)
+			})
 		}),
 	}
-	c.Flags().BoolVar(&stat, "stat", false, "list the files instead of the patch")
-	return c
+	cmd.Flags().BoolVar(&stat, "stat", false, "list the files instead of the patch")
+	return cmd
+}
+
+// diffDocument is a task's JSON with one more field. The status is embedded so
+// that its fields stay at the top level.
+type diffDocument struct {
+	task.Status
+	Diff string `json:"diff"`
+}
+
+// diff chooses where writeDiff's patch goes: into a JSON document, in colour to a
+// terminal, or unchanged to a pipe or a file, so that git apply takes it.
+func (a *app) diff(writeDiff func(to io.Writer) (task.Status, error)) error {
+	if a.flags.json {
+		var patch strings.Builder
+		status, err := writeDiff(&patch)
+		if err != nil {
+			return err
+		}
+		return ui.WriteJSON(a.printer, diffDocument{Status: status, Diff: patch.String()})
+	}
+
+	var status task.Status
+	var err error
+	if a.printer.Out.NeedsEscaping() {
+		escaped := a.printer.Out.DiffWriter()
+		status, err = writeDiff(escaped)
+		escaped.Close()
+	} else {
+		status, err = writeDiff(a.process.Stdout)
+	}
+	if err != nil {
+		return err
+	}
+	a.printer.Err.Protected(status.Protected)
+	return nil
 }

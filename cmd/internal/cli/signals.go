@@ -9,25 +9,41 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// interruptible passes a signal to the command that is listening for one, and
-// otherwise ends the context. A signal after that ends the process, which loses nothing.
-func (a *app) interruptible(ctx context.Context) context.Context {
+// handleSignals decides what Ctrl-C and its kin do, and returns the context for the command.
+//
+// If a confined command of exec, shell or run is listening on forward, it gets
+// the signal. Otherwise the context is cancelled, so that taskr stops in good
+// order. A further signal then kills taskr at once, which loses no work either.
+func handleSignals(ctx context.Context, forward chan<- os.Signal) context.Context {
+	const waitForListener = 50 * time.Millisecond
+
 	ctx, cancel := context.WithCancel(ctx)
-	signals := make(chan os.Signal, 4)
-	// With SIGPIPE caught, a closed pipe is a failed write, and the task is still settled.
-	signal.Notify(signals, unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGPIPE)
+	received := make(chan os.Signal, 4)
+	signal.Notify(received, unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGPIPE)
 	go func() {
-		for received := range signals {
-			if received == unix.SIGPIPE {
+		for sig := range received {
+			// SIGPIPE is caught only so that a closed stdout is a failed write, and
+			// taskr lives to take the task's snapshot.
+			if sig == unix.SIGPIPE {
 				continue
 			}
 			select {
-			case a.relay <- received:
-			case <-time.After(50 * time.Millisecond):
+			case forward <- sig:
+			case <-time.After(waitForListener):
 				cancel()
 				signal.Reset(unix.SIGINT, unix.SIGTERM, unix.SIGQUIT)
 			}
 		}
 	}()
 	return ctx
+}
+
+// sleep waits for d, or until ctx ends. It reports whether all of d has passed.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -10,17 +11,25 @@ import (
 
 // The reference is also the golden file of every command's help.
 func TestReferenceIsCurrent(t *testing.T) {
-	if stored, err := os.ReadFile("../../../docs/commands.md"); string(stored) != reference(cli.Command()) {
-		t.Fatal("docs/commands.md is out of date; run go generate ./cmd/...", err)
+	stored, err := os.ReadFile("../../../docs/commands.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if string(stored) != reference(cli.Command()) {
+		t.Fatal("docs/commands.md is out of date; run go generate ./cmd/...")
 	}
 }
 
 func TestManPages(t *testing.T) {
 	dir := t.TempDir()
-	if err := pack(cli.Command(), dir); err != nil {
+	if err := writePackageFiles(cli.Command(), dir); err != nil {
 		t.Fatal(err)
 	}
-	if page, err := os.ReadFile(dir + "/man/taskr-merge.1"); !strings.Contains(string(page), "--new-branch") {
-		t.Fatal(string(page), err)
+	page, err := os.ReadFile(filepath.Join(dir, "man", "taskr-merge.1"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !strings.Contains(string(page), "--new-branch") {
+		t.Fatalf("the page lacks a flag:\n%s", page)
 	}
 }

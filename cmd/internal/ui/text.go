@@ -12,54 +12,70 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-func drives(r rune) bool {
-	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == '\u2028' || r == '\u2029'
+// controlsTerminal reports whether a character can move the cursor, begin an
+// escape sequence or reorder the text around it.
+func controlsTerminal(r rune) bool {
+	const lineSeparator, paragraphSeparator = '\u2028', '\u2029'
+	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == lineSeparator || r == paragraphSeparator
 }
 
-// Plain writes out every character that could drive a terminal, and keeps tabs.
-func Plain(text string) string {
-	var b strings.Builder
+// Escape makes text safe to print. Each character that could control a
+// terminal is spelled out as in Go source, such as \x1b. Tabs are kept.
+func Escape(text string) string {
+	var escaped strings.Builder
 	for _, r := range text {
-		if quoted := strconv.QuoteRuneToASCII; r != '\t' && drives(r) {
-			b.WriteString(strings.Trim(quoted(r), "'"))
+		if r != '\t' && controlsTerminal(r) {
+			escaped.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
-			b.WriteRune(r)
+			escaped.WriteRune(r)
 		}
 	}
-	return b.String()
+	return escaped.String()
 }
 
-// Captured makes a line of a command's output plain: it drops the colours, and
-// of a progress bar keeps what was drawn last.
-func Captured(line string) string {
+// cleanOutput makes one line of a command's output safe and readable. It drops
+// the colours. Of a progress bar that redraws itself after each carriage
+// return, it keeps the last drawing.
+func cleanOutput(line string) string {
 	line = strings.TrimRight(line, "\r")
-	return Plain(ansi.Strip(line[strings.LastIndexByte(line, '\r')+1:]))
+	lastDrawn := line[strings.LastIndexByte(line, '\r')+1:]
+	return Escape(ansi.Strip(lastDrawn))
 }
 
-// Word quotes text for a shell, if it needs that.
-func Word(text string) string {
-	if text != "" && strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:@+-") == "" {
+// ShellQuote returns text as one word of a command that the user may paste.
+func ShellQuote(text string) string {
+	const needNoQuotes = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:@+-"
+	if text != "" && strings.Trim(text, needNoQuotes) == "" {
 		return text
 	}
-	return "'" + strings.ReplaceAll(Plain(text), "'", `'\''`) + "'"
+	return "'" + strings.ReplaceAll(Escape(text), "'", `'\''`) + "'"
 }
 
-// lineWriter hands on whole lines, so that nothing else lands in the middle of one.
+// A lineWriter holds output back until a line is complete, so that other
+// output never appears in the middle of it. Close emits what is left.
 type lineWriter struct {
-	emit    func(string)
+	emit    func(line string)
 	pending []byte
 }
 
-func (w *lineWriter) Write(p []byte) (int, error) {
-	const longest = 64 << 10
-	w.pending = append(w.pending, p...)
+func newLineWriter(emit func(line string)) io.WriteCloser { return &lineWriter{emit: emit} }
+
+func (w *lineWriter) Write(data []byte) (int, error) {
+	// A longer line is emitted unfinished, which bounds the memory that is held.
+	const longestLine = 64 << 10
+
+	w.pending = append(w.pending, data...)
 	rest := w.pending
-	for line, after, ok := bytes.Cut(rest, []byte("\n")); ok || len(line) > longest; line, after, ok = bytes.Cut(rest, []byte("\n")) {
+	for {
+		line, after, complete := bytes.Cut(rest, []byte("\n"))
+		if !complete && len(line) <= longestLine {
+			break
+		}
 		w.emit(string(line))
 		rest = after
 	}
 	w.pending = append(w.pending[:0], rest...)
-	return len(p), nil
+	return len(data), nil
 }
 
 func (w *lineWriter) Close() error {
@@ -70,29 +86,64 @@ func (w *lineWriter) Close() error {
 	return nil
 }
 
-// Lines returns a writer that calls emit with each line. Close ends the last.
-func Lines(emit func(string)) io.WriteCloser { return &lineWriter{emit: emit} }
+// table aligns rows in columns. Colours in the cells take up no width.
+func table(indent string, rows [][]string) string {
+	const gap = 2
 
-// Duration rounds to what a person wants to know.
-func Duration(d time.Duration) string {
+	var widths []int
+	for _, row := range rows {
+		for column, cell := range row {
+			if column == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[column] = max(widths[column], ansi.StringWidth(cell))
+		}
+	}
+
+	var lines []string
+	for _, row := range rows {
+		line := indent
+		for column, cell := range row {
+			padding := widths[column] - ansi.StringWidth(cell) + gap
+			line += cell + strings.Repeat(" ", padding)
+		}
+		lines = append(lines, strings.TrimRight(line, " "))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// formatDuration is the less exact the longer d is: 12ms, 3.4s, 5m6s, 7h, 8d.
+func formatDuration(d time.Duration) string {
 	switch {
 	case d < time.Second:
-		return fmt.Sprint(d.Milliseconds(), "ms")
+		return fmt.Sprintf("%dms", d.Milliseconds())
 	case d < time.Minute:
 		return fmt.Sprintf("%.1fs", d.Seconds())
 	case d < time.Hour:
 		return d.Round(time.Second).String()
 	case d < 48*time.Hour:
 		return fmt.Sprintf("%dh", int(d.Hours()))
+	default:
+		return fmt.Sprintf("%dd", int(d.Hours()/24))
 	}
-	return fmt.Sprintf("%dd", int(d.Hours()/24))
 }
 
-// Bytes rounds a size.
-func Bytes(n int64) string {
-	size, units := float64(n)/1024, "KMGT"
-	for size >= 1024 && len(units) > 1 {
-		size, units = size/1024, units[1:]
+// formatBytes gives a size in the largest unit, from KiB to TiB, that fits.
+func formatBytes(count int64) string {
+	size := float64(count) / 1024
+	for _, unit := range []string{"KiB", "MiB", "GiB"} {
+		if size < 1024 {
+			return fmt.Sprintf("%.1f %s", size, unit)
+		}
+		size /= 1024
 	}
-	return fmt.Sprintf("%.1f %ciB", size, units[0])
+	return fmt.Sprintf("%.1f TiB", size)
+}
+
+// plural gives "1 file" or "2 files".
+func plural(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
 }

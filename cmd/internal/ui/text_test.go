@@ -1,18 +1,46 @@
 package ui
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
 )
 
-func FuzzNothingDrivesTheTerminal(f *testing.F) {
+func FuzzNothingControlsTheTerminal(f *testing.F) {
+	unsafe := func(r rune) bool {
+		asciiControl := r < ' ' && r != '\t'
+		highControl := r >= 0x7f && r < 0xa0
+		return asciiControl || highControl || r == '\u202e'
+	}
 	f.Add("\x1b]52;c;AAAA\x07\x1b[2J\x9b2J\u009b2J\u202ea\rb\b")
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, shown := range []string{Plain(text), Captured(text), Word(text)} {
-			if !utf8.ValidString(shown) || strings.ContainsFunc(shown, func(r rune) bool { return r < ' ' && r != '\t' || r >= 0x7f && r < 0xa0 || r == '\u202e' }) {
+		for _, shown := range []string{Escape(text), cleanOutput(text), ShellQuote(text)} {
+			if !utf8.ValidString(shown) || strings.ContainsFunc(shown, unsafe) {
 				t.Fatalf("%q is shown as %q", text, shown)
 			}
 		}
 	})
+}
+
+func TestLineWriterEmitsWholeLines(t *testing.T) {
+	var lines []string
+	w := newLineWriter(func(line string) { lines = append(lines, line) })
+	for _, piece := range []string{"on", "e\ntwo\n\nthr", "ee"} {
+		if _, err := w.Write([]byte(piece)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	w.Close()
+	if want := []string{"one", "two", "", "three"}; !slices.Equal(lines, want) {
+		t.Fatalf("got %q, want %q", lines, want)
+	}
+}
+
+func TestFormatBytes(t *testing.T) {
+	for count, want := range map[int64]string{0: "0.0 KiB", 1536: "1.5 KiB", 1 << 20: "1.0 MiB", 3 << 30: "3.0 GiB", 1 << 50: "1024.0 TiB"} {
+		if got := formatBytes(count); got != want {
+			t.Errorf("%d bytes: got %q, want %q", count, got, want)
+		}
+	}
 }

@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/taskr-dev/taskr/cmd/internal/ui"
+	"github.com/taskr-dev/taskr/task"
+)
+
+// workFlags are the flags that start and resume share.
+type workFlags struct {
+	work       task.Work
+	promptFile string
+	detach     bool
+}
+
+func (f *workFlags) addTo(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVarP(&f.work.Prompt, "prompt", "p", "", "what the agent is to do")
+	flags.StringVar(&f.promptFile, "prompt-file", "", "read the prompt from `FILE`, or from stdin with -")
+	flags.StringVar(&f.work.Agent, "agent", "", "a preset, or a `NAME` under [agents]")
+	flags.IntVar(&f.work.Attempts, "attempts", 0, "how often the agent may try to pass the gates")
+	flags.DurationVar(&f.work.Timeout, "timeout", 0, "limit for each run of the agent")
+	flags.BoolVar(&f.work.NoGates, "no-gates", false, "do not run the gates")
+	flags.BoolVarP(&f.detach, "detach", "d", false, "run in the background")
+	cmd.MarkFlagsMutuallyExclusive("prompt", "prompt-file")
+	completeFlag(cmd, "agent", completeAgents())
+}
+
+// nameAndOptionalCommand accepts the arguments NAME [-- CMD...].
+func nameAndOptionalCommand(cmd *cobra.Command, args []string) error {
+	beforeDash := cmd.ArgsLenAtDash()
+	hasDash := beforeDash >= 0
+	if !hasDash {
+		beforeDash = len(args)
+	}
+	switch {
+	case beforeDash == 0:
+		return errors.New("the task's name is missing")
+	case beforeDash > 1:
+		return errors.New("give one name, and put a command after --")
+	case hasDash && len(args) == 1:
+		return errors.New("the command after -- is missing")
+	default:
+		return nil
+	}
+}
+
+// A workFunc starts or resumes the task of that name.
+type workFunc func(name string, work task.Work) (task.Status, error)
+
+// runWork does what start and resume share: it reads the flags, calls run here
+// or in the background, and prints how the task ended.
+func (a *app) runWork(cmd *cobra.Command, project *task.Project, flags workFlags, args []string, run workFunc) error {
+	name, command := args[0], args[1:]
+	if flags.detach && !a.isDetachedChild() {
+		return a.runInBackground(project, name)
+	}
+
+	work, err := flags.toWork(cmd, command, a.process.Stdin)
+	if err != nil {
+		return err
+	}
+	output := a.printer.Err.OutputWriter("  ")
+	work.Output = output
+	work.Started = func() { a.releaseParent(exitOK) }
+	if a.canLendTerminal() {
+		work.Keyboard = a.process.Stdin
+		work.Screen = a.process.Stdout
+	}
+
+	stopProgress := a.progress.Start()
+	status, runErr := run(name, work)
+	output.Close()
+	stopProgress()
+
+	// A run that was cut short has both a status and an error.
+	if status.Name == "" {
+		return runErr
+	}
+	if err := printResult(a, status, a.printer.Status); err != nil {
+		return err
+	}
+	if runErr != nil {
+		return runErr
+	}
+	return exitForTasks(status)
+}
+
+func (a *app) runInBackground(project *task.Project, name string) error {
+	if err := a.startDetachedChild(); err != nil {
+		return err
+	}
+	status, err := project.Show(name)
+	if err != nil {
+		return err
+	}
+	return printResult(a, status, func(status task.Status) {
+		quoted := ui.ShellQuote(status.Name)
+		a.printer.Out.Linef("%s runs in the background", ui.Escape(status.Name))
+		a.printer.Out.Next(fmt.Sprintf("taskr logs -f %s, or taskr wait %s", quoted, quoted))
+	})
+}
+
+// toWork checks the flags, and reads the prompt if it is in a file.
+func (f *workFlags) toWork(cmd *cobra.Command, command []string, stdin io.Reader) (task.Work, error) {
+	work := f.work
+	work.Command = command
+	if len(command) > 0 && work.Agent != "" {
+		return task.Work{}, usage("both --agent and a command are given", "leave one out")
+	}
+	tooFewAttempts := cmd.Flags().Changed("attempts") && work.Attempts < 1
+	if tooFewAttempts || work.Timeout < 0 {
+		return task.Work{}, usage("--attempts and --timeout must be positive", "leave the flag out for the default")
+	}
+
+	if f.promptFile != "" {
+		prompt, err := readPrompt(f.promptFile, stdin)
+		if err != nil {
+			return task.Work{}, err
+		}
+		work.Prompt = prompt
+	}
+	promptGiven := cmd.Flags().Changed("prompt") || f.promptFile != ""
+	if promptGiven && strings.TrimSpace(work.Prompt) == "" {
+		return task.Work{}, usage("the prompt is empty", "say what to do, or leave the prompt out to work interactively")
+	}
+	return work, nil
+}
+
+// readPrompt returns the text of a file, or of stdin if path is "-", without a
+// byte order mark and with Unix line ends.
+func readPrompt(path string, stdin io.Reader) (string, error) {
+	const hint = "give a readable file to --prompt-file"
+
+	source := stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return "", usage(err.Error(), hint)
+		}
+		defer file.Close()
+		source = file
+	}
+	// One byte more than the limit is enough for package task to refuse the prompt.
+	data, err := io.ReadAll(io.LimitReader(source, task.MaxPrompt+1))
+	if err != nil {
+		return "", usage(err.Error(), hint)
+	}
+
+	prompt := string(data)
+	if strings.Contains(prompt, "\x00") {
+		return "", usage(path+" is UTF-16 or not text", "save it as UTF-8")
+	}
+	if len(prompt) > task.MaxPrompt {
+		return prompt, nil // tidying could bring the cut-off text back under the limit
+	}
+	prompt = strings.TrimPrefix(prompt, "\ufeff")
+	return strings.ReplaceAll(prompt, "\r\n", "\n"), nil
+}

@@ -1,0 +1,146 @@
+package ui
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/charmbracelet/lipgloss"
+)
+
+// Stream is stdout or stderr.
+type Stream struct {
+	printer  *Printer
+	file     *os.File
+	terminal bool
+	// renderer is nil if the stream gets no colour.
+	renderer *lipgloss.Renderer
+}
+
+// IsTerminal reports whether the stream is a terminal.
+func (s *Stream) IsTerminal() bool { return s.terminal }
+
+// NeedsEscaping reports whether the stream's reader obeys commands in the text,
+// as a terminal and a GitHub Actions runner do. A file or a pipe does not.
+func (s *Stream) NeedsEscaping() bool { return s.terminal || s.printer.githubActions }
+
+// Line writes text and a newline. The caller has passed whatever taskr did not
+// write itself through [Escape].
+func (s *Stream) Line(text string) {
+	if s.printer.githubActions {
+		text = breakWorkflowCommands(text)
+	}
+	s.write(text + "\n")
+}
+
+// Linef is Line with a format.
+func (s *Stream) Linef(format string, args ...any) { s.Line(fmt.Sprintf(format, args...)) }
+
+// Faint writes a line that should draw little attention.
+func (s *Stream) Faint(text string) { s.Line(s.paint(faint, text)) }
+
+// Ask writes a question, and leaves the cursor behind it for the answer.
+func (s *Stream) Ask(question string) { s.write(question) }
+
+// Next suggests the command to type next.
+func (s *Stream) Next(command string) { s.labelled(faint, "next:", command) }
+
+// labelled writes a line that begins with a coloured word, such as "hint:".
+func (s *Stream) labelled(t tone, label, text string) { s.Line(s.paint(t, label) + " " + text) }
+
+// OutputWriter returns a writer for a command's output, which it cleans and
+// indents line by line. Close writes an unfinished last line.
+func (s *Stream) OutputWriter(indent string) io.WriteCloser {
+	return newLineWriter(func(line string) { s.Line(indent + cleanOutput(line)) })
+}
+
+// DiffWriter returns a writer that colours a patch and shows its control characters.
+func (s *Stream) DiffWriter() io.WriteCloser {
+	return newLineWriter(func(line string) {
+		shown := Escape(line)
+		switch {
+		case strings.HasPrefix(line, "+"):
+			shown = s.paint(good, shown)
+		case strings.HasPrefix(line, "-"):
+			shown = s.paint(bad, shown)
+		case strings.HasPrefix(line, "@"):
+			shown = s.paint(busy, shown)
+		case strings.HasPrefix(line, "d"): // "diff --git" and "deleted file"
+			shown = s.paint(warn, shown)
+		}
+		s.Line(shown)
+	})
+}
+
+// write sends text as it is. A failed write is dropped: a reader that has gone
+// away, as with `| head`, must not stop a task.
+func (s *Stream) write(text string) {
+	p := s.printer
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s.terminal {
+		p.eraseLive()
+	}
+	_, _ = io.WriteString(s.file, text)
+}
+
+// breakWorkflowCommands puts a space into whatever a GitHub Actions runner would
+// take for a command: "::" at the start of a line, and "##[" anywhere.
+func breakWorkflowCommands(text string) string {
+	lines := strings.Split(strings.ReplaceAll(text, "##[", "## ["), "\n")
+	for i, line := range lines {
+		if strings.HasPrefix(strings.TrimSpace(line), "::") {
+			lines[i] = strings.Replace(line, "::", ": :", 1)
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// A tone is a colour of the ANSI palette, named for what it tells.
+type tone string
+
+const (
+	bad   tone = "1"
+	good  tone = "2"
+	warn  tone = "3"
+	busy  tone = "6"
+	faint tone = "8"
+)
+
+// toneOf returns the colour of a gate's status, or of a task's state or phase.
+func toneOf(status string) tone {
+	switch status {
+	case "passed", "merged":
+		return good
+	case "failed", "timeout", "conflicted":
+		return bad
+	case "interrupted", "unchanged", "unchecked", "blocked", "paused":
+		return warn
+	case "queued", "waiting":
+		return faint
+	default:
+		return busy
+	}
+}
+
+// paint colours one line of text, if the stream takes colour.
+func (s *Stream) paint(t tone, text string) string {
+	if s.renderer == nil || text == "" {
+		return text
+	}
+	style := s.renderer.NewStyle().Foreground(lipgloss.Color(t)).TabWidth(lipgloss.NoTabConversion)
+	return style.Render(text)
+}
+
+// paintStatus returns a status, state or phase in its own colour.
+func (s *Stream) paintStatus(status string) string { return s.paint(toneOf(status), status) }
+
+// header returns a table's first row.
+func (s *Stream) header(titles ...string) []string {
+	var cells []string
+	for _, title := range titles {
+		cells = append(cells, s.paint(faint, title))
+	}
+	return cells
+}

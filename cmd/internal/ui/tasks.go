@@ -1,0 +1,175 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/taskr-dev/taskr/gate"
+	"github.com/taskr-dev/taskr/task"
+)
+
+// Status writes how a task stands, and the next command to type.
+func (p *Printer) Status(status task.Status) {
+	p.gateResults(gate.Verdict{Gates: status.Gates, Setup: status.Setup})
+	p.Out.Denials(status.Denials)
+	p.Out.Protected(status.Protected)
+	for _, path := range status.Conflicts {
+		p.Out.labelled(bad, "conflict:", Escape(path))
+	}
+	detail := cmp.Or(status.Problem, status.Reason, plural(status.Files, "file")+" changed")
+	p.Out.Linef("%s %s: %s", Escape(status.Name), p.Out.paintStatus(string(status.State)), Escape(detail))
+	p.Out.Next(nextCommand(status))
+}
+
+// Protected flags the changed paths that land only with --approve.
+func (s *Stream) Protected(paths []string) {
+	for _, path := range paths {
+		s.labelled(warn, "protected:", Escape(path))
+	}
+}
+
+func nextCommand(status task.Status) string {
+	name := ShellQuote(status.Name)
+	switch status.State {
+	case task.Running:
+		return "taskr logs -f " + name
+	case task.Merged:
+		return "taskr rm " + name
+	case task.Unchanged:
+		return "taskr logs " + name
+	case task.Unchecked:
+		if status.Files == 0 {
+			return "taskr shell " + name
+		}
+		return "taskr gate --task " + name
+	case task.Passed:
+		if len(status.Protected) > 0 {
+			return fmt.Sprintf("taskr diff %s && taskr merge --approve %s", name, name)
+		}
+		return fmt.Sprintf("taskr diff %s && taskr merge %s", name, name)
+	case task.Conflicted:
+		// The agent can resolve conflicts only once a sync has put them in the files.
+		if len(status.Conflicts) == 0 {
+			return "taskr sync " + name
+		}
+	}
+	return "taskr resume " + name
+}
+
+// Details writes where a task lives and which commits it has, and then its [Printer.Status].
+func (p *Printer) Details(status task.Status) {
+	target := cmp.Or(Escape(status.Target), "none")
+	if status.Behind > 0 {
+		target += fmt.Sprintf(", %s ahead of the base", plural(status.Behind, "commit"))
+	}
+	row := func(label, value string) []string { return []string{p.Out.paint(faint, label), value} }
+	p.Out.Line(table("", [][]string{
+		row("branch", Escape(status.Branch)),
+		row("worktree", Escape(status.Worktree)),
+		row("target", target),
+		row("base", status.Base.String()),
+		row("head", status.Head.String()),
+		row("tree", status.Tree.String()),
+		row("attempts", strconv.Itoa(status.Attempts)),
+		row("isolation", string(status.Isolation)),
+	}))
+	p.Out.Line("")
+	p.Status(status)
+}
+
+// Tasks writes a table with a row for each task.
+func (p *Printer) Tasks(statuses []task.Status) { p.Out.Line(p.Out.TaskTable(statuses)) }
+
+// TaskTable returns the table of [Printer.Tasks], coloured for this stream.
+func (s *Stream) TaskTable(statuses []task.Status) string {
+	if len(statuses) == 0 {
+		return "no tasks; start one with `taskr start NAME`"
+	}
+	rows := [][]string{s.header("TASK", "STATE", "GATES", "FILES", "AGE", "BEHIND")}
+	for _, status := range statuses {
+		age := "-"
+		if !status.Created.IsZero() {
+			age = formatDuration(time.Since(status.Created))
+		}
+		rows = append(rows, []string{
+			Escape(status.Name),
+			s.paintStatus(string(status.State)),
+			passedOfAll(status.Gates),
+			strconv.Itoa(status.Files),
+			age,
+			strconv.Itoa(status.Behind),
+			s.paint(faint, Escape(cmp.Or(status.Problem, status.Reason))),
+		})
+	}
+	return table("", rows)
+}
+
+// passedOfAll gives "2/3" if two of three gates passed.
+func passedOfAll(results []gate.Result) string {
+	if len(results) == 0 {
+		return "-"
+	}
+	passed := 0
+	for _, result := range results {
+		if result.Status == gate.Passed {
+			passed++
+		}
+	}
+	return fmt.Sprintf("%d/%d", passed, len(results))
+}
+
+// Landings writes what became of each task of a merge. Of several, only those
+// whose gates failed get a gate table.
+func (p *Printer) Landings(landings []task.Landing) {
+	for _, landing := range landings {
+		if landing.Verdict != nil {
+			if len(landings) == 1 || !landing.Verdict.Passed {
+				p.Verdict(*landing.Verdict)
+			}
+		}
+		name := Escape(landing.Name)
+		if landing.Landed {
+			p.Out.Linef("%s %s %s at %.12s", name, p.Out.paint(good, "landed on"), Escape(landing.Into), landing.Commit)
+		} else {
+			p.Out.Linef("%s %s", name, p.Out.paint(bad, "set aside"))
+		}
+	}
+}
+
+// NewBranchSteps writes the commands that sign and push the branch on which
+// tasks have landed. It writes nothing if none has.
+func (p *Printer) NewBranchSteps(branch string, landings []task.Landing) {
+	var landed []task.Landing
+	for _, landing := range landings {
+		if landing.Landed {
+			landed = append(landed, landing)
+		}
+	}
+	if len(landed) == 0 {
+		return
+	}
+	first := landed[0]
+	last := landed[len(landed)-1]
+	branch = ShellQuote(branch)
+
+	p.Out.Line("")
+	p.Out.Line("To sign it as one commit, which keeps the tree and so the verdict:")
+	p.Out.Linef(`  git branch -f %s "$(git log -1 --format=%%B %s | git commit-tree -S -p %s %s)"`,
+		branch, last.Commit, first.From, last.Verdict.Tree)
+	p.Out.Line("To push it:")
+	p.Out.Line("  git push -u origin " + branch)
+}
+
+// Garbage writes what a collection found, and ends with the total size and its label.
+func (p *Printer) Garbage(found []task.Garbage, totalLabel string) {
+	var rows [][]string
+	var total int64
+	for _, item := range found {
+		rows = append(rows, []string{formatBytes(item.Bytes), Escape(item.What), p.Out.paint(faint, Escape(item.Path))})
+		total += item.Bytes
+	}
+	rows = append(rows, []string{formatBytes(total), totalLabel})
+	p.Out.Line(table("", rows))
+}
