@@ -1,10 +1,7 @@
 package worktree
 
 import (
-	"encoding/binary"
 	"errors"
-	"hash/crc32"
-	"os"
 	"strings"
 	"testing"
 
@@ -86,20 +83,4 @@ func TestLand(t *testing.T) {
 		g.Must(err)
 		r.Want(mine, "test $(git rev-parse main) = $(git rev-parse next); git status -s")
 	}
-}
-
-func FuzzStatCache(f *testing.F) {
-	root := newNode(gitsafe.Entry{Mode: gitsafe.Dir})
-	root.place("a/b", gitsafe.Regular)
-	f.Add(root.encode(make([]byte, stampSize)))
-	d := &Dir{Config: Config{Meta: f.TempDir()}}
-	f.Fuzz(func(t *testing.T, body []byte) {
-		data := append([]byte(cacheMagic), body...)
-		if err := os.WriteFile(d.Meta+"/stat", binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		if d.load(); d.root.Mode != gitsafe.Dir || len(d.root.encodeIndex()) == 0 {
-			t.Fatal("no root")
-		}
-	})
 }

@@ -2,199 +2,275 @@ package worktree
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/worktree/internal/dirfd"
 	"github.com/taskr-dev/taskr/worktree/internal/pattern"
+	"github.com/taskr-dev/taskr/worktree/internal/statcache"
 )
 
 // draftName is a file's name until it is whole.
 const draftName = ".taskr-draft"
 
-// An edit carries the difference of two trees into the user's checkout. It
-// replaces only what is as one of the trees has it, so it can be repeated.
-type edit struct {
-	*Dir
-	top           handle
-	changes       []gitsafe.Change
-	removed       map[string]bool
-	before, after *pattern.Attributes
-	index         map[string]gitsafe.IndexEntry
-}
-
-func (d *Dir) newEdit(from, to gitsafe.Hash) (*edit, error) {
-	changes, err := d.Store.Diff(from, to)
+// Apply makes in the files the changes that lead from one tree to another, for
+// the paths that wanted accepts. It leaves the index alone. It returns the paths
+// that it skipped because they have changed since from.
+func (d *Dir) Apply(from, to gitsafe.Hash, wanted func(path string) bool) (skipped []string, err error) {
+	e, err := d.openEdit(from, to)
 	if err != nil {
 		return nil, err
 	}
-	e := &edit{Dir: d, changes: changes, removed: map[string]bool{}, before: d.attributesIn(from), after: d.attributesIn(to)}
-	for _, c := range changes {
-		e.removed[c.Path] = c.To.Mode == 0
+	defer e.close()
+	var changes []gitsafe.Change
+	for _, change := range e.changes {
+		if !wanted(change.Path) {
+			continue
+		}
+		state := e.stateOf(change)
+		isModification := change.From.Mode != 0 && !isRemoval(change)
+		deletedByUser := state == absent && isModification
+		if state == changedByUser || deletedByUser {
+			skipped = append(skipped, change.Path)
+			continue
+		}
+		changes = append(changes, change)
 	}
-	e.top, err = openRoot(d.Path)
-	return e, err
+	_, err = e.apply(changes)
+	return skipped, err
 }
 
-type state int
+// An edit makes in the user's checkout the changes between two trees. It replaces
+// only files that match one of the trees, so it loses nothing of the user's, and
+// can be repeated after an interruption.
+type edit struct {
+	dir     *Dir
+	top     dirfd.Dir
+	changes []gitsafe.Change
+	// removed holds the paths that only the old tree has.
+	removed       map[string]bool
+	oldAttributes *pattern.Attributes
+	newAttributes *pattern.Attributes
+	// index, if set, is the checkout's index by path. Its stamps save reading files.
+	index map[string]gitsafe.IndexEntry
+}
+
+// openEdit returns an edit, which the caller must close.
+func (d *Dir) openEdit(from, to gitsafe.Hash) (*edit, error) {
+	changes, err := d.Store.Diff(from, to)
+	if err != nil {
+		return nil, fmt.Errorf("compare trees %s and %s: %w", from, to, err)
+	}
+	removed := map[string]bool{}
+	for _, change := range changes {
+		removed[change.Path] = isRemoval(change)
+	}
+	top, err := dirfd.Open(d.Path)
+	if err != nil {
+		return nil, err
+	}
+	return &edit{
+		dir:           d,
+		top:           top,
+		changes:       changes,
+		removed:       removed,
+		oldAttributes: d.attributesInTree(from),
+		newAttributes: d.attributesInTree(to),
+	}, nil
+}
+
+func (e *edit) close() {
+	e.top.Close()
+}
+
+func isRemoval(change gitsafe.Change) bool {
+	return change.To.Mode == 0
+}
+
+// A pathState says what is on disk at the path of a change.
+type pathState int
 
 const (
-	foreign state = iota // neither tree accounts for it
-	absent
-	asBefore
-	asAfter
+	changedByUser pathState = iota // something that neither tree accounts for
+	absent                         // nothing, or only what the edit itself removes
+	matchesOld
+	matchesNew
 )
 
-func (e *edit) stateOf(c gitsafe.Change) state {
-	dir, err := e.top.parent(c.Path, false)
+func (e *edit) stateOf(change gitsafe.Change) pathState {
+	parent, err := e.top.OpenParent(change.Path)
 	if err != nil {
-		for above := filepath.Dir(c.Path); above != "." && !errors.Is(err, unix.ENOENT); above = filepath.Dir(above) {
-			if e.removed[above] {
-				return absent
-			}
-		}
-		if errors.Is(err, unix.ENOENT) || c.To.Mode == 0 {
+		// Unless it is missing, a file or a link stands where a directory belongs.
+		if errors.Is(err, unix.ENOENT) || isRemoval(change) || e.removesAncestorOf(change.Path) {
 			return absent
 		}
-		return foreign
+		return changedByUser
 	}
-	defer dir.close()
-	var stat unix.Stat_t
-	if dir.stat(filepath.Base(c.Path), &stat) != nil {
+	defer parent.Close()
+	stat, err := parent.Lstat(filepath.Base(change.Path))
+	if err != nil {
 		return absent
 	}
-	if isDir(&stat) {
-		switch {
-		case c.To.Mode == gitsafe.Submodule, c.To.Mode == 0:
-			return asAfter
-		case e.emptied(c.Path):
-			return absent
-		}
-		return foreign
+	if dirfd.IsDir(&stat) {
+		return e.stateOfDirectory(change)
 	}
-	if known := e.index[c.Path]; known.Stamp == stampOf(&stat) && !known.Racy && known.Hash == c.From.Hash {
-		return asBefore
-	}
+	indexed := e.index[change.Path]
+	indexIsCurrent := indexed.Stamp == statcache.StampOf(&stat) && !indexed.Racy
+	mode := statcache.ModeOf(&stat)
 	switch {
-	case e.holds(c.Path, modeOf(&stat), c.To, e.after):
-		return asAfter
-	case e.holds(c.Path, modeOf(&stat), c.From, e.before):
-		return asBefore
+	case indexIsCurrent && indexed.Hash == change.From.Hash:
+		return matchesOld
+	case e.matches(change.Path, mode, change.To, e.newAttributes):
+		return matchesNew
+	case e.matches(change.Path, mode, change.From, e.oldAttributes):
+		return matchesOld
 	}
-	return foreign
+	return changedByUser
 }
 
-func (e *edit) holds(path string, mode gitsafe.Mode, want gitsafe.Entry, rules *pattern.Attributes) bool {
-	if mode == 0 || mode != want.Mode && (e.settings.FileMode || !mode.IsFile() || !want.Mode.IsFile()) {
+// stateOfDirectory is stateOf for a path at which the disk has a directory.
+func (e *edit) stateOfDirectory(change gitsafe.Change) pathState {
+	switch {
+	case change.To.Mode == gitsafe.Submodule, isRemoval(change):
+		return matchesNew
+	case e.removesAllBelow(change.Path):
+		return absent
+	}
+	return changedByUser
+}
+
+// matches reports whether the file at path, which has mode on disk, is a tree's entry.
+func (e *edit) matches(path string, mode gitsafe.Mode, entry gitsafe.Entry, rules *pattern.Attributes) bool {
+	sameMode := mode != 0 && mode == entry.Mode
+	// Without core.fileMode, the executable bit on disk means nothing.
+	modeIsIrrelevant := !e.dir.settings.FileMode && mode.IsFile() && entry.Mode.IsFile()
+	if !sameMode && !modeIsIrrelevant {
 		return false
 	}
-	hash, _, err := e.digest(e.top, path, mode, want.Hash, e.conversionOf(rules.Of(path)), false)
-	return err == nil && hash == want.Hash
+	return e.dir.isUnchanged(e.top, e.dir.newDiskFile(path, mode, entry.Hash, rules))
 }
 
-// emptied reports whether the edit removes every file below a directory.
-func (e *edit) emptied(dir string) bool {
-	return filepath.WalkDir(filepath.Join(e.Path, dir), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && !e.removed[strings.TrimPrefix(path, e.Path+"/")] {
+// removesAncestorOf reports whether the edit removes a file that stands where path needs a directory.
+func (e *edit) removesAncestorOf(path string) bool {
+	for ancestor := filepath.Dir(path); ancestor != "."; ancestor = filepath.Dir(ancestor) {
+		if e.removed[ancestor] {
+			return true
+		}
+	}
+	return false
+}
+
+// removesAllBelow reports whether the edit removes every file below a directory.
+func (e *edit) removesAllBelow(dir string) bool {
+	err := filepath.WalkDir(filepath.Join(e.dir.Path, dir), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		relative := strings.TrimPrefix(path, e.dir.Path+"/")
+		if !entry.IsDir() && !e.removed[relative] {
 			return fs.ErrExist
 		}
-		return err
-	}) == nil
+		return nil
+	})
+	return err == nil
 }
 
-// carry makes the changes, removals first, and returns the stamps of the files that it wrote.
-func (e *edit) carry(changes []gitsafe.Change) (map[string]gitsafe.Stamp, error) {
-	stamps := map[string]gitsafe.Stamp{}
-	for _, removals := range []bool{true, false} {
-		for _, c := range changes {
-			if (c.To.Mode == 0) != removals {
-				continue
-			}
-			var err error
-			switch state := e.stateOf(c); {
-			case state == foreign:
-			case removals:
-				err = e.remove(c.Path, state == asBefore)
-			case state != asAfter:
-				stamps[c.Path], err = e.replace(c)
-			}
-			if err != nil {
-				return nil, &fs.PathError{Op: "write", Path: filepath.Join(e.Path, c.Path), Err: err}
-			}
+// apply makes changes, and returns the stamps of the files that it wrote. It
+// passes over the paths that the user has changed.
+func (e *edit) apply(changes []gitsafe.Change) (map[string]gitsafe.Stamp, error) {
+	// Removals come first, because a new file may take the name of a directory, or the reverse.
+	for _, change := range changes {
+		if !isRemoval(change) {
+			continue
 		}
+		if err := e.remove(change); err != nil {
+			return nil, e.dir.pathError("write", change.Path, err)
+		}
+	}
+	stamps := map[string]gitsafe.Stamp{}
+	for _, change := range changes {
+		if isRemoval(change) {
+			continue
+		}
+		if state := e.stateOf(change); state == changedByUser || state == matchesNew {
+			continue
+		}
+		stamp, err := e.replace(change)
+		if err != nil {
+			return nil, e.dir.pathError("write", change.Path, err)
+		}
+		stamps[change.Path] = stamp
 	}
 	return stamps, nil
 }
 
-// remove unlinks a file, and then the directories that are left empty.
-func (e *edit) remove(path string, unlink bool) error {
-	for first := true; path != "."; path, first = filepath.Dir(path), false {
-		dir, err := e.top.parent(path, false)
-		if err != nil {
-			continue
-		}
-		if first && unlink {
-			err = unix.Unlinkat(int(dir), filepath.Base(path), 0)
-		} else {
-			_ = unix.Unlinkat(int(dir), filepath.Base(path), unix.AT_REMOVEDIR)
-		}
-		if dir.close(); err != nil {
+// remove unlinks a file, and then the directories that this leaves empty.
+func (e *edit) remove(change gitsafe.Change) error {
+	switch e.stateOf(change) {
+	case changedByUser:
+		return nil
+	case matchesOld:
+		if err := e.unlink(change.Path); err != nil {
 			return err
 		}
+	default:
+		e.removeIfEmpty(change.Path) // It may be a submodule's directory.
+	}
+	for dir := filepath.Dir(change.Path); dir != "."; dir = filepath.Dir(dir) {
+		e.removeIfEmpty(dir)
 	}
 	return nil
 }
 
-func (e *edit) replace(c gitsafe.Change) (gitsafe.Stamp, error) {
-	dir, err := e.top.parent(c.Path, true)
+func (e *edit) unlink(path string) error {
+	parent, err := e.top.OpenParent(path)
 	if err != nil {
-		return gitsafe.Stamp{}, err
+		return nil // The file has gone with its directory.
 	}
-	defer dir.close()
-	name := filepath.Base(c.Path)
-	if c.To.Mode == gitsafe.Submodule {
-		_ = unix.Unlinkat(int(dir), name, 0)
-		return gitsafe.Stamp{}, unix.Mkdirat(int(dir), name, 0o777)
-	}
-	_ = unix.Unlinkat(int(dir), draftName, 0)
-	if _, err := e.create(dir, draftName, c.Path, c.To, e.conversionOf(e.after.Of(c.Path))); err != nil {
-		return gitsafe.Stamp{}, err
-	}
-	var stat unix.Stat_t
-	if dir.stat(name, &stat) == nil && isDir(&stat) && e.emptied(c.Path) {
-		_ = dir.remove(name)
-	}
-	if err := unix.Renameat(int(dir), draftName, int(dir), name); err != nil {
-		_ = unix.Unlinkat(int(dir), draftName, 0)
-		return gitsafe.Stamp{}, err
-	}
-	err = dir.stat(name, &stat)
-	return stampOf(&stat), err
+	defer parent.Close()
+	return parent.Unlink(filepath.Base(path))
 }
 
-// Apply carries the difference of two trees into the files, and leaves the index
-// alone. It returns the paths that it skipped because they are no longer as in from.
-// Only the paths that are wanted count.
-func (d *Dir) Apply(from, to gitsafe.Hash, wanted func(path string) bool) (skipped []string, err error) {
-	e, err := d.newEdit(from, to)
+func (e *edit) removeIfEmpty(dir string) {
+	parent, err := e.top.OpenParent(dir)
 	if err != nil {
-		return nil, err
+		return
 	}
-	defer e.top.close()
-	_, err = e.carry(slices.DeleteFunc(e.changes, func(c gitsafe.Change) bool {
-		if !wanted(c.Path) {
-			return true
-		}
-		state := e.stateOf(c)
-		changed := state == foreign || state == absent && c.From.Mode != 0 && c.To.Mode != 0
-		if changed {
-			skipped = append(skipped, c.Path)
-		}
-		return changed
-	}))
-	return skipped, err
+	defer parent.Close()
+	_ = parent.Rmdir(filepath.Base(dir))
+}
+
+// replace writes the new side of a change. A file appears whole, by a rename.
+func (e *edit) replace(change gitsafe.Change) (gitsafe.Stamp, error) {
+	parent, err := e.top.CreateParent(change.Path)
+	if err != nil {
+		return gitsafe.Stamp{}, err
+	}
+	defer parent.Close()
+	name := filepath.Base(change.Path)
+	// Below, a removal that makes room may fail: the step that needs the room reports it.
+	if change.To.Mode == gitsafe.Submodule {
+		_ = parent.Unlink(name)
+		return gitsafe.Stamp{}, parent.Mkdir(name)
+	}
+	_ = parent.Unlink(draftName) // An interrupted edit may have left one.
+	file := treeFile{path: change.Path, entry: change.To, conversion: e.dir.conversionOf(change.Path, e.newAttributes)}
+	if _, err := e.dir.create(parent, draftName, file); err != nil {
+		return gitsafe.Stamp{}, err
+	}
+	stat, err := parent.Lstat(name)
+	if err == nil && dirfd.IsDir(&stat) && e.removesAllBelow(change.Path) {
+		_ = parent.RemoveAll(name)
+	}
+	if err := parent.Rename(draftName, name); err != nil {
+		_ = parent.Unlink(draftName)
+		return gitsafe.Stamp{}, err
+	}
+	// The rename has changed the ctime.
+	return stampAt(parent, name)
 }

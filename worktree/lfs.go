@@ -3,6 +3,7 @@ package worktree
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -15,35 +16,41 @@ import (
 
 const (
 	lfsHeader      = "version https://git-lfs.github.com/spec/v1\noid sha256:"
+	lfsIDLength    = 2 * sha256.Size
 	maxPointerSize = 1024
 )
 
-func lfsID(pointer []byte) (string, bool) {
-	rest, ok := bytes.CutPrefix(pointer, []byte(lfsHeader))
-	id, _, _ := strings.Cut(string(rest), "\n")
-	return id, ok && len(pointer) < maxPointerSize && len(id) == 2*sha256.Size && strings.Trim(id, "0123456789abcdef") == ""
+// parseLFSPointer returns the id of the object that data points to, if it is a pointer.
+func parseLFSPointer(data []byte) (id string, isPointer bool) {
+	rest, hasHeader := bytes.CutPrefix(data, []byte(lfsHeader))
+	if !hasHeader || len(data) >= maxPointerSize {
+		return "", false
+	}
+	id, _, _ = strings.Cut(string(rest), "\n")
+	isHex := strings.Trim(id, "0123456789abcdef") == ""
+	return id, isHex && len(id) == lfsIDLength
 }
 
+// lfsPath returns where git-lfs keeps an object.
 func (c Config) lfsPath(id string) string {
-	return filepath.Join(c.Repo.CommonDir, "lfs/objects", id[:2], id[2:4], id)
+	return filepath.Join(c.Repo.CommonDir, "lfs", "objects", id[:2], id[2:4], id)
 }
 
+// smudgeLFS writes the object that a blob points to. If the blob is no pointer,
+// or the repository does not have the object, it writes the blob itself.
 func (d *Dir) smudgeLFS(w io.Writer, path string, blob gitsafe.Hash) error {
 	pointer, err := d.Store.Blob(blob)
 	if err != nil {
 		return err
 	}
-	if id, ok := lfsID(pointer); ok {
-		if content, err := os.Open(d.lfsPath(id)); err == nil {
-			defer content.Close()
-			sum := sha256.New()
-			if _, err = io.Copy(io.MultiWriter(w, sum), content); err == nil && fmt.Sprintf("%x", sum.Sum(nil)) != id {
-				err = fmt.Errorf("LFS object %s does not match its hash", content.Name())
-			}
-			return err
+	if id, isPointer := parseLFSPointer(pointer); isPointer {
+		object, err := os.Open(d.lfsPath(id))
+		if err == nil {
+			defer object.Close()
+			return copyLFSObject(w, object, id)
 		}
 		d.notice(id, fmt.Sprintf("LFS object %s is not here, so %s stays a pointer; `git lfs fetch` gets it", id[:12], path))
-		if err := d.lack(id); err != nil {
+		if err := d.noteMissing(id); err != nil {
 			return err
 		}
 	}
@@ -51,36 +58,61 @@ func (d *Dir) smudgeLFS(w io.Writer, path string, blob gitsafe.Hash) error {
 	return err
 }
 
-// cleanLFS returns a file's pointer and, with keep, stores its content.
-func (d *Dir) cleanLFS(raw source, keep bool) (source, error) {
+func copyLFSObject(w io.Writer, object *os.File, id string) error {
+	sum := sha256.New()
+	if _, err := io.Copy(io.MultiWriter(w, sum), object); err != nil {
+		return err
+	}
+	if hex.EncodeToString(sum.Sum(nil)) != id {
+		return fmt.Errorf("LFS object %s does not match its hash", object.Name())
+	}
+	return nil
+}
+
+// cleanLFS returns the pointer for a file's content. As with git-lfs, content
+// that is empty or is a pointer already stays as it is.
+func cleanLFS(raw source) (source, error) {
 	head, err := io.ReadAll(io.LimitReader(raw.open(), maxPointerSize))
-	if _, isPointer := lfsID(head); err != nil || isPointer || raw.size == 0 {
-		return raw, err
+	if err != nil {
+		return source{}, err
+	}
+	if _, isPointer := parseLFSPointer(head); isPointer || raw.size == 0 {
+		return raw, nil
 	}
 	sum := sha256.New()
-	if _, err := raw.copyTo(sum); err != nil {
-		return raw, err
+	if err := raw.copyTo(sum); err != nil {
+		return source{}, err
 	}
-	id := fmt.Sprintf("%x", sum.Sum(nil))
+	id := hex.EncodeToString(sum.Sum(nil))
 	pointer := textSource(fmt.Sprintf("%s%s\nsize %d\n", lfsHeader, id, raw.size))
+	pointer.lfsID = id
+	return pointer, nil
+}
+
+// storeLFSObject adds content to the repository's LFS objects, unless it is there.
+func (d *Dir) storeLFSObject(id string, content source) error {
 	target := d.lfsPath(id)
-	if _, err := os.Stat(target); err == nil || !keep {
-		return pointer, nil
+	if _, err := os.Stat(target); err == nil {
+		return nil
 	}
 	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
-		return raw, err
+		return err
 	}
 	draft, err := os.CreateTemp(filepath.Dir(target), "taskr-")
 	if err != nil {
-		return raw, err
+		return err
 	}
 	defer os.Remove(draft.Name())
-	sum.Reset()
-	if _, err = raw.copyTo(io.MultiWriter(draft, sum)); err == nil && fmt.Sprintf("%x", sum.Sum(nil)) != id {
-		err = errors.New("it changed while it was read")
+	sum := sha256.New()
+	if err := content.copyTo(io.MultiWriter(draft, sum)); err != nil {
+		draft.Close()
+		return err
 	}
-	if err := errors.Join(err, draft.Close()); err != nil {
-		return raw, err
+	if err := draft.Close(); err != nil {
+		return err
 	}
-	return pointer, os.Rename(draft.Name(), target)
+	if hex.EncodeToString(sum.Sum(nil)) != id {
+		return errors.New("it changed while it was read")
+	}
+	return os.Rename(draft.Name(), target)
 }

@@ -1,255 +1,199 @@
 package worktree
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"io/fs"
-	"maps"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/worktree/internal/statcache"
 )
 
 // Snapshot stores the directory's files and returns their tree. The files of
-// tracked count even where they are ignored. A submodule stays at its commit.
+// the tree tracked count even where they are ignored. A submodule stays at its commit.
 func (d *Dir) Snapshot(tracked gitsafe.Hash) (gitsafe.Hash, error) {
-	if err := d.track(&d.root, tracked); err != nil {
+	if err := d.track(tracked); err != nil {
 		return gitsafe.Hash{}, err
 	}
-	return d.snapshot(false)
+	return d.snapshot(scanOptions{})
 }
 
-// SnapshotCheckout is Snapshot for the user's own checkout, whose index says
-// what is tracked. It changes nothing there.
+// SnapshotCheckout is [Dir.Snapshot] for the user's own checkout, whose index
+// says what is tracked. Head is the tree of its HEAD. It changes nothing there.
 func (d *Dir) SnapshotCheckout(head gitsafe.Hash) (gitsafe.Hash, error) {
-	var stat unix.Stat_t
-	if path := d.Repo.IndexPath(false); unix.Stat(path, &stat) != nil || stampOf(&stat) != d.index {
-		index, err := d.Store.ReadIndex(path)
-		if err == nil && d.root.Hash.IsZero() {
-			err = d.track(&d.root, head)
-		}
-		if err != nil {
-			return gitsafe.Hash{}, err
-		}
-		d.root.follow(index)
-		d.index, d.unsaved = stampOf(&stat), true
+	if err := d.trackUserIndex(head); err != nil {
+		return gitsafe.Hash{}, err
 	}
-	return d.snapshot(true)
+	return d.snapshot(scanOptions{userCheckout: true})
 }
 
-// Staged returns the tree that git is about to commit.
+// Staged returns the tree that git is about to commit. Head is the tree of HEAD.
 func (d *Dir) Staged(head gitsafe.Hash) (gitsafe.Hash, error) {
 	index, err := d.Store.ReadIndex(d.Repo.IndexPath(true))
 	if err != nil {
 		return gitsafe.Hash{}, err
 	}
-	if i := slices.IndexFunc(index, func(e gitsafe.IndexEntry) bool { return e.Stage != 0 }); i >= 0 {
-		return gitsafe.Hash{}, &gitsafe.RepoError{Problem: "the index has unmerged entries, such as " + index[i].Name, Remedy: "resolve the conflicts and `git add` the files"}
+	staged := index[:0]
+	for _, entry := range index {
+		if entry.Stage != 0 {
+			return gitsafe.Hash{}, &gitsafe.RepoError{
+				Problem: "the index has unmerged entries, such as " + entry.Name,
+				Remedy:  "resolve the conflicts and `git add` the files",
+			}
+		}
+		if !entry.Intent {
+			// A sparse file is taken from the index whatever is on disk, as all are here.
+			entry.Sparse = true
+			staged = append(staged, entry)
+		}
 	}
-	root := newNode(gitsafe.Entry{Mode: gitsafe.Dir})
-	if err := d.track(&root, head); err != nil {
+	// Starting from head saves writing the trees that have not changed.
+	root := statcache.NewRoot()
+	if err := root.Track(d.Store, head); err != nil {
 		return gitsafe.Hash{}, err
 	}
-	for i := range index {
-		index[i].Sparse = true // so that all of it counts with no file on disk
-	}
-	root.follow(slices.DeleteFunc(index, func(e gitsafe.IndexEntry) bool { return e.Intent }))
-	root.keepSparse()
-	return d.storeRoot(&root)
-}
-
-func (d *Dir) snapshot(checkout bool) (tree gitsafe.Hash, err error) {
-	s, err := d.scan(checkout)
-	if err != nil {
-		return tree, err
-	}
-	defer s.top.close()
-	if err = s.checkLimits(); err == nil {
-		err = s.forSuspects(s.store)
-	}
-	if err == nil {
-		tree, err = d.storeRoot(&d.root)
-	}
-	if err != nil {
-		d.load()
-		return tree, err
-	}
-	if s.lostTracked.Load() {
-		d.index = gitsafe.Stamp{} // a file that comes back is still tracked
-	}
-	if !checkout && d.unsaved {
-		d.root.each("", func(_ string, kid *node) { kid.set(untracked, false) })
-	}
-	return tree, d.save()
-}
-
-func (s *scan) forSuspects(job func(suspect) error) error {
-	workers := newPool()
-	for _, file := range s.suspects {
-		workers.Go(func() error {
-			err := job(file)
-			if _, explained := errors.AsType[*Error](err); err != nil && !explained {
-				return &fs.PathError{Op: "read", Path: filepath.Join(s.Path, file.path), Err: err}
-			}
-			return err
-		})
-	}
-	return workers.Wait()
-}
-
-func (s *scan) store(file suspect) error {
-	mode := file.mode
-	if mode.IsFile() && !s.settings.FileMode {
-		if mode = gitsafe.Regular; file.Mode.IsFile() && !file.Hash.IsZero() {
-			mode = file.Mode
-		}
-	}
-	c := s.conversionOf(s.attributes.Of(file.path))
-	if c.opaque != "" && mode.IsFile() && !file.moved && !file.Hash.IsZero() && s.checkout {
-		return nil // racy, but the index's word is all there is
-	}
-	hash, stamp, err := s.digest(s.top, file.path, file.mode, file.Hash, c, true)
-	if errors.Is(err, unix.EACCES) && !s.checkout {
-		s.top.unlock(file.path)
-		hash, stamp, err = s.digest(s.top, file.path, file.mode, file.Hash, c, true)
-	}
-	if errors.Is(err, unix.ENOENT) {
-		err = nil // removed since the scan: a zero hash leaves it out
-	}
-	file.set(stale, file.is(stale) || hash != file.Hash || mode != file.Mode)
-	file.set(racy, isRacy(stamp, s.now))
-	file.Mode, file.Hash, file.stamp = mode, hash, stamp
-	return err
-}
-
-// digest returns the blob for a file that was old and, with keep, stores it.
-func (d *Dir) digest(top handle, path string, mode gitsafe.Mode, old gitsafe.Hash, c conversion, keep bool) (hash gitsafe.Hash, stamp gitsafe.Stamp, err error) {
-	var content source
-	if mode == gitsafe.Symlink {
-		c = conversion{}
-		content, stamp, err = linkSource(top, path)
-	} else {
-		file, stat, openErr := top.file(path)
-		if openErr != nil {
-			return hash, stamp, openErr
-		}
-		defer file.Close()
-		stamp = stampOf(stat)
-		content, err = d.clean(file, stat.Size, old, c, keep)
-	}
-	if err != nil {
-		return hash, stamp, err
-	}
-	if hash, err = content.hash(); err != nil || hash == old || !keep {
-		return hash, stamp, err
-	}
-	if c.opaque != "" {
-		return hash, stamp, c.refusal(path)
-	}
-	hash, err = d.Store.WriteBlob(content.open(), content.size)
-	return hash, stamp, err
-}
-
-func linkSource(top handle, path string) (source, gitsafe.Stamp, error) {
-	parent, err := top.parent(path, false)
-	if err != nil {
-		return source{}, gitsafe.Stamp{}, err
-	}
-	defer parent.close()
-	var stat unix.Stat_t
-	if err := parent.stat(filepath.Base(path), &stat); err != nil {
-		return source{}, gitsafe.Stamp{}, err
-	}
-	text, err := parent.readlink(filepath.Base(path))
-	return textSource(text), stampOf(&stat), err
-}
-
-func (d *Dir) storeRoot(root *node) (gitsafe.Hash, error) {
-	_, err := root.seal(d.Store)
-	if err == nil && root.Hash.IsZero() {
-		root.Hash, err = d.Store.WriteTree(nil)
-	}
-	return root.Hash, err
-}
-
-// seal stores the trees that have changed or, with no store, forgets their hashes.
-func (n *node) seal(store *gitsafe.Store) (changed bool, err error) {
-	changed = n.is(stale)
-	n.set(stale, false)
-	if n.contents == nil {
-		return changed, nil
-	}
-	if n.Mode == gitsafe.Submodule {
-		store = nil
-	}
-	for i := range n.kids {
-		below, err := n.kids[i].seal(store)
-		if err != nil {
-			return false, err
-		}
-		changed = changed || below
-	}
-	switch {
-	case !changed:
-		return false, nil
-	case n.Mode == gitsafe.Submodule:
-		n.tree = gitsafe.Hash{}
-		return true, nil
-	}
-	var entries []gitsafe.Entry
-	for i := range n.kids {
-		if !n.kids[i].Hash.IsZero() {
-			entries = append(entries, n.kids[i].Entry)
-		}
-	}
-	if n.Hash = (gitsafe.Hash{}); store != nil && len(entries) > 0 {
-		n.Hash, err = store.WriteTree(entries)
-	}
-	return true, err
+	root.TrackIndex(staged)
+	root.KeepOnlySparse()
+	return root.WriteTrees(d.Store)
 }
 
 // ChangedSubmodules lists the submodules whose files differed from their commit
-// at the last snapshot, which does not hold those changes.
+// at the last snapshot. The snapshot does not hold those changes.
 func (d *Dir) ChangedSubmodules() []string {
 	var paths []string
-	d.root.each("", func(dir string, kid *node) {
-		if kid.is(populated) && kid.tree.IsZero() {
-			paths = append(paths, dir+kid.Name)
+	d.cache.Root.Walk("", func(prefix string, node *statcache.Node) {
+		if node.Populated && node.Dir.SubmoduleTree.IsZero() {
+			paths = append(paths, prefix+node.Name)
 		}
 	})
 	return paths
 }
 
-func (s *scan) checkLimits() error {
-	var files, bytes int64
-	counts, sizes := map[string]int64{}, map[string]int64{}
-	for _, file := range s.suspects {
-		if file.Hash.IsZero() || file.stamp != (gitsafe.Stamp{}) && file.moved {
-			top, _, _ := strings.Cut(file.path, "/")
-			files, bytes, counts[top], sizes[file.path] = files+1, bytes+file.size, counts[top]+1, file.size
+// track makes the files of a tree the tracked ones.
+func (d *Dir) track(tree gitsafe.Hash) error {
+	if d.cache.Root.Describes(tree) {
+		return nil
+	}
+	d.cacheChanged = true
+	return d.cache.Root.Track(d.Store, tree)
+}
+
+// trackUserIndex makes the files of the checkout's index the tracked ones. It
+// reads the index only if that has changed since the last time.
+func (d *Dir) trackUserIndex(head gitsafe.Hash) error {
+	path := d.Repo.IndexPath(false)
+	var stat unix.Stat_t
+	statErr := unix.Stat(path, &stat) // A new repository has no index yet.
+	stamp := statcache.StampOf(&stat)
+	if statErr == nil && stamp == d.cache.IndexStamp {
+		return nil
+	}
+	index, err := d.Store.ReadIndex(path)
+	if err != nil {
+		return err
+	}
+	if d.cache.Root.Hash.IsZero() {
+		// Starting from head saves writing the trees that have not changed.
+		if err := d.track(head); err != nil {
+			return err
 		}
 	}
-	refuse := func(total, limit int64, unit string, by map[string]int64) error {
-		names := slices.SortedFunc(maps.Keys(by), func(a, b string) int { return cmp.Compare(by[b], by[a]) })
-		names = names[:min(len(names), 5)]
-		for i, name := range names {
-			names[i] = fmt.Sprintf("%s (%d)", name, by[name])
-		}
-		return &Error{
-			fmt.Sprintf("%s has %d new or changed %s, and the limit is %d; the largest: %s", s.Path, total, unit, limit, strings.Join(names, ", ")),
-			"the files are kept: remove or ignore them, or raise limits." + unit + " in your own settings",
-		}
-	}
-	if files > s.Limits.Files {
-		return refuse(files, s.Limits.Files, "files", counts)
-	}
-	if bytes > s.Limits.Bytes {
-		return refuse(bytes, s.Limits.Bytes, "bytes", sizes)
-	}
+	d.cache.Root.TrackIndex(index)
+	d.cache.IndexStamp = stamp
+	d.cacheChanged = true
 	return nil
+}
+
+func (d *Dir) snapshot(options scanOptions) (gitsafe.Hash, error) {
+	s, err := d.scan(options)
+	if err != nil {
+		return gitsafe.Hash{}, err
+	}
+	defer s.close()
+	tree, err := s.storeChanges()
+	if err != nil {
+		d.loadCache()
+		return gitsafe.Hash{}, err
+	}
+	if s.trackedRemoved.Load() {
+		// If the file comes back, only the index still knows that it is tracked.
+		d.cache.IndexStamp = gitsafe.Stamp{}
+	}
+	if !options.userCheckout && d.cacheChanged {
+		// With no index to ask, whatever is in a snapshot is tracked from then on.
+		d.cache.Root.Walk("", func(_ string, node *statcache.Node) { node.Untracked = false })
+	}
+	return tree, d.saveCache()
+}
+
+// storeChanges stores the blobs of the candidates that have changed, and the trees above them.
+func (s *scan) storeChanges() (gitsafe.Hash, error) {
+	if err := s.checkLimits(); err != nil {
+		return gitsafe.Hash{}, err
+	}
+	workers := newWorkers()
+	for _, c := range s.candidates {
+		workers.Go(func() error { return s.storeCandidate(c) })
+	}
+	if err := workers.Wait(); err != nil {
+		return gitsafe.Hash{}, err
+	}
+	return s.dir.cache.Root.WriteTrees(s.dir.Store)
+}
+
+// storeCandidate reads a candidate, stores its blob, and brings its node up to date.
+func (s *scan) storeCandidate(c candidate) error {
+	file := s.diskFile(c)
+	merelyRacy := !c.stampChanged && !c.node.Hash.IsZero()
+	if merelyRacy && s.options.userCheckout && file.conversion.unsupported != "" {
+		// Git ran the filter for the blob in the index. Without it, no hash could match.
+		return nil
+	}
+	opened, err := file.open(s.top)
+	if errors.Is(err, unix.EACCES) && !s.options.userCheckout {
+		s.top.MakeAccessible(c.path)
+		opened, err = file.open(s.top)
+	}
+	if errors.Is(err, unix.ENOENT) {
+		// It was removed since the scan. A zero hash leaves it out of the tree.
+		s.updateNode(c, gitsafe.Hash{}, gitsafe.Stamp{})
+		return nil
+	}
+	if err != nil {
+		return s.dir.pathError("read", c.path, err)
+	}
+	defer opened.close()
+	hash, err := s.dir.storeBlob(opened.raw, file)
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return refusal // It names the file already.
+	}
+	if err != nil {
+		return s.dir.pathError("store", c.path, err)
+	}
+	s.updateNode(c, hash, opened.stamp)
+	return nil
+}
+
+func (s *scan) updateNode(c candidate, hash gitsafe.Hash, stamp gitsafe.Stamp) {
+	node := c.node
+	mode := s.modeToStore(c)
+	if hash != node.Hash || mode != node.Mode {
+		node.Stale = true
+	}
+	node.Mode = mode
+	node.Hash = hash
+	node.Stamp = stamp
+	node.Racy = statcache.IsRacy(stamp, s.started)
+}
+
+// modeToStore obeys core.fileMode. Where that is off the executable bit on disk
+// means nothing: a known file keeps its mode, and a new one is not executable.
+func (s *scan) modeToStore(c candidate) gitsafe.Mode {
+	if s.dir.settings.FileMode || !c.mode.IsFile() {
+		return c.mode
+	}
+	if c.node.Mode.IsFile() && !c.node.Hash.IsZero() {
+		return c.node.Mode
+	}
+	return gitsafe.Regular
 }

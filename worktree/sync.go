@@ -1,279 +1,287 @@
 package worktree
 
 import (
-	"cmp"
 	"errors"
-	"io/fs"
+	"fmt"
 	"os"
-	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/worktree/internal/dirfd"
 	"github.com/taskr-dev/taskr/worktree/internal/pattern"
+	"github.com/taskr-dev/taskr/worktree/internal/statcache"
 )
-
-// Drift says how a directory differs from its last sync.
-type Drift struct {
-	// Tracked is set if a tracked file was touched, even if it was then put back.
-	Tracked bool
-	// Strays counts the further files that are not ignored.
-	Strays int
-}
-
-// Drift looks at the directory and changes nothing in it.
-func (d *Dir) Drift() (Drift, error) {
-	s, err := d.scan(false)
-	if err != nil {
-		return Drift{}, err
-	}
-	defer s.top.close()
-	var strays atomic.Int64
-	_ = s.forSuspects(func(file suspect) error {
-		var hash gitsafe.Hash
-		if !file.moved && !file.Hash.IsZero() {
-			hash, _, _ = s.digest(s.top, file.path, file.mode, file.Hash, s.conversionOf(s.attributes.Of(file.path)), false)
-		}
-		file.set(racy, isRacy(file.stamp, s.now))
-		if hash.IsZero() || hash != file.Hash {
-			file.Hash = gitsafe.Hash{}
-			if file.set(stale, true); file.is(untracked) {
-				strays.Add(1)
-			} else {
-				s.lostTracked.Store(true)
-			}
-		}
-		return nil
-	})
-	_, err = d.root.seal(nil)
-	return Drift{s.lostTracked.Load(), int(strays.Load())}, err
-}
 
 // Sync makes the directory hold tree. Only what differs is written. Ignored
 // files stay, and others that are not in the tree are removed.
-func (d *Dir) Sync(tree gitsafe.Hash) error { return d.sync(tree, false) }
-
-// Restore is Sync that removes nothing but what is in the way.
-func (d *Dir) Restore(tree gitsafe.Hash) error { return d.sync(tree, true) }
-
-type syncer struct {
-	*Dir
-	top        handle
-	keepStrays bool
-	workers    *pool
-	attributes *pattern.Attributes
-	ruleFiles  sync.Map // the .gitattributes entries met so far, by path
-	newest     atomic.Int64
+func (d *Dir) Sync(tree gitsafe.Hash) error {
+	return d.sync(tree, syncOptions{})
 }
 
-func (d *Dir) sync(tree gitsafe.Hash, keepStrays bool) error {
+// Restore is [Dir.Sync] that keeps untracked files, unless they are in the way.
+func (d *Dir) Restore(tree gitsafe.Hash) error {
+	return d.sync(tree, syncOptions{keepUntracked: true})
+}
+
+type syncOptions struct {
+	keepUntracked bool
+}
+
+func (d *Dir) sync(tree gitsafe.Hash, options syncOptions) error {
 	if err := os.MkdirAll(d.Path, 0o777); err != nil {
-		return err
+		return fmt.Errorf("check out %s: %w", tree, err)
 	}
+	// After Drift, whatever has a hash in the cache is known to have it on disk.
 	if _, err := d.Drift(); err != nil {
 		return err
 	}
-	top, err := openRoot(d.Path)
-	if err != nil {
-		return err
-	}
-	defer top.close()
-	s := &syncer{Dir: d, top: top, keepStrays: keepStrays, workers: newPool()}
-	s.attributes = d.attributes(func(path string) string {
-		known, _ := s.ruleFiles.Load(path)
-		e, _ := known.(gitsafe.Entry)
-		return d.ruleText(e)
-	})
-	if d.root.Hash != tree {
-		d.unsaved = true
-		s.workers.Go(func() error { return s.directory(&d.root, "", tree) })
-		if err := s.workers.Wait(); err != nil {
-			d.load()
+	if d.cache.Root.Hash != tree {
+		if err := d.writeTree(tree, options); err != nil {
+			d.loadCache()
 			return err
 		}
 	}
-	// Once the clock has ticked, any change to these files shows in their stamps.
-	for range 20 {
-		if fileClock() > s.newest.Load() {
-			break
-		}
-		time.Sleep(500 * time.Microsecond)
-	}
-	return d.save()
+	return d.saveCache()
 }
 
-func (s *syncer) directory(n *node, prefix string, tree gitsafe.Hash) error {
-	path := cmp.Or(strings.TrimSuffix(prefix, "/"), ".")
-	entries, err := s.entriesByName(tree)
+// A syncer writes the parts of a tree whose hashes differ from the cache's.
+type syncer struct {
+	dir        *Dir
+	options    syncOptions
+	top        dirfd.Dir
+	workers    *errgroup.Group
+	attributes *pattern.Attributes
+	// attributeFiles maps the path of each .gitattributes met so far to its
+	// gitsafe.Entry. Unlike a look-up in the tree, this reaches into submodules.
+	attributeFiles sync.Map
+	// newestCtime is that of the file written last.
+	newestCtime atomic.Int64
+}
+
+func (d *Dir) writeTree(tree gitsafe.Hash, options syncOptions) error {
+	top, err := dirfd.Open(d.Path)
 	if err != nil {
 		return err
 	}
-	if len(n.kids) > 0 {
-		s.top.unlock(path)
+	defer top.Close()
+	s := &syncer{dir: d, options: options, top: top, workers: newWorkers()}
+	s.attributes = d.newAttributes(s.readAttributeFile)
+	d.cacheChanged = true
+	s.workers.Go(func() error { return s.syncDirectory(&d.cache.Root, "", tree) })
+	if err := s.workers.Wait(); err != nil {
+		return err
 	}
-	dir, err := s.top.dir(path)
+	statcache.WaitForTick(s.newestCtime.Load())
+	return nil
+}
+
+func (s *syncer) readAttributeFile(path string) string {
+	value, _ := s.attributeFiles.Load(path)
+	entry, found := value.(gitsafe.Entry)
+	if !found {
+		return ""
+	}
+	return s.dir.blobText(entry)
+}
+
+// syncDirectory makes a directory or a submodule, which exists, hold tree.
+func (s *syncer) syncDirectory(node *statcache.Node, prefix string, tree gitsafe.Hash) error {
+	entries, err := statcache.ReadTree(s.dir.Store, tree)
 	if err != nil {
-		return s.failure(path, err)
+		return err
 	}
-	defer dir.close()
-	kids := make([]node, len(entries))
-	for i, e := range entries {
-		if at, found := n.search(e.Name); found && n.kids[at].Mode == e.Mode {
-			kids[i], n.kids[at].Mode = n.kids[at], 0
-		}
-		if e.Name == ".gitattributes" {
-			s.ruleFiles.Store(prefix+e.Name, e)
+	path := dirPath(prefix)
+	if len(node.Dir.Children) > 0 {
+		s.top.MakeAccessible(path)
+	}
+	fd, err := s.top.OpenDir(path)
+	if err != nil {
+		return s.dir.pathError("write", path, err)
+	}
+	defer fd.Close()
+
+	children := takeChildren(node, entries)
+	for i := range node.Dir.Children {
+		leftover := &node.Dir.Children[i]
+		if err := s.remove(fd, leftover); err != nil {
+			return s.dir.pathError("write", prefix+leftover.Name, err)
 		}
 	}
-	for i := range n.kids {
-		if err := s.discard(dir, &n.kids[i]); err != nil {
-			return s.failure(prefix+n.kids[i].Name, err)
-		}
-	}
-	if n.kids, n.stamp = kids, (gitsafe.Stamp{}); n.Mode == gitsafe.Submodule {
-		n.tree = tree
+	node.Dir.Children = children
+	node.Stamp = gitsafe.Stamp{} // The next scan has to list the directory.
+	if node.Mode == gitsafe.Submodule {
+		node.Dir.SubmoduleTree = tree
 	} else {
-		n.Hash = tree
+		node.Hash = tree
 	}
-	// Directories first, so that idle workers have something to take.
-	for _, dirs := range []bool{true, false} {
-		for i, e := range entries {
-			if (e.Mode == gitsafe.Dir || e.Mode == gitsafe.Submodule) != dirs {
-				continue
-			}
-			if dirs {
-				err = s.subdirectory(dir, &kids[i], prefix+e.Name, e)
-			} else if kids[i].set(untracked, false); kids[i].Hash != e.Hash {
-				err = s.file(dir, &kids[i], prefix+e.Name, e)
-			}
-			if err != nil {
-				return err
-			}
+	return s.syncChildren(fd, prefix, children, entries)
+}
+
+// takeChildren returns one node for each entry: the child of the same name and
+// mode, or else the zero Node. A child that it takes is left behind without a
+// mode, so those that still exist afterwards are the ones to remove.
+func takeChildren(node *statcache.Node, entries []gitsafe.Entry) []statcache.Node {
+	children := make([]statcache.Node, len(entries))
+	for i, entry := range entries {
+		if old := node.Child(entry.Name); old != nil && old.Mode == entry.Mode {
+			children[i] = *old
+			old.Mode = 0
 		}
 	}
-	return nil
+	return children
 }
 
-func (s *syncer) failure(path string, err error) error {
-	return &fs.PathError{Op: "write", Path: filepath.Join(s.Path, path), Err: err}
-}
-
-// discard removes what the tree lacks. A directory stays if it has ignored files.
-func (s *syncer) discard(dir handle, n *node) error {
-	switch {
-	case n.Mode == 0, s.keepStrays && !n.tracked():
-		return nil
-	case n.Mode != gitsafe.Dir:
-		return dir.remove(n.Name)
+// syncChildren makes each of children match the entry at the same position.
+func (s *syncer) syncChildren(fd dirfd.Dir, prefix string, children []statcache.Node, entries []gitsafe.Entry) error {
+	for _, entry := range entries {
+		if entry.Name == ".gitattributes" {
+			s.attributeFiles.Store(prefix+entry.Name, entry)
+		}
 	}
-	dir.unlock(n.Name)
-	below, err := dir.dir(n.Name)
-	if err != nil {
-		return err
-	}
-	defer below.close()
-	for i := range n.kids {
-		if err := s.discard(below, &n.kids[i]); err != nil {
+	// Directories come first, so that idle workers have something to take.
+	for i, entry := range entries {
+		if !isDirOnDisk(entry.Mode) {
+			continue
+		}
+		if err := s.syncSubdirectory(fd, &children[i], prefix+entry.Name, entry); err != nil {
 			return err
 		}
 	}
-	_ = unix.Unlinkat(int(dir), n.Name, unix.AT_REMOVEDIR)
+	for i, entry := range entries {
+		if isDirOnDisk(entry.Mode) {
+			continue
+		}
+		child := &children[i]
+		child.Untracked = false
+		if child.Hash == entry.Hash {
+			continue
+		}
+		path := prefix + entry.Name
+		if err := s.writeFile(fd, child, path, entry); err != nil {
+			return s.dir.pathError("write", path, err)
+		}
+	}
 	return nil
 }
 
-func (s *syncer) subdirectory(dir handle, n *node, path string, e gitsafe.Entry) error {
-	if n.Mode == 0 {
-		*n = newNode(gitsafe.Entry{Name: e.Name, Mode: e.Mode})
-		err := unix.Mkdirat(int(dir), e.Name, 0o777)
-		if errors.Is(err, unix.EEXIST) {
-			if err = nil; unix.Unlinkat(int(dir), e.Name, 0) == nil {
-				err = unix.Mkdirat(int(dir), e.Name, 0o777)
-			}
-		}
-		if err != nil {
-			return s.failure(path, err)
-		}
-	}
-	have, want := n.Hash, e.Hash
-	if e.Mode == gitsafe.Submodule {
-		commit, err := s.Store.Commit(e.Hash)
-		if err != nil {
-			s.notice(path, "submodule "+path+" is left empty: its commit is not here, and `git submodule update --init` gets it")
-			if err := s.lack(e.Hash.String()); err != nil {
-				return err
-			}
-		}
-		n.Hash, have, want = e.Hash, n.tree, commit.Tree
-		n.set(untracked, false)
-		n.set(populated, err == nil)
-		s.attributes.Restart(path + "/")
-	}
-	if have == want && (!want.IsZero() || len(n.kids) == 0) {
+func isDirOnDisk(mode gitsafe.Mode) bool {
+	return mode == gitsafe.Dir || mode == gitsafe.Submodule
+}
+
+// remove deletes a node's files from parent. A directory stays if it has ignored files.
+func (s *syncer) remove(parent dirfd.Dir, node *statcache.Node) error {
+	if !node.Exists() {
 		return nil
 	}
-	return s.workers.run(func() error { return s.directory(n, path+"/", want) })
-}
-
-func (s *syncer) file(dir handle, n *node, path string, e gitsafe.Entry) error {
-	c := s.conversionOf(s.attributes.Of(path))
-	stamp, err := s.create(dir, e.Name, path, e, c)
-	if errors.Is(err, unix.EEXIST) {
-		if err = dir.remove(e.Name); err == nil {
-			stamp, err = s.create(dir, e.Name, path, e, c)
+	if s.options.keepUntracked && !node.IsTracked() {
+		return nil
+	}
+	if node.Mode != gitsafe.Dir {
+		return parent.RemoveAll(node.Name)
+	}
+	parent.MakeAccessible(node.Name)
+	fd, err := parent.OpenDir(node.Name)
+	if err != nil {
+		return err
+	}
+	defer fd.Close()
+	for i := range node.Dir.Children {
+		if err := s.remove(fd, &node.Dir.Children[i]); err != nil {
+			return err
 		}
 	}
-	if err != nil {
-		return s.failure(path, err)
-	}
-	*n = node{Entry: e, stamp: stamp}
-	n.set(racy, isRacy(stamp, stamp.Ctime+1))
-	for newest := s.newest.Load(); stamp.Ctime > newest && !s.newest.CompareAndSwap(newest, stamp.Ctime); {
-		newest = s.newest.Load()
-	}
+	_ = parent.Rmdir(node.Name) // This fails if anything was kept.
 	return nil
 }
 
-// descriptor writes without the set-up of an os.File.
-type descriptor int
-
-func (fd descriptor) Write(p []byte) (int, error) {
-	for rest := p; len(rest) > 0; {
-		n, err := unix.Write(int(fd), rest)
-		if err != nil {
-			return len(p) - len(rest), err
+// syncSubdirectory creates a directory or a submodule if need be, and has it filled.
+func (s *syncer) syncSubdirectory(parent dirfd.Dir, node *statcache.Node, path string, entry gitsafe.Entry) error {
+	if !node.Exists() {
+		*node = statcache.NewNode(gitsafe.Entry{Name: entry.Name, Mode: entry.Mode})
+		if err := ensureDirectory(parent, entry.Name); err != nil {
+			return s.dir.pathError("write", path, err)
 		}
-		rest = rest[n:]
 	}
-	return len(p), nil
+	have := node.Hash
+	want := entry.Hash
+	if entry.Mode == gitsafe.Submodule {
+		tree, err := s.moveSubmodule(node, path, entry.Hash)
+		if err != nil {
+			return err
+		}
+		have = node.Dir.SubmoduleTree
+		want = tree
+	}
+	// A zero hash may also mean that the content is unknown.
+	mustBeEmptied := want.IsZero() && len(node.Dir.Children) > 0
+	if have == want && !mustBeEmptied {
+		return nil
+	}
+	return runOrDelegate(s.workers, func() error { return s.syncDirectory(node, path+"/", want) })
 }
 
-// create writes a new file or link. If that fails, nothing of it is left.
-func (d *Dir) create(dir handle, name, path string, e gitsafe.Entry, c conversion) (gitsafe.Stamp, error) {
-	var stat unix.Stat_t
-	if e.Mode == gitsafe.Symlink {
-		text, err := d.Store.Blob(e.Hash)
-		if err == nil {
-			err = unix.Symlinkat(string(text), int(dir), name)
-		}
-		if err == nil {
-			err = dir.stat(name, &stat)
-		}
-		return stampOf(&stat), err
+// ensureDirectory creates a directory, in place of any file or link of that name.
+func ensureDirectory(parent dirfd.Dir, name string) error {
+	err := parent.Mkdir(name)
+	if !errors.Is(err, unix.EEXIST) {
+		return err
 	}
-	permissions := uint32(0o666)
-	if e.Mode == gitsafe.Executable {
-		permissions = 0o777
+	if err := parent.Unlink(name); err != nil {
+		// It is a directory already. If it is not, opening it will say so.
+		return nil
 	}
-	fd, err := unix.Openat(int(dir), name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, permissions)
+	return parent.Mkdir(name)
+}
+
+// moveSubmodule sets a submodule's node to a commit, and returns the tree that
+// belongs on disk. That is zero if the repository does not have the commit.
+func (s *syncer) moveSubmodule(node *statcache.Node, path string, hash gitsafe.Hash) (gitsafe.Hash, error) {
+	node.Hash = hash
+	node.Untracked = false
+	s.attributes.MarkSubmodule(path + "/")
+	commit, err := s.dir.Store.Commit(hash)
+	node.Populated = err == nil
+	if !node.Populated {
+		s.dir.notice(path, fmt.Sprintf("submodule %s is left empty: its commit is not here, and `git submodule update --init` gets it", path))
+		return gitsafe.Hash{}, s.dir.noteMissing(hash.String())
+	}
+	return commit.Tree, nil
+}
+
+// writeFile writes a file or link in place of whatever has its name.
+func (s *syncer) writeFile(parent dirfd.Dir, node *statcache.Node, path string, entry gitsafe.Entry) error {
+	file := treeFile{path: path, entry: entry, conversion: s.dir.conversionOf(path, s.attributes)}
+	stamp, err := s.dir.create(parent, entry.Name, file)
+	if errors.Is(err, unix.EEXIST) {
+		if err := parent.RemoveAll(entry.Name); err != nil {
+			return err
+		}
+		stamp, err = s.dir.create(parent, entry.Name, file)
+	}
 	if err != nil {
-		return gitsafe.Stamp{}, err
+		return err
 	}
-	if err = errors.Join(d.smudge(descriptor(fd), path, e.Hash, c), unix.Fstat(fd, &stat), unix.Close(fd)); err != nil {
-		_ = unix.Unlinkat(int(dir), name, 0)
+	*node = statcache.NewNode(entry)
+	node.Stamp = stamp
+	// The sync ends only after the clock has passed this ctime. That leaves the
+	// stamp racy only on a file system that counts in seconds.
+	node.Racy = statcache.IsRacy(stamp, stamp.Ctime+1)
+	s.noteCtime(stamp.Ctime)
+	return nil
+}
+
+func (s *syncer) noteCtime(ctime int64) {
+	for {
+		newest := s.newestCtime.Load()
+		if ctime <= newest {
+			return
+		}
+		if s.newestCtime.CompareAndSwap(newest, ctime) {
+			return
+		}
 	}
-	return stampOf(&stat), err
 }

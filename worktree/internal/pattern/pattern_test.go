@@ -21,7 +21,7 @@ func FuzzRules(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text, path string) {
 		read := func(string) string { return text }
 		NewAttributes(text, text, read).Of(path)
-		if ignored, found := NewIgnores(text, read).Match(path, false); ignored && !found {
+		if ignored, found := NewIgnores(text, read).Match(path, File); ignored && !found {
 			t.Fatal("ignored by no rule")
 		}
 		if !strings.ContainsAny(path, `*?[\`) && !glob(path, path) {

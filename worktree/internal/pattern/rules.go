@@ -1,40 +1,65 @@
 // Package pattern reads ignore and attribute files as git does.
+//
+// Paths are relative to the top of the tree. A prefix is the part of a path
+// before its last name: it is empty, or ends in a slash.
 package pattern
 
 import (
-	"slices"
-	"strconv"
 	"strings"
 	"sync"
 )
 
+// Kind says what a path is, since a rule that ends in a slash matches only directories.
+type Kind int
+
+// The kinds. A link counts as a file.
+const (
+	File Kind = iota
+	Directory
+)
+
+// ReadFunc returns the text of a file in the tree, or "" if there is none.
+type ReadFunc func(path string) string
+
+// globBytes have a special meaning in a pattern.
+const globBytes = `*?[\`
+
+// A rule is one line of a .gitignore or a .gitattributes.
 type rule struct {
-	glob                       string
-	negated, dirOnly, anchored bool
-	suffix                     string // set if glob is a star and a literal
-	literal                    bool
-	attributes                 []string
+	glob string
+	// negated is set by a leading "!", and dirOnly by a trailing slash.
+	negated, dirOnly bool
+	// anchored means that glob is matched against the whole path below the rule's
+	// file. Otherwise it is matched against the last name.
+	anchored bool
+	// Most globs are a plain name or a star and a plain suffix, and are matched faster as such.
+	literal bool
+	suffix  string
+	// attributes are the words after the pattern in a .gitattributes.
+	attributes []string
 }
 
 func newRule(text string) rule {
 	var r rule
 	text, r.negated = strings.CutPrefix(text, "!")
 	text, r.dirOnly = strings.CutSuffix(text, "/")
-	r.anchored, r.glob = strings.Contains(text, "/"), strings.TrimPrefix(text, "/")
-	const special = `*?[\`
-	r.literal = !strings.ContainsAny(r.glob, special)
-	if rest, ok := strings.CutPrefix(r.glob, "*"); ok && !r.anchored && !strings.ContainsAny(rest, special) {
-		r.suffix = rest
+	r.anchored = strings.Contains(text, "/")
+	r.glob = strings.TrimPrefix(text, "/")
+	r.literal = !strings.ContainsAny(r.glob, globBytes)
+	suffix, beginsWithStar := strings.CutPrefix(r.glob, "*")
+	if beginsWithStar && !r.anchored && !strings.ContainsAny(suffix, globBytes) {
+		r.suffix = suffix
 	}
 	return r
 }
 
-func (r *rule) matches(path string, isDir bool) bool {
+// matches takes a path that is relative to the rule's file.
+func (r *rule) matches(path string, kind Kind) bool {
 	if !r.anchored {
-		path = path[strings.LastIndexByte(path, '/')+1:]
+		path = path[len(prefixOf(path)):]
 	}
 	switch {
-	case r.dirOnly && !isDir:
+	case r.dirOnly && kind != Directory:
 		return false
 	case r.literal:
 		return r.glob == path
@@ -44,163 +69,59 @@ func (r *rule) matches(path string, isDir bool) bool {
 	return glob(r.glob, path)
 }
 
-// A layer is one file's rules, over those of the directories above it.
-type layer struct {
-	dir   string // empty, or ending in a slash
-	rules []rule
-	below *layer
+func prefixOf(path string) string {
+	return path[:strings.LastIndexByte(path, '/')+1]
 }
 
-// stack loads the files of one name as they are needed.
-type stack struct {
-	name   string
-	read   func(path string) string
-	parse  func(text string) []rule
-	bottom *layer
-	layers sync.Map // by directory
-	roots  sync.Map
+// splitLines drops a byte-order mark, and takes both LF and CRLF.
+func splitLines(text string) []string {
+	text = strings.TrimPrefix(text, "\ufeff")
+	// With a final LF, a last line that ends in a bare CR loses it too.
+	text = strings.ReplaceAll(text+"\n", "\r\n", "\n")
+	return strings.Split(text, "\n")
 }
 
-func (s *stack) over(path string) *layer {
-	dir := path[:strings.LastIndexByte(path, '/')+1]
-	if known, ok := s.layers.Load(dir); ok {
-		l, _ := known.(*layer)
-		return l
+// A ruleFile is the rules of one file, linked to those that it overrides.
+type ruleFile struct {
+	// prefix is that of the directory in which the file lies.
+	prefix string
+	rules  []rule
+	// weaker is the nearest file in a directory above, or the rules from outside the tree.
+	weaker *ruleFile
+}
+
+// ruleFiles loads a tree's files of one name, each when it is first needed.
+type ruleFiles struct {
+	name  string
+	read  ReadFunc
+	parse func(text string) []rule
+	// weakest holds the rules from outside the tree that every file overrides.
+	weakest *ruleFile
+	// nearest maps a prefix to the strongest *ruleFile that applies there.
+	nearest sync.Map
+	// submodules has the prefixes of submodules as its keys.
+	submodules sync.Map
+}
+
+// applyingTo returns the strongest of the files whose rules apply to path.
+func (f *ruleFiles) applyingTo(path string) *ruleFile {
+	prefix := prefixOf(path)
+	cached, _ := f.nearest.Load(prefix)
+	if file, found := cached.(*ruleFile); found {
+		return file
 	}
-	l := s.bottom
-	if _, root := s.roots.Load(dir); dir != "" && !root {
-		l = s.over(dir[:len(dir)-1])
+	file := f.weakest
+	_, isSubmodule := f.submodules.Load(prefix)
+	if prefix != "" && !isSubmodule {
+		file = f.applyingTo(strings.TrimSuffix(prefix, "/"))
 	}
-	if rules := s.parse(s.read(dir + s.name)); len(rules) > 0 {
-		l = &layer{dir, rules, l}
+	if rules := f.parse(f.read(prefix + f.name)); len(rules) > 0 {
+		file = &ruleFile{prefix: prefix, rules: rules, weaker: file}
 	}
-	s.layers.Store(dir, l)
-	return l
+	f.nearest.Store(prefix, file)
+	return file
 }
 
-// Restart makes dir, which ends in a slash, the top of a repository of its own.
-func (s *stack) Restart(dir string) { s.roots.Store(dir, true) }
-
-func lines(text string) []string {
-	return strings.Split(strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff")+"\n", "\r\n", "\n"), "\n")
-}
-
-// Ignores holds a tree's ignore rules. It is safe for concurrent use.
-type Ignores struct{ stack }
-
-// NewIgnores takes the rules that rank below every .gitignore, and a function
-// that returns the text of a file in the tree.
-func NewIgnores(base string, read func(path string) string) *Ignores {
-	return &Ignores{stack{name: ".gitignore", read: read, parse: parseIgnores, bottom: &layer{rules: parseIgnores(base)}}}
-}
-
-func parseIgnores(text string) []rule {
-	var rules []rule
-	for _, line := range lines(text) {
-		trimmed := strings.TrimRight(line, " ")
-		if escapes := len(trimmed) - len(strings.TrimRight(trimmed, `\`)); escapes%2 == 1 && trimmed != line {
-			trimmed += " "
-		}
-		if trimmed != "" && line[0] != '#' {
-			rules = append(rules, newRule(trimmed))
-		}
-	}
-	return rules
-}
-
-// Match returns what the last rule for path itself says, and whether there is
-// one. What is said of the directories above it is for the caller to ask.
-func (i *Ignores) Match(path string, isDir bool) (ignored, found bool) {
-	for l := i.over(path); l != nil; l = l.below {
-		for n := len(l.rules) - 1; n >= 0; n-- {
-			if l.rules[n].matches(path[len(l.dir):], isDir) {
-				return !l.rules[n].negated, true
-			}
-		}
-	}
-	return false, false
-}
-
-// Attributes holds a tree's attribute rules. It is safe for concurrent use.
-type Attributes struct {
-	stack
-	top    []rule
-	macros func() map[string][]string
-}
-
-// The values of an attribute that is named alone, or after a minus.
-const (
-	Set   = "\x00set"
-	Unset = "\x00unset"
-)
-
-// NewAttributes takes the rules that rank below and above every .gitattributes.
-func NewAttributes(base, top string, read func(path string) string) *Attributes {
-	a := &Attributes{
-		stack: stack{name: ".gitattributes", read: read, parse: parseAttributes, bottom: &layer{rules: parseAttributes(base)}},
-		top:   parseAttributes(top),
-	}
-	a.macros = sync.OnceValue(func() map[string][]string {
-		macros := map[string][]string{"binary": {"-diff", "-merge", "-text"}}
-		for _, r := range slices.Concat(a.bottom.rules, a.over("").rules, a.top) {
-			if name, ok := strings.CutPrefix(r.glob, "[attr]"); ok {
-				macros[name] = r.attributes
-			}
-		}
-		return macros
-	})
-	return a
-}
-
-func parseAttributes(text string) []rule {
-	var rules []rule
-	for _, line := range lines(text) {
-		line = strings.TrimLeft(line, " \t")
-		fields := strings.Fields(line)
-		if quoted, err := strconv.QuotedPrefix(line); err == nil && line[0] == '"' {
-			name, _ := strconv.Unquote(quoted)
-			fields = append([]string{name}, strings.Fields(line[len(quoted):])...)
-		}
-		if len(fields) > 1 && line[0] != '#' && line[0] != '!' {
-			r := newRule(fields[0])
-			r.attributes = fields[1:]
-			rules = append(rules, r)
-		}
-	}
-	return rules
-}
-
-// Of returns a file's attributes. One that is left unspecified is empty.
-func (a *Attributes) Of(path string) map[string]string {
-	var found map[string]string
-	for l := (&layer{rules: a.top, below: a.over(path)}); l != nil; l = l.below {
-		for n := len(l.rules) - 1; n >= 0; n-- {
-			if r := &l.rules[n]; r.matches(path[len(l.dir):], false) && !strings.HasPrefix(r.glob, "[attr]") {
-				if found == nil {
-					found = map[string]string{}
-				}
-				a.fill(found, r.attributes)
-			}
-		}
-	}
-	return found
-}
-
-func (a *Attributes) fill(found map[string]string, words []string) {
-	for _, word := range slices.Backward(words) {
-		name, value, assigned := strings.Cut(word, "=")
-		switch {
-		case word[0] == '-':
-			name, value = name[1:], Unset
-		case word[0] == '!':
-			name, value = name[1:], ""
-		case !assigned:
-			value = Set
-		}
-		if _, decided := found[name]; !decided {
-			if found[name] = value; value == Set {
-				a.fill(found, a.macros()[name])
-			}
-		}
-	}
+func (f *ruleFiles) markSubmodule(prefix string) {
+	f.submodules.Store(prefix, true)
 }
