@@ -2,6 +2,7 @@ package gitsafe
 
 import (
 	"errors"
+	"io/fs"
 	"strings"
 )
 
@@ -12,16 +13,24 @@ type Change struct {
 	From, To Entry
 }
 
+// isDir reports whether the change is to a directory. A directory that replaces
+// a file is two changes, so no change has a directory on one side and a file on
+// the other.
+func (c Change) isDir() bool { return c.From.Mode == Dir || c.To.Mode == Dir }
+
+// maxTreeDepth is where git itself gives up.
+const maxTreeDepth = 2048
+
 var errTooDeep = errors.New("the tree is nested deeper than git allows")
 
 // Diff lists the files, links and submodules that differ, in the index's order.
 func (s *Store) Diff(from, to Hash) ([]Change, error) {
 	var changes []Change
-	err := s.compare("", from, to, func(c Change) (bool, error) {
-		if c.From.Mode != Dir && c.To.Mode != Dir {
+	err := s.walkChanges("", from, to, func(c Change) error {
+		if !c.isDir() {
 			changes = append(changes, c)
 		}
-		return true, nil
+		return nil
 	})
 	return changes, err
 }
@@ -29,21 +38,23 @@ func (s *Store) Diff(from, to Hash) ([]Change, error) {
 // Files lists every file, link and submodule of a tree under its whole path.
 func (s *Store) Files(tree Hash) ([]Entry, error) {
 	var files []Entry
-	err := s.compare("", Hash{}, tree, func(c Change) (bool, error) {
-		if c.To.Mode != Dir {
-			files = append(files, Entry{c.Path, c.To.Mode, c.To.Hash})
+	err := s.walkChanges("", emptyTree, tree, func(c Change) error {
+		if !c.isDir() {
+			files = append(files, Entry{Name: c.Path, Mode: c.To.Mode, Hash: c.To.Hash})
 		}
-		return true, nil
+		return nil
 	})
 	return files, err
 }
 
-// compare visits each differing entry, and descends where visit says so.
-func (s *Store) compare(prefix string, from, to Hash, visit func(Change) (bool, error)) error {
+// walkChanges visits each entry that differs between two trees, a directory
+// before its content. If visit returns [fs.SkipDir], that content is skipped.
+// Prefix is the path of the two trees: empty, or ending in a slash.
+func (s *Store) walkChanges(prefix string, from, to Hash, visit func(Change) error) error {
 	if from == to {
 		return nil
 	}
-	if strings.Count(prefix, "/") > maxDepth {
+	if strings.Count(prefix, "/") > maxTreeDepth {
 		return errTooDeep
 	}
 	before, err := s.Tree(from)
@@ -51,26 +62,53 @@ func (s *Store) compare(prefix string, from, to Hash, visit func(Change) (bool, 
 		return err
 	}
 	after, err := s.Tree(to)
-	for err == nil && len(before)+len(after) > 0 {
-		var c Change
-		order := len(after) - len(before)
-		if len(before) > 0 && len(after) > 0 {
-			order = Compare(before[0], after[0])
-		}
-		if order <= 0 {
-			c.Path, c.From, before = before[0].Name, before[0], before[1:]
-		}
-		if order >= 0 {
-			c.Path, c.To, after = after[0].Name, after[0], after[1:]
-		}
-		if c.From == c.To {
+	if err != nil {
+		return err
+	}
+	pairs := entryPairs{before: before, after: after}
+	for pairs.more() {
+		change := pairs.next()
+		if change.From == change.To {
 			continue
 		}
-		c.Path = prefix + c.Path
-		var descend bool
-		if descend, err = visit(c); err == nil && descend && (c.From.Mode == Dir || c.To.Mode == Dir) {
-			err = s.compare(c.Path+"/", c.From.Hash, c.To.Hash, visit)
+		change.Path = prefix + change.Path
+		err := visit(change)
+		if err == nil && change.isDir() {
+			err = s.walkChanges(change.Path+"/", change.From.Hash, change.To.Hash, visit)
+		}
+		if err != nil && !errors.Is(err, fs.SkipDir) {
+			return err
 		}
 	}
-	return err
+	return nil
+}
+
+// entryPairs steps through the entries of two trees side by side.
+type entryPairs struct{ before, after []Entry }
+
+func (p *entryPairs) more() bool { return len(p.before) > 0 || len(p.after) > 0 }
+
+// next consumes the name that sorts first, from one tree or from both.
+func (p *entryPairs) next() Change {
+	var order int
+	switch {
+	case len(p.after) == 0:
+		order = -1
+	case len(p.before) == 0:
+		order = +1
+	default:
+		order = Compare(p.before[0], p.after[0])
+	}
+	var change Change
+	if order <= 0 {
+		change.From = p.before[0]
+		change.Path = change.From.Name
+		p.before = p.before[1:]
+	}
+	if order >= 0 {
+		change.To = p.after[0]
+		change.Path = change.To.Name
+		p.after = p.after[1:]
+	}
+	return change
 }

@@ -2,44 +2,54 @@ package gitsafe
 
 import (
 	"bytes"
-	"slices"
+	"fmt"
 	"testing"
 )
 
 func FuzzTree(f *testing.F) {
-	f.Add(encodeTree([]Entry{{"a.c", Regular, Hash{1}}, {"a", Dir, Hash{2}}}))
+	seed, err := encodeTree([]Entry{{"a.c", Executable, Hash{1}}, {"a", Dir, Hash{2}}})
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(seed)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if entries, _ := parseTree(data); checkTree(data) == nil && !bytes.Equal(encodeTree(entries), data) {
-			t.Fatal("an accepted tree reads back differently")
+		if checkTree(data) != nil {
+			return
+		}
+		entries, err := decodeTree(Hash{}, data)
+		if err != nil {
+			t.Fatal("an accepted tree cannot be read:", err)
+		}
+		var again bytes.Buffer
+		for _, e := range entries {
+			fmt.Fprintf(&again, "%o %s\x00%s", e.Mode, e.Name, e.Hash[:])
+		}
+		if !bytes.Equal(again.Bytes(), data) {
+			t.Fatalf("an accepted tree reads back as %q", &again)
 		}
 	})
 }
 
-func FuzzIndex(f *testing.F) {
-	index := EncodeIndex([]IndexEntry{{Entry: Entry{"a/b", Regular, Hash{1}}, Sparse: true}, {Entry: Entry{"c", Symlink, Hash{2}}}})
-	f.Add(index[:len(index)-len(Hash{})], []byte("\x00\x00\x00\x02\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00\x03\x00\x00\x00\x00"))
-	f.Fuzz(func(t *testing.T, data, bitmaps []byte) {
-		entries, _, err := parseIndex(append(slices.Clone(data), make([]byte, len(Hash{}))...))
+func FuzzCommit(f *testing.F) {
+	const people = "author a <b> 1 +0000\ncommitter a <b> 1 +0000\n"
+	f.Add(fmt.Appendf(nil, "tree %s\nparent %s\n%s\nmessage\n", Hash{1}, Hash{2}, people))
+	f.Add(fmt.Appendf(nil, "tree %s\n%sparent %s\ngpgsig a\n b\n\nmessage\n", Hash{1}, people, Hash{2}))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if checkCommit(data) != nil {
+			return
+		}
+		commit, err := decodeCommit(Hash{}, data)
 		if err != nil {
 			return
 		}
-		_, _ = joinSplit(slices.Clone(entries), slices.Clone(entries), bitmaps)
-		if again, _, err := parseIndex(EncodeIndex(entries)); err != nil || len(again) != len(entries) {
-			t.Fatal("it does not read back:", err)
+		// As in git, only the leading lines name the tree and the parents.
+		leading := fmt.Appendf(nil, "tree %s\n", commit.Tree)
+		for _, parent := range commit.Parents {
+			leading = fmt.Appendf(leading, "parent %s\n", parent)
 		}
-	})
-}
-
-func FuzzText(f *testing.F) {
-	f.Add("tree " + Hash{1}.String() + "\nparent " + Hash{2}.String() + "\nauthor a <b> 1 +0000\ncommitter a <b> 1 +0000\n\nm\n")
-	f.Add("# pack-refs\n" + Hash{1}.String() + " refs/tags/v\n^" + Hash{2}.String() + "\n")
-	check := commitChecker()
-	f.Fuzz(func(t *testing.T, text string) {
-		if c := parseCommit(text); check([]byte(text)) == nil && text[5:45] != c.Tree.String() {
-			t.Fatal("an accepted commit has another tree")
-		}
-		if refs, _ := parsePackedRefs(text, ""); len(refs) > len(text)/40 {
-			t.Fatal("more refs than lines")
+		leading = append(leading, "author "...)
+		if !bytes.HasPrefix(data, leading) {
+			t.Fatalf("an accepted commit reads back as %q", leading)
 		}
 	})
 }

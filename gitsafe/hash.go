@@ -1,27 +1,23 @@
 package gitsafe
 
 import (
-	"encoding/hex"
 	"fmt"
 	"hash"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/taskr-dev/taskr/gitsafe/internal/odb"
+	"github.com/taskr-dev/taskr/gitsafe/internal/refs"
 )
 
-// Hash names an object. The zero value means none, and is empty as text.
+// Hash names an object. The zero value means none, and is marshalled as empty text.
 type Hash [20]byte
 
-func parseHash(text string) (h Hash, ok bool) {
-	if len(text) != 2*len(h) {
-		return h, false
-	}
-	_, err := hex.Decode(h[:], []byte(text))
-	return h, err == nil
-}
+// id returns h as go-git's type.
+func (h Hash) id() plumbing.Hash { return plumbing.Hash(h) }
 
-func (h Hash) String() string { return hex.EncodeToString(h[:]) }
+// String returns the 40 hexadecimal digits.
+func (h Hash) String() string { return h.id().String() }
 
 // IsZero reports whether h names nothing.
 func (h Hash) IsZero() bool { return h == Hash{} }
@@ -36,12 +32,14 @@ func (h Hash) MarshalText() ([]byte, error) {
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (h *Hash) UnmarshalText(text []byte) error {
-	parsed, ok := parseHash(string(text))
-	if *h = parsed; !ok && len(text) > 0 {
+	id, ok := refs.ParseHash(string(text))
+	*h = Hash(id)
+	if !ok && len(text) > 0 {
 		return fmt.Errorf("%q is not an object name", text)
 	}
 	return nil
 }
 
-// NewBlobHash returns a hash that, fed size bytes, sums to their blob's name.
+// NewBlobHash starts the hash of a blob of the given size. Once it has been fed
+// the content, its sum is the blob's name.
 func NewBlobHash(size int64) hash.Hash { return odb.NewHash(plumbing.BlobObject, size) }

@@ -10,11 +10,11 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 )
 
-// Bounds on what an import may describe, whatever its size in bytes.
+// Bounds on an import, whatever limit its caller sets.
 const (
 	maxImportObjects = 1_000_000
-	maxImportEntries = 5_000_000
-	maxStructureSize = 64 << 20
+	// maxCheckedSize bounds a tree or a commit, which is checked in memory.
+	maxCheckedSize = 64 << 20
 )
 
 // ErrTooLarge means that a pack unpacks to more than the limit.
@@ -24,107 +24,82 @@ var ErrTooLarge = errors.New("the pack is over the limit")
 // that the commit tip is complete given the known commits. Limit bounds the
 // unpacked size.
 func (s *Store) Import(pack io.Reader, limit int64, tip Hash, known ...Hash) error {
-	scanner := packfile.NewScanner(pack)
-	_, count, err := scanner.Header()
-	if count > maxImportObjects {
-		return ErrTooLarge
+	if err := s.unpack(packfile.NewScanner(pack), limit); err != nil {
+		return fmt.Errorf("import commits: %w", err)
 	}
-	checks := map[plumbing.ObjectType]func([]byte) error{plumbing.TreeObject: checkTree, plumbing.CommitObject: commitChecker()}
-	for ; count > 0 && err == nil; count-- {
-		var header *packfile.ObjectHeader
-		if header, err = scanner.NextObjectHeader(); err != nil {
-			break
-		}
-		if limit -= header.Length; limit < 0 || header.Length < 0 {
-			return ErrTooLarge
-		}
-		err = s.importObject(scanner, header, checks[header.Type])
-	}
-	if err == nil {
-		_, err = scanner.Checksum()
-	}
-	if err == nil {
-		err = s.checkComplete(tip, known)
-	}
-	if err != nil {
+	if err := s.checkComplete(tip, known); err != nil {
 		return fmt.Errorf("import commits: %w", err)
 	}
 	return nil
 }
 
-func (s *Store) importObject(scanner *packfile.Scanner, header *packfile.ObjectHeader, check func([]byte) error) error {
-	if header.Type != plumbing.BlobObject && (check == nil || header.Length > maxStructureSize) {
-		return fmt.Errorf("a %s of %d bytes is not accepted", header.Type, header.Length)
+// unpack stores each object of a pack, up to a total of limit bytes.
+func (s *Store) unpack(scanner *packfile.Scanner, limit int64) error {
+	_, count, err := scanner.Header()
+	if err != nil {
+		return err
 	}
-	_, err := s.write(header.Type, header.Length, func(w io.Writer) error {
-		if check == nil {
-			_, _, err := scanner.NextObject(w)
+	if count > maxImportObjects {
+		return ErrTooLarge
+	}
+	for range count {
+		header, err := scanner.NextObjectHeader()
+		if err != nil {
 			return err
 		}
-		var data bytes.Buffer
-		if _, _, err := scanner.NextObject(io.MultiWriter(w, &data)); err != nil {
+		if header.Length < 0 || header.Length > limit {
+			return ErrTooLarge
+		}
+		limit -= header.Length
+		if err := s.unpackObject(scanner, header); err != nil {
 			return err
 		}
-		if err := check(data.Bytes()); err != nil {
-			return fmt.Errorf("%s %s: %w", header.Type, plumbing.ComputeHash(header.Type, data.Bytes()), err)
-		}
-		return nil
+	}
+	_, err = scanner.Checksum()
+	return err
+}
+
+func (s *Store) unpackObject(scanner *packfile.Scanner, header *packfile.ObjectHeader) error {
+	fitsInMemory := header.Length <= maxCheckedSize
+	switch {
+	case header.Type == plumbing.BlobObject:
+		return s.unpackBlob(scanner, header)
+	case header.Type == plumbing.TreeObject && fitsInMemory:
+		return s.unpackChecked(scanner, header, checkTree)
+	case header.Type == plumbing.CommitObject && fitsInMemory:
+		return s.unpackChecked(scanner, header, checkCommit)
+	}
+	return fmt.Errorf("a %s of %d bytes is not accepted", header.Type, header.Length)
+}
+
+// unpackBlob streams the scanner's current object into the store.
+func (s *Store) unpackBlob(scanner *packfile.Scanner, header *packfile.ObjectHeader) error {
+	_, err := s.db.Write(plumbing.BlobObject, header.Length, func(w io.Writer) error {
+		_, _, err := scanner.NextObject(w)
+		return err
 	})
 	return err
 }
 
-func (s *Store) checkComplete(tip Hash, known []Hash) error {
-	return s.introduced(tip, known, func(h Hash, want plumbing.ObjectType) error {
-		kind, _, err := s.db.Stat(plumbing.Hash(h))
-		if err == nil && kind != want {
-			return fmt.Errorf("object %s is a %s, not a %s", h, kind, want)
-		}
-		return err
-	})
+// unpackChecked stores the scanner's current object if it passes check.
+func (s *Store) unpackChecked(scanner *packfile.Scanner, header *packfile.ObjectHeader, check func([]byte) error) error {
+	var content bytes.Buffer
+	if _, _, err := scanner.NextObject(&content); err != nil {
+		return fmt.Errorf("unpack a %s: %w", header.Type, err)
+	}
+	if err := check(content.Bytes()); err != nil {
+		id := plumbing.ComputeHash(header.Type, content.Bytes())
+		return fmt.Errorf("%s %s: %w", header.Type, id, err)
+	}
+	_, err := s.db.WriteFrom(header.Type, header.Length, &content)
+	return err
 }
 
-// introduced visits, once each, the objects that the commits between known and
-// tip have and their first parents do not.
-func (s *Store) introduced(tip Hash, known []Hash, visit func(Hash, plumbing.ObjectType) error) error {
-	commits, err := s.Between(tip, known...)
-	if err != nil {
+// checkComplete checks that each object that tip needs beyond the known commits
+// exists, and is of the type that it is used as.
+func (s *Store) checkComplete(tip Hash, known []Hash) error {
+	return s.walkNewObjects(tip, known, func(h Hash, usedAs plumbing.ObjectType) error {
+		_, err := s.db.Type(usedAs, h.id())
 		return err
-	}
-	seen, budget := map[Hash]plumbing.ObjectType{}, maxImportEntries
-	once := func(h Hash, kind plumbing.ObjectType) error {
-		if budget--; budget < 0 {
-			return ErrTooLarge
-		}
-		if seen[h] == kind {
-			return nil
-		}
-		seen[h] = kind
-		return visit(h, kind)
-	}
-	for _, h := range commits {
-		var parent Commit
-		c, err := s.Commit(h)
-		if err == nil && len(c.Parents) > 0 {
-			parent, err = s.Commit(c.Parents[0])
-		}
-		if err == nil && c.Tree != parent.Tree {
-			err = once(c.Tree, plumbing.TreeObject)
-		}
-		if err != nil {
-			return err
-		}
-		err = s.compare("", parent.Tree, c.Tree, func(c Change) (bool, error) {
-			switch c.To.Mode {
-			case 0, Submodule:
-				return false, nil
-			case Dir:
-				return true, once(c.To.Hash, plumbing.TreeObject)
-			}
-			return false, once(c.To.Hash, plumbing.BlobObject)
-		})
-		if err := errors.Join(err, once(h, plumbing.CommitObject)); err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }

@@ -1,19 +1,19 @@
 package gitsafe
 
 import (
-	"crypto/sha1"
-	"encoding/binary"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/taskr-dev/taskr/gitsafe/internal/index"
 )
 
-// Stamp is the part of a file's status by which a change is noticed. Size and
-// inode are cut to 32 bits, as in the index.
+// Stamp is the part of a file's stat information by which a change is noticed.
+// Size and inode are cut to 32 bits, as in the index.
 type Stamp struct {
 	Ctime, Mtime int64 // nanoseconds
 	Inode, Size  uint32
@@ -23,35 +23,29 @@ type Stamp struct {
 type IndexEntry struct {
 	Entry
 	Stamp Stamp
-	// Racy means that the file may have changed without a change of its stamp.
+	// Racy means that the file is no older than the index, so it may have
+	// changed again without a change of its Stamp.
 	Racy bool
 	// Sparse means that the file is left out of the checkout.
 	Sparse bool
 	// Intent marks git add --intent-to-add.
 	Intent bool
 	// Stage is not zero during a conflict.
-	Stage     int
-	assumeSet bool
+	Stage int
+	// assumeUnchanged is kept only so that it is written back.
+	assumeUnchanged bool
 }
-
-const (
-	flagAssumeValid = 0x8000
-	flagExtended    = 0x4000
-	flagSparse      = 0x4000 // among the extended flags, as is the next
-	flagIntent      = 0x2000
-	nameMask        = 0xfff
-	entryHead       = 62
-	second          = 1_000_000_000
-)
 
 // IndexPath returns the checkout's index. With staged set it is the one that
 // git is about to commit, which during a hook may be another.
 func (r *Repo) IndexPath(staged bool) string {
 	if name := r.env["GIT_INDEX_FILE"]; staged && name != "" {
-		return resolved(r.Root, name)
+		return realPath(r.Root, name)
 	}
-	return r.GitDir + "/index"
+	return r.checkoutIndexPath()
 }
+
+func (r *Repo) checkoutIndexPath() string { return r.gitPath("index") }
 
 // ReadIndex reads an index of version 2 to 4, split or sparse ones included.
 // A missing index is empty.
@@ -59,113 +53,127 @@ func (s *Store) ReadIndex(path string) ([]IndexEntry, error) {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
-		return nil, err
 	}
-	entries, err := loadIndex(path)
 	if err != nil {
-		return nil, fmt.Errorf("index %s is damaged: %w; remove it and run `git reset` to rebuild it", path, err)
+		return nil, fmt.Errorf("read the index: %w", err)
 	}
-	whole := make([]IndexEntry, 0, len(entries))
-	for _, e := range entries {
-		if e.Racy = e.Stamp.Mtime >= info.ModTime().UnixNano(); e.Mode != Dir {
-			whole = append(whole, e)
+	stored, err := index.ReadFile(path)
+	if err != nil {
+		return nil, damagedIndex(path, err)
+	}
+	if err := checkIndexPaths(stored); err != nil {
+		return nil, damagedIndex(path, err)
+	}
+
+	written := info.ModTime().UnixNano()
+	entries := make([]IndexEntry, 0, len(stored))
+	for i := range stored {
+		entry := fromStoredEntry(&stored[i])
+		if entry.Mode != Dir {
+			entry.Racy = entry.Stamp.Mtime >= written
+			entries = append(entries, entry)
 			continue
 		}
-		files, err := s.Files(e.Hash)
+		// A sparse index has one entry for a whole directory that is not checked out.
+		files, err := s.Files(entry.Hash)
 		if err != nil {
 			return nil, err
 		}
 		for _, file := range files {
-			whole = append(whole, IndexEntry{Entry: Entry{e.Name + file.Name, file.Mode, file.Hash}, Sparse: true})
+			file.Name = entry.Name + file.Name // the directory's name ends in a slash
+			entries = append(entries, IndexEntry{Entry: file, Sparse: true})
 		}
 	}
-	return whole, nil
+	return entries, nil
 }
 
-func loadIndex(path string) ([]IndexEntry, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	entries, link, err := parseIndex(data)
-	if err != nil || len(link) < len(Hash{}) || Hash(link).IsZero() {
-		return entries, err
-	}
-	if data, err = os.ReadFile(filepath.Dir(path) + "/sharedindex." + Hash(link).String()); err != nil {
-		return nil, err
-	}
-	shared, _, err := parseIndex(data)
-	if err != nil {
-		return nil, err
-	}
-	return joinSplit(shared, entries, link[len(Hash{}):])
+func damagedIndex(path string, cause error) error {
+	return fmt.Errorf("index %s is damaged: %w; remove it and run `git reset` to rebuild it", path, cause)
 }
 
-func sortIndex(entries []IndexEntry) {
-	slices.SortStableFunc(entries, func(a, b IndexEntry) int {
-		if order := strings.Compare(a.Name, b.Name); order != 0 {
-			return order
+// checkIndexPaths refuses an index with a path that is unsafe to check out.
+func checkIndexPaths(stored []index.Entry) error {
+	for i := range stored {
+		path := stored[i].Name
+		if path == "" {
+			continue // in a split index, an entry that replaces a shared one has no name
 		}
-		return a.Stage - b.Stage
-	})
+		for name := range strings.SplitSeq(strings.TrimSuffix(path, "/"), "/") {
+			component := Entry{Name: name, Mode: Regular}
+			if !component.Storable() {
+				return fmt.Errorf("git refuses its path %q", path)
+			}
+		}
+	}
+	return nil
+}
+
+func fromStoredEntry(e *index.Entry) IndexEntry {
+	return IndexEntry{
+		Entry:           Entry{Name: e.Name, Mode: Mode(e.Mode), Hash: Hash(e.Hash)},
+		Stamp:           Stamp{Ctime: e.Ctime, Mtime: e.Mtime, Inode: e.Inode, Size: e.Size},
+		Sparse:          e.SkipWorktree,
+		Intent:          e.IntentToAdd,
+		Stage:           e.Stage,
+		assumeUnchanged: e.AssumeUnchanged,
+	}
+}
+
+func toStoredEntry(e *IndexEntry) index.Entry {
+	stored := index.Entry{
+		Name:            e.Name,
+		Mode:            uint32(e.Mode),
+		Hash:            e.Hash.id(),
+		Stage:           e.Stage,
+		AssumeUnchanged: e.assumeUnchanged,
+		SkipWorktree:    e.Sparse,
+		IntentToAdd:     e.Intent,
+	}
+	// The new index is younger than a racy file, so git would trust the stat
+	// information. Without any, git compares the content.
+	if !e.Racy {
+		stored.Ctime = e.Stamp.Ctime
+		stored.Mtime = e.Stamp.Mtime
+		stored.Inode = e.Stamp.Inode
+		stored.Size = e.Stamp.Size
+	}
+	return stored
 }
 
 // EncodeIndex returns an index file for entries, which it sorts.
 func EncodeIndex(entries []IndexEntry) []byte {
-	sortIndex(entries)
-	version := uint32(2)
-	if slices.ContainsFunc(entries, func(e IndexEntry) bool { return e.Sparse || e.Intent }) {
-		version = 3
-	}
-	be, uid, gid := binary.BigEndian, uint32(os.Geteuid()), uint32(os.Getegid())
-	data := append(make([]byte, 0, 32+len(entries)*128), "DIRC"...)
-	data = be.AppendUint32(be.AppendUint32(data, version), uint32(len(entries)))
-	bit := func(set bool, flag uint16) uint16 {
-		if set {
-			return flag
+	slices.SortStableFunc(entries, func(a, b IndexEntry) int {
+		if order := strings.Compare(a.Name, b.Name); order != 0 {
+			return order
 		}
-		return 0
-	}
+		return cmp.Compare(a.Stage, b.Stage)
+	})
+	encoder := index.NewEncoder(len(entries))
 	for i := range entries {
-		e, start := &entries[i], len(data)
-		s := e.Stamp
-		if e.Racy {
-			s = Stamp{} // the new index's later time would vouch for it
-		}
-		for _, field := range [...]uint32{
-			uint32(s.Ctime / second), uint32(s.Ctime % second), uint32(s.Mtime / second), uint32(s.Mtime % second),
-			0, s.Inode, uint32(e.Mode), uid, gid, s.Size,
-		} {
-			data = be.AppendUint32(data, field)
-		}
-		extended := bit(e.Sparse, flagSparse) | bit(e.Intent, flagIntent)
-		flags := uint16(min(len(e.Name), nameMask)|e.Stage<<12) | bit(e.assumeSet, flagAssumeValid) | bit(extended != 0, flagExtended)
-		if data = be.AppendUint16(append(data, e.Hash[:]...), flags); extended != 0 {
-			data = be.AppendUint16(data, extended)
-		}
-		data = append(data, e.Name...)
-		data = append(data, "\x00\x00\x00\x00\x00\x00\x00\x00"[(len(data)-start)%8:]...)
+		stored := toStoredEntry(&entries[i])
+		encoder.Add(&stored)
 	}
-	sum := sha1.Sum(data)
-	return append(data, sum[:]...)
+	return encoder.Finish()
 }
 
 // IndexLock is git's lock on a checkout's index.
-type IndexLock struct{ lock *lock }
+type IndexLock struct{ lock *fileLock }
 
-// LockIndex waits a few seconds for a running git.
+// LockIndex locks the checkout's index. It waits a few seconds for a running git.
 func (r *Repo) LockIndex() (IndexLock, error) {
-	l, err := r.lock(r.IndexPath(false))
-	return IndexLock{l}, err
+	lock, err := r.lock(r.checkoutIndexPath())
+	return IndexLock{lock: lock}, err
 }
 
 // Commit replaces the index with an encoded one.
 func (l IndexLock) Commit(index []byte) error {
-	if _, err := l.lock.Write(index); err != nil {
-		return err
+	if err := l.lock.write(index); err != nil {
+		return fmt.Errorf("write the index: %w", err)
 	}
-	return l.lock.commit()
+	if err := l.lock.commit(); err != nil {
+		return fmt.Errorf("replace the index: %w", err)
+	}
+	return nil
 }
 
 // Release gives the lock up, whether or not it was committed.

@@ -2,18 +2,29 @@ package gitsafe
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/taskr-dev/taskr/gitsafe/internal/refs"
 )
 
+// linkPrefix starts the names of taskr's entries in .git/worktrees.
 const linkPrefix = "taskr."
+
+// NoHooks is configuration under which git runs no hook.
+const NoHooks = "[core]\n\thooksPath = /dev/null\n"
+
+// neverPrune is configuration under which git deletes no object. It continues a [core] section.
+const neverPrune = "\trepositoryformatversion = 1\n[extensions]\n\tpreciousObjects = true\n"
 
 // Linked returns the view from the worktree that [Repo.Link] registers under id.
 func (r *Repo) Linked(id, root string) *Repo {
 	linked := *r
-	linked.Root, linked.GitDir = root, r.CommonDir+"/worktrees/"+linkPrefix+id
+	linked.Root = root
+	linked.GitDir = filepath.Join(r.worktreesDir(), linkPrefix+id)
 	return &linked
 }
 
@@ -21,59 +32,88 @@ func (r *Repo) Linked(id, root string) *Repo {
 // is one. The worktree shares the repository's objects and refs but has an inert
 // configuration, so git there runs no hook or monitor that a task could edit.
 func (r *Repo) Link(branch string) error {
-	if exists(r.GitDir + "/gitdir") {
+	if exists(r.gitPath("gitdir")) {
 		return nil
 	}
 	if err := r.writeInertCommonDir(); err != nil {
-		return err
+		return fmt.Errorf("set up %s: %w", r.taskrDir(), err)
 	}
-	// Built aside, since git worktree prune would remove it while it is incomplete.
-	draft, err := os.MkdirTemp(r.CommonDir+"/taskr", "draft-")
+	if err := r.writeWorktreeEntry(branch); err != nil {
+		return fmt.Errorf("register the worktree %s: %w", r.Root, err)
+	}
+	return nil
+}
+
+// writeWorktreeEntry creates r.GitDir. It is built elsewhere and then moved
+// into place, because git worktree prune removes an incomplete entry.
+func (r *Repo) writeWorktreeEntry(branch string) error {
+	temp, err := os.MkdirTemp(r.taskrDir(), "draft-")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(draft)
-	for name, text := range map[string]string{"HEAD": "ref: " + branch, "commondir": "../../taskr", "gitdir": r.Root + "/.git"} {
-		if err := os.WriteFile(draft+"/"+name, []byte(text+"\n"), 0o666); err != nil {
+	defer os.RemoveAll(temp)
+	files := map[string]string{
+		"HEAD":      refs.SymbolicPrefix + branch,
+		"commondir": "../../taskr",
+		"gitdir":    filepath.Join(r.Root, ".git"),
+	}
+	for name, line := range files {
+		if err := os.WriteFile(filepath.Join(temp, name), []byte(line+"\n"), 0o666); err != nil {
 			return err
 		}
 	}
-	return errors.Join(os.RemoveAll(r.GitDir), os.MkdirAll(r.CommonDir+"/worktrees", 0o777), os.Rename(draft, r.GitDir))
+	if err := os.RemoveAll(r.GitDir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(r.worktreesDir(), 0o777); err != nil {
+		return err
+	}
+	return os.Rename(temp, r.GitDir)
 }
 
-// Unlink undoes [Repo.Link].
+// Unlink undoes [Repo.Link]. It leaves any other worktree alone.
 func (r *Repo) Unlink() error {
 	if !strings.HasPrefix(filepath.Base(r.GitDir), linkPrefix) {
 		return nil
 	}
-	return os.RemoveAll(r.GitDir)
+	if err := os.RemoveAll(r.GitDir); err != nil {
+		return fmt.Errorf("unregister the worktree %s: %w", r.Root, err)
+	}
+	return nil
 }
 
-// NoHooks is configuration under which git runs no hook.
-const NoHooks = "[core]\n\thooksPath = /dev/null\n"
-
+// writeInertCommonDir makes .git/taskr a common directory that has a
+// configuration of its own, and links to the repository for everything else.
 func (r *Repo) writeInertCommonDir() error {
-	dir := r.CommonDir + "/taskr"
+	configPath := filepath.Join(r.taskrDir(), "config")
 	// From there git sees only some of what keeps objects alive, so it must never prune.
-	text := r.inertConfig() + NoHooks + "\trepositoryformatversion = 1\n[extensions]\n\tpreciousObjects = true\n"
-	if readLine(dir+"/config")+"\n" == text {
-		return nil
+	config := r.inertConfig() + NoHooks + neverPrune
+	if readOptional(configPath) == config {
+		return nil // the configuration is written last, so the links are there too
 	}
-	if err := errors.Join(os.MkdirAll(dir, 0o777), os.MkdirAll(r.CommonDir+"/logs", 0o777)); err != nil {
+
+	if err := os.MkdirAll(r.taskrDir(), 0o777); err != nil {
 		return err
 	}
-	for _, name := range []string{"HEAD", "objects", "refs", "packed-refs", "logs", "worktrees", "shallow", "info", "lfs"} {
-		if err := os.Symlink("../"+name, dir+"/"+name); err != nil && !errors.Is(err, fs.ErrExist) {
+	// git could not create this directory through a dangling link.
+	if err := os.MkdirAll(r.commonPath("logs"), 0o777); err != nil {
+		return err
+	}
+	shared := []string{"HEAD", "objects", "refs", "packed-refs", "logs", "worktrees", "shallow", "info", "lfs"}
+	for _, name := range shared {
+		err := os.Symlink(filepath.Join("..", name), filepath.Join(r.taskrDir(), name))
+		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
-	l, err := r.lock(dir + "/config")
+
+	lock, err := r.lock(configPath)
 	if err != nil {
 		return err
 	}
-	defer l.release()
-	if _, err := l.WriteString(text); err != nil {
+	defer lock.release()
+	if err := lock.write([]byte(config)); err != nil {
 		return err
 	}
-	return l.commit()
+	return lock.commit()
 }

@@ -3,6 +3,7 @@ package gitsafe
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -10,90 +11,164 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/taskr-dev/taskr/gitsafe/internal/refs"
 )
 
-// A lock is git's FILE.lock. It is a second name of a file in taskr's own
-// directory that its holder keeps flocked, which is how a later taskr tells a
-// dead holder's lock from a live one, and from git's.
-type lock struct {
-	*os.File
-	target string
-	held   bool
+// A fileLock is git's lock on a file: whoever creates FILE.lock may write the
+// new content there, and rename it to FILE.
+//
+// A lock of git's that outlives its process must be removed by hand. To spare
+// the user that, taskr makes FILE.lock a hard link to a backing file in
+// [Repo.lockDir], on which it holds flock. A symbolic link beside the backing
+// file points to FILE.lock. If a later taskr gets the flock, the holder is dead;
+// and if FILE.lock is still the same file, it is not git's and can be removed.
+type fileLock struct {
+	target  string
+	backing *os.File
+	// held means that FILE.lock exists and is this lock's.
+	held bool
 }
 
-const lockPatience = 5 * time.Second
+// pointerSuffix makes the name of a backing file into that of its symbolic link.
+const pointerSuffix = ".of"
 
-func (r *Repo) lockDir() string { return r.CommonDir + "/taskr/locks" }
+const (
+	lockTimeout  = 5 * time.Second
+	maxLockPause = 50 * time.Millisecond
+)
 
-func (r *Repo) lock(target string) (*lock, error) {
-	for start, pause := time.Now(), time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
-		l, err := r.tryLock(target)
-		// A directory can vanish too: git pack-refs removes the empty ones.
-		if !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrNotExist) {
-			return l, err
+func (l *fileLock) path() string        { return l.target + refs.LockSuffix }
+func (l *fileLock) pointerPath() string { return l.backing.Name() + pointerSuffix }
+
+// lock locks target, and waits a few seconds if somebody else has it.
+func (r *Repo) lock(target string) (*fileLock, error) {
+	deadline := time.Now().Add(lockTimeout)
+	pause := time.Millisecond
+	for {
+		lock, err := r.tryLock(target)
+		if err == nil {
+			return lock, nil
 		}
-		if time.Since(start) > lockPatience {
-			return nil, &ConflictError{Problem: target + ".lock exists", Remedy: "wait for the git command that holds it; if none is running, remove it"}
+		taken := errors.Is(err, fs.ErrExist)
+		dirVanished := errors.Is(err, fs.ErrNotExist) // git pack-refs removes empty directories
+		if !taken && !dirVanished {
+			return nil, fmt.Errorf("lock %s: %w", target, err)
+		}
+		if time.Now().After(deadline) {
+			return nil, &ConflictError{
+				Problem: fmt.Sprintf("%s%s exists", target, refs.LockSuffix),
+				Remedy:  "wait for the git command that holds it; if none is running, remove it",
+			}
 		}
 		r.ReleaseStaleLocks()
 		time.Sleep(pause)
+		pause = min(2*pause, maxLockPause)
 	}
 }
 
-func (r *Repo) tryLock(target string) (*lock, error) {
-	name := r.lockDir() + "/" + rand.Text()
-	if err := errors.Join(os.MkdirAll(r.lockDir(), 0o777), os.MkdirAll(filepath.Dir(target), 0o777)); err != nil {
+// tryLock locks target, or fails with [fs.ErrExist] if somebody else has it.
+func (r *Repo) tryLock(target string) (*fileLock, error) {
+	if err := os.MkdirAll(r.lockDir(), 0o777); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
+		return nil, err
+	}
+	backing, err := os.OpenFile(filepath.Join(r.lockDir(), rand.Text()), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return nil, err
 	}
-	l := &lock{File: file, target: target}
-	if err = errors.Join(unix.Flock(int(file.Fd()), unix.LOCK_EX), os.Symlink(target+".lock", name+".of")); err == nil {
-		err = os.Link(name, target+".lock")
-	}
-	if l.held = err == nil; !l.held {
-		l.release()
+	lock := &fileLock{target: target, backing: backing}
+	if err := lock.acquire(); err != nil {
+		lock.release()
 		return nil, err
 	}
-	return l, nil
+	return lock, nil
 }
 
-// commit makes what was written to the lock the target's content.
-func (l *lock) commit() error {
-	err := os.Rename(l.target+".lock", l.target)
-	l.held = err != nil
+// acquire creates FILE.lock last, so that it never exists without the means to clean it up.
+func (l *fileLock) acquire() error {
+	if err := unix.Flock(int(l.backing.Fd()), unix.LOCK_EX); err != nil {
+		return os.NewSyscallError("flock", err)
+	}
+	if err := os.Symlink(l.path(), l.pointerPath()); err != nil {
+		return err
+	}
+	if err := os.Link(l.backing.Name(), l.path()); err != nil {
+		return err
+	}
+	l.held = true
+	return nil
+}
+
+// write adds to the target's new content.
+func (l *fileLock) write(data []byte) error {
+	_, err := l.backing.Write(data)
 	return err
 }
 
-func (l *lock) release() {
-	if l.held {
-		os.Remove(l.target + ".lock")
+// sync flushes the new content to the disk.
+func (l *fileLock) sync() error { return l.backing.Sync() }
+
+// commit replaces the target with what was written, which also unlocks it.
+func (l *fileLock) commit() error { return l.renameTo(l.target) }
+
+func (l *fileLock) renameTo(path string) error {
+	if err := os.Rename(l.path(), path); err != nil {
+		return err
 	}
-	os.Remove(l.Name() + ".of")
-	os.Remove(l.Name())
-	l.Close()
+	l.held = false
+	return nil
+}
+
+// release unlocks the target, unless commit has done so, and removes the lock's files.
+func (l *fileLock) release() {
+	if l.held {
+		os.Remove(l.path())
+		l.held = false
+	}
+	os.Remove(l.pointerPath())
+	os.Remove(l.backing.Name())
+	l.backing.Close()
 }
 
 // ReleaseStaleLocks removes the lock files of a taskr that was killed.
 func (r *Repo) ReleaseStaleLocks() {
-	entries, _ := os.ReadDir(r.lockDir())
-	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), ".of") {
-			continue
+	for _, entry := range listOptional(r.lockDir()) {
+		if !strings.HasSuffix(entry.Name(), pointerSuffix) {
+			releaseIfStale(filepath.Join(r.lockDir(), entry.Name()))
 		}
-		file, err := os.Open(r.lockDir() + "/" + entry.Name())
-		if err != nil {
-			continue
-		}
-		if unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
-			file.Close()
-			continue
-		}
-		name, _ := os.Readlink(file.Name() + ".of")
-		mine, mineErr := file.Stat()
-		current, currentErr := os.Stat(name)
-		(&lock{file, strings.TrimSuffix(name, ".lock"), mineErr == nil && currentErr == nil && os.SameFile(mine, current)}).release()
 	}
+}
+
+// releaseIfStale takes over the lock behind a backing file and releases it, if its holder is dead.
+func releaseIfStale(backingPath string) {
+	backing, err := os.Open(backingPath)
+	if err != nil {
+		return // its holder has just released it
+	}
+	if err := unix.Flock(int(backing.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		backing.Close()
+		return
+	}
+	stale := &fileLock{backing: backing}
+	// Without a pointer, the holder died before it created FILE.lock.
+	if lockPath, err := os.Readlink(stale.pointerPath()); err == nil {
+		stale.target = strings.TrimSuffix(lockPath, refs.LockSuffix)
+		stale.held = isSameFile(backing, lockPath)
+	}
+	stale.release()
+}
+
+func isSameFile(file *os.File, path string) bool {
+	opened, err := file.Stat()
+	if err != nil {
+		return false
+	}
+	named, err := os.Stat(path)
+	if err != nil {
+		return false
+	}
+	return os.SameFile(opened, named)
 }

@@ -2,7 +2,7 @@ package gitsafe
 
 import (
 	"cmp"
-	"os"
+	"fmt"
 	"path/filepath"
 	"strings"
 
@@ -12,7 +12,9 @@ import (
 // Repo is one checkout's view of a repository. Its paths are free of links.
 type Repo struct {
 	// Root is the checkout, or empty in a bare repository.
-	Root              string
+	Root string
+	// GitDir holds this checkout's HEAD and index, and CommonDir what all
+	// checkouts share. In the main checkout they are the same.
 	GitDir, CommonDir string
 
 	env    map[string]string
@@ -23,73 +25,101 @@ type Repo struct {
 // an identity, and the GIT_DIR and GIT_INDEX_FILE of hooks and aliases.
 // Never point it at a directory that confined code can write.
 func Discover(dir string, environ []string) (*Repo, error) {
-	r := &Repo{env: map[string]string{}}
-	for _, variable := range environ {
-		name, value, _ := strings.Cut(variable, "=")
-		r.env[name] = value
+	r := &Repo{env: parseEnviron(environ)}
+	dir = realPath("", dir)
+	checkout, found := r.checkoutFromEnv(dir)
+	if !found {
+		checkout, found = checkoutAround(dir)
 	}
-	dir = resolved("", dir)
-	if gitDir := resolved(dir, r.env["GIT_DIR"]); r.env["GIT_DIR"] != "" && isGitDir(gitDir) {
-		r.GitDir, r.Root = gitDir, cmp.Or(rootOf(gitDir), dir)
-		if tree := r.env["GIT_WORK_TREE"]; tree != "" {
-			r.Root = resolved(dir, tree)
+	if !found {
+		return nil, &RepoError{
+			Problem: dir + " is not in a git repository",
+			Remedy:  "change to one, or run `git init` and make a first commit",
 		}
 	}
-	for at := dir; r.GitDir == ""; at = filepath.Dir(at) {
-		switch gitDir := gitDirOf(at); {
-		case gitDir != "":
-			r.GitDir, r.Root = gitDir, at
-		case isGitDir(at):
-			r.GitDir, r.Root = at, rootOf(at)
-		case at == filepath.Dir(at):
-			return nil, &RepoError{dir + " is not in a git repository", "change to one, or run `git init` and make a first commit"}
-		}
-	}
-	r.CommonDir = r.GitDir
-	if common := readLine(r.GitDir + "/commondir"); common != "" {
-		r.CommonDir = resolved(r.GitDir, common)
-	}
+	r.Root = checkout.Root
+	r.GitDir = checkout.GitDir
+	r.CommonDir = commonDirOf(checkout.GitDir)
 	r.loadConfig()
-	if r.GitDir == r.CommonDir && r.config.Bool("core.bare", false) && r.env["GIT_WORK_TREE"] == "" {
+
+	isBare := r.isMainWorktree() && r.config.IsTrue("core.bare")
+	if isBare && r.env["GIT_WORK_TREE"] == "" {
 		r.Root = ""
 	}
 	return r, r.checkFormat()
 }
 
-// resolved makes a path absolute, from dir, and free of links.
-func resolved(dir, path string) string {
-	if !filepath.IsAbs(path) {
-		path, _ = filepath.Abs(filepath.Join(dir, path))
+func parseEnviron(environ []string) map[string]string {
+	env := map[string]string{}
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		env[name] = value
 	}
-	target, _ := filepath.EvalSymlinks(path)
-	return cmp.Or(target, path)
+	return env
 }
 
-func readLine(path string) string {
-	data, _ := os.ReadFile(path)
-	return strings.TrimRight(string(data), "\r\n")
+// checkoutFromEnv returns the checkout that GIT_DIR and GIT_WORK_TREE name for
+// a command that runs in dir.
+func (r *Repo) checkoutFromEnv(dir string) (Checkout, bool) {
+	if r.env["GIT_DIR"] == "" {
+		return Checkout{}, false
+	}
+	gitDir := realPath(dir, r.env["GIT_DIR"])
+	if !isGitDir(gitDir) {
+		return Checkout{}, false
+	}
+	if workTree := r.env["GIT_WORK_TREE"]; workTree != "" {
+		return Checkout{Root: realPath(dir, workTree), GitDir: gitDir}, true
+	}
+	return Checkout{Root: cmp.Or(rootOf(gitDir), dir), GitDir: gitDir}, true
 }
 
-func exists(path string) bool { _, err := os.Lstat(path); return err == nil }
+// checkoutAround searches dir and its parents for a checkout or a git directory.
+func checkoutAround(dir string) (Checkout, bool) {
+	for {
+		if gitDir := gitDirOf(dir); gitDir != "" {
+			return Checkout{Root: dir, GitDir: gitDir}, true
+		}
+		if isGitDir(dir) {
+			return Checkout{Root: rootOf(dir), GitDir: dir}, true
+		}
+		parent := filepath.Dir(dir)
+		if parent == dir {
+			return Checkout{}, false
+		}
+		dir = parent
+	}
+}
 
 func isGitDir(dir string) bool {
-	return exists(dir+"/HEAD") && (exists(dir+"/commondir") || exists(dir+"/objects") && exists(dir+"/refs"))
+	has := func(name string) bool { return exists(filepath.Join(dir, name)) }
+	if !has("HEAD") {
+		return false
+	}
+	if has("commondir") {
+		return true
+	}
+	return has("objects") && has("refs")
 }
 
+// gitDirOf returns the git directory of the checkout at root, or "" if root is
+// no checkout. Its .git is that directory, or a file that points to it.
 func gitDirOf(root string) string {
-	dir := root + "/.git"
+	dir := filepath.Join(root, ".git")
 	if target, ok := strings.CutPrefix(readLine(dir), "gitdir: "); ok {
 		dir = target
 	}
-	if dir = resolved(root, dir); isGitDir(dir) {
-		return dir
+	dir = realPath(root, dir)
+	if !isGitDir(dir) {
+		return ""
 	}
-	return ""
+	return dir
 }
 
+// rootOf returns the checkout of a git directory, or "" if it has none.
 func rootOf(gitDir string) string {
-	if pointer := readLine(gitDir + "/gitdir"); pointer != "" {
-		return resolved(gitDir, filepath.Dir(pointer))
+	if dotGit := readLine(filepath.Join(gitDir, "gitdir")); dotGit != "" {
+		return realPath(gitDir, filepath.Dir(dotGit))
 	}
 	if filepath.Base(gitDir) == ".git" {
 		return filepath.Dir(gitDir)
@@ -97,8 +127,33 @@ func rootOf(gitDir string) string {
 	return ""
 }
 
-// SubmoduleHead returns the commit checked out in the repository at root, if
-// that is one. It is for the user's own checkout.
+func commonDirOf(gitDir string) string {
+	if common := readLine(filepath.Join(gitDir, "commondir")); common != "" {
+		return realPath(gitDir, common)
+	}
+	return gitDir
+}
+
+// checkFormat refuses a repository that stores objects or refs in a way that taskr cannot read.
+func (r *Repo) checkFormat() error {
+	if format := r.config.Values["extensions.objectformat"]; format != "" && format != "sha1" {
+		return &RepoError{
+			Problem: fmt.Sprintf("the repository names its objects with %s, and taskr reads only SHA-1", format),
+			Remedy:  "use a SHA-1 repository",
+		}
+	}
+	if storage := r.config.Values["extensions.refstorage"]; storage != "" && storage != "files" {
+		return &RepoError{
+			Problem: fmt.Sprintf("the repository keeps its refs in a %s, which taskr cannot read", storage),
+			Remedy:  "run `git refs migrate --ref-format=files`",
+		}
+	}
+	return nil
+}
+
+// SubmoduleHead returns the commit that is checked out at root, and whether
+// root is a checkout at all. The commit is zero if HEAD is unborn or damaged.
+// It is for the user's own checkout; see [Discover].
 func SubmoduleHead(root string) (Hash, bool) {
 	if gitDirOf(root) == "" {
 		return Hash{}, false
@@ -107,76 +162,9 @@ func SubmoduleHead(root string) (Hash, bool) {
 	if err != nil {
 		return Hash{}, false
 	}
-	h, _ := r.Ref("HEAD")
-	return h, true
-}
-
-func (r *Repo) checkFormat() error {
-	if format := r.config.Values["extensions.objectformat"]; format != "" && format != "sha1" {
-		return &RepoError{"the repository names its objects with " + format + ", and taskr reads only SHA-1", "use a SHA-1 repository"}
+	head, err := r.Ref("HEAD")
+	if err != nil {
+		return Hash{}, true
 	}
-	if storage := r.config.Values["extensions.refstorage"]; storage != "" && storage != "files" {
-		return &RepoError{"the repository keeps its refs in a " + storage + ", which taskr cannot read", "run `git refs migrate --ref-format=files`"}
-	}
-	return nil
-}
-
-// Checkout is one of a repository's worktrees.
-type Checkout struct {
-	Root, GitDir string
-	// Branch is the full name of the ref checked out there, if any.
-	Branch string
-}
-
-// Checkouts lists the repository's worktrees, apart from those made by [Repo.Link].
-func (r *Repo) Checkouts() []Checkout {
-	var all []Checkout
-	add := func(root, gitDir string) {
-		if root != "" {
-			branch, _ := strings.CutPrefix(readLine(gitDir+"/HEAD"), "ref: ")
-			all = append(all, Checkout{root, gitDir, branch})
-		}
-	}
-	switch tree := r.config.Values["core.worktree"]; {
-	case r.GitDir == r.CommonDir:
-		add(r.Root, r.GitDir)
-	case tree != "":
-		add(resolved(r.CommonDir, tree), r.CommonDir)
-	case !r.config.Bool("core.bare", false):
-		add(rootOf(r.CommonDir), r.CommonDir)
-	}
-	entries, _ := os.ReadDir(r.CommonDir + "/worktrees")
-	for _, entry := range entries {
-		if gitDir := r.CommonDir + "/worktrees/" + entry.Name(); !strings.HasPrefix(entry.Name(), linkPrefix) {
-			add(rootOf(gitDir), gitDir)
-		}
-	}
-	return all
-}
-
-// At returns the view from another of the repository's checkouts.
-func (r *Repo) At(c Checkout) *Repo {
-	other := &Repo{Root: c.Root, GitDir: c.GitDir, CommonDir: r.CommonDir, env: r.env}
-	other.loadConfig()
-	return other
-}
-
-// Busy names the operation that is under way in the checkout, if any.
-func (r *Repo) Busy() string { return busy(r.GitDir) }
-
-func busy(gitDir string) string {
-	for _, marker := range [][2]string{
-		{"MERGE_HEAD", "merge"}, {"rebase-merge", "rebase"}, {"rebase-apply/applying", "am"}, {"rebase-apply", "rebase"},
-		{"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
-	} {
-		if exists(gitDir + "/" + marker[0]) {
-			return marker[1]
-		}
-	}
-	return ""
-}
-
-// Rebasing returns the full name of the branch that is being rebased in the checkout, if any.
-func (c Checkout) Rebasing() string {
-	return cmp.Or(readLine(c.GitDir+"/rebase-merge/head-name"), readLine(c.GitDir+"/rebase-apply/head-name"))
+	return head, true
 }

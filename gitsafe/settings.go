@@ -2,7 +2,8 @@ package gitsafe
 
 import (
 	"cmp"
-	"os"
+	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/taskr-dev/taskr/gitsafe/internal/config"
@@ -13,7 +14,8 @@ import (
 type Settings struct {
 	// AutoCRLF is "true", "input" or "false"; EOL is core.eol.
 	AutoCRLF, EOL string
-	FileMode      bool
+	// FileMode is core.fileMode: whether the executable bit on disk counts.
+	FileMode bool
 	// Filters holds the names of the filter drivers that have a command.
 	Filters map[string]bool
 	// Excludes is the text of the excludes file and then info/exclude.
@@ -24,94 +26,117 @@ type Settings struct {
 	Sparse string
 }
 
-func (r *Repo) configHome() string {
-	return cmp.Or(r.env["XDG_CONFIG_HOME"], r.env["HOME"]+"/.config") + "/git/"
+// userConfigPath returns the path of a file in git's directory under XDG_CONFIG_HOME.
+func (r *Repo) userConfigPath(name string) string {
+	home := cmp.Or(r.env["HOME"], "/")
+	configHome := cmp.Or(r.env["XDG_CONFIG_HOME"], filepath.Join(home, ".config"))
+	return filepath.Join(configHome, "git", name)
 }
 
+// loadConfig reads git's configuration files, from the weakest to the strongest.
 func (r *Repo) loadConfig() {
 	r.config = config.Config{
-		Values: map[string]string{}, Home: r.env["HOME"], GitDir: r.GitDir,
-		Branch: strings.TrimPrefix(readLine(r.GitDir+"/HEAD"), "ref: refs/heads/"),
+		Values: map[string]string{},
+		Home:   r.env["HOME"],
+		GitDir: r.GitDir,
+		Branch: shortBranchName(r.Branch()),
 	}
-	// Read first as well, since a condition in the user's file may ask for the remotes.
-	r.config.Load(r.CommonDir + "/config")
+	// The repository's file is also read first, because an includeIf in the
+	// user's file may depend on the remotes.
+	r.config.Load(r.commonPath("config"))
 	if r.env["GIT_CONFIG_NOSYSTEM"] == "" {
 		r.config.Load(cmp.Or(r.env["GIT_CONFIG_SYSTEM"], "/etc/gitconfig"))
 	}
 	if global, ok := r.env["GIT_CONFIG_GLOBAL"]; ok {
 		r.config.Load(global)
-	} else if r.env["HOME"] != "" {
-		r.config.Load(r.configHome() + "config")
-		r.config.Load(r.env["HOME"] + "/.gitconfig")
+	} else if home := r.env["HOME"]; home != "" {
+		r.config.Load(r.userConfigPath("config"))
+		r.config.Load(filepath.Join(home, ".gitconfig"))
 	}
-	r.config.Load(r.CommonDir + "/config")
-	if r.config.Bool("extensions.worktreeconfig", false) {
-		r.config.Load(r.GitDir + "/config.worktree")
+	r.config.Load(r.commonPath("config"))
+	if r.config.IsTrue("extensions.worktreeconfig") {
+		r.config.Load(r.gitPath("config.worktree"))
 	}
 }
 
 // Settings reads the checkout's settings and the files that they name.
 func (r *Repo) Settings() Settings {
-	text := func(path string) string {
-		data, _ := os.ReadFile(path)
-		return strings.TrimPrefix(string(data), "\ufeff") + "\n"
+	globalExcludes := r.readGlobalPatterns("core.excludesfile", "ignore")
+	settings := Settings{
+		AutoCRLF:         r.autoCRLF(),
+		EOL:              strings.ToLower(r.config.Values["core.eol"]),
+		FileMode:         !r.config.IsFalse("core.filemode"),
+		Filters:          r.filterDrivers(),
+		Excludes:         globalExcludes + readPatterns(r.commonPath("info/exclude")),
+		GlobalAttributes: r.readGlobalPatterns("core.attributesfile", "attributes"),
+		InfoAttributes:   readPatterns(r.commonPath("info/attributes")),
 	}
-	named := func(key, otherwise string) string {
-		return text(r.config.Path(cmp.Or(r.config.Values[key], r.configHome()+otherwise), r.Root))
+	if r.config.IsTrue("core.sparsecheckout") {
+		settings.Sparse = readPatterns(r.gitPath("info/sparse-checkout"))
 	}
-	s := Settings{
-		AutoCRLF: "false", EOL: strings.ToLower(r.config.Values["core.eol"]), FileMode: r.config.Bool("core.filemode", true),
-		Filters:          map[string]bool{},
-		Excludes:         named("core.excludesfile", "ignore") + text(r.CommonDir+"/info/exclude"),
-		GlobalAttributes: named("core.attributesfile", "attributes"), InfoAttributes: text(r.CommonDir + "/info/attributes"),
+	return settings
+}
+
+// readPatterns returns the text of an optional pattern file, without a byte
+// order mark and with a final newline, so that texts can be joined.
+func readPatterns(path string) string {
+	return strings.TrimPrefix(readOptional(path), "\ufeff") + "\n"
+}
+
+// readGlobalPatterns reads the file that a key names or, if it is not set, the
+// user's file of the default name.
+func (r *Repo) readGlobalPatterns(key, defaultName string) string {
+	path := cmp.Or(r.config.Values[key], r.userConfigPath(defaultName))
+	return readPatterns(r.config.Path(path, r.Root))
+}
+
+func (r *Repo) autoCRLF() string {
+	switch {
+	case strings.EqualFold(r.config.Values["core.autocrlf"], "input"):
+		return "input"
+	case r.config.IsTrue("core.autocrlf"):
+		return "true"
 	}
-	if strings.EqualFold(r.config.Values["core.autocrlf"], "input") {
-		s.AutoCRLF = "input"
-	} else if r.config.Bool("core.autocrlf", false) {
-		s.AutoCRLF = "true"
-	}
-	if r.config.Bool("core.sparsecheckout", false) {
-		s.Sparse = text(r.GitDir + "/info/sparse-checkout")
-	}
+	return "false"
+}
+
+// filterDrivers returns each NAME for which a key such as filter.NAME.clean has a command.
+func (r *Repo) filterDrivers() map[string]bool {
+	drivers := map[string]bool{}
 	for key, value := range r.config.Values {
-		if rest, ok := strings.CutPrefix(key, "filter."); ok && value != "" {
-			if i := strings.LastIndexByte(rest, '.'); i > 0 && rest[i:] != ".required" {
-				s.Filters[rest[:i]] = true
-			}
+		rest, isFilter := strings.CutPrefix(key, "filter.")
+		if !isFilter || value == "" || strings.HasSuffix(rest, ".required") {
+			continue
+		}
+		if dot := strings.LastIndexByte(rest, '.'); dot > 0 {
+			drivers[rest[:dot]] = true
 		}
 	}
-	return s
+	return drivers
 }
 
 // HooksDir returns where git looks for hooks, and whether core.hooksPath chose it.
 func (r *Repo) HooksDir() (dir string, configured bool) {
-	if path := r.config.Values["core.hookspath"]; path != "" {
-		return resolved("", r.config.Path(path, cmp.Or(r.Root, r.GitDir))), true
+	path := r.config.Values["core.hookspath"]
+	if path == "" {
+		return r.commonPath("hooks"), false
 	}
-	return r.CommonDir + "/hooks", false
+	hooksRunIn := cmp.Or(r.Root, r.GitDir)
+	return realPath("", r.config.Path(path, hooksRunIn)), true
 }
 
-func (r *Repo) identity(role string) (name, email string) {
-	value := func(field, otherwise string) string {
-		text := cmp.Or(r.env["GIT_"+strings.ToUpper(role+"_"+field)], r.config.Values[role+"."+field], r.config.Values["user."+field])
-		return cmp.Or(strings.TrimSpace(strings.NewReplacer("<", "", ">", "", "\n", "", "\x00", "").Replace(text)), otherwise)
-	}
-	return value("name", "taskr"), value("email", "taskr@localhost")
-}
-
-// IdentityConfig returns a git configuration that holds only the user's name and address.
-func (r *Repo) IdentityConfig() string {
-	name, email := r.identity("author")
-	return "[user]\n\tname = " + config.Quote(name) + "\n\temail = " + config.Quote(email) + "\n"
-}
-
-// inertConfig keeps the meaning of files, and starts nothing in the background.
+// inertConfig returns a configuration under which files mean what they mean in
+// the repository, and git starts nothing in the background.
 func (r *Repo) inertConfig() string {
-	text := "[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n[core]\n\tbare = false\n\tfsmonitor = false\n"
-	for _, key := range []string{"autocrlf", "eol"} {
-		if value, ok := r.config.Values["core."+key]; ok {
-			text += "\t" + key + " = " + config.Quote(value) + "\n"
+	var text strings.Builder
+	text.WriteString("[gc]\n\tauto = 0\n")
+	text.WriteString("[maintenance]\n\tauto = false\n")
+	text.WriteString("[core]\n\tbare = false\n\tfsmonitor = false\n")
+	for _, variable := range []string{"autocrlf", "eol"} {
+		if value, ok := r.config.Values["core."+variable]; ok {
+			fmt.Fprintf(&text, "\t%s = %s\n", variable, config.Quote(value))
 		}
 	}
-	return text + r.IdentityConfig()
+	text.WriteString(r.IdentityConfig())
+	return text.String()
 }

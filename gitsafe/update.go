@@ -1,15 +1,20 @@
 package gitsafe
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/go-git/go-git/v5/plumbing"
 	"golang.org/x/sys/unix"
+
+	"github.com/taskr-dev/taskr/gitsafe/internal/refs"
 )
 
 // RefUpdate moves a ref, if it is still at From. A zero From creates the ref,
@@ -17,119 +22,174 @@ import (
 type RefUpdate struct {
 	Name     string
 	From, To Hash
-	Reason   string
-	// Store, if set, holds objects that To needs. From and Known are commits
-	// that the repository has whole.
+	// Reason is the message for the reflog.
+	Reason string
+	// Store, if set, holds objects that To needs.
 	Store *Store
+	// Known are commits, beside From, whose objects the repository already has.
 	Known []Hash
 }
 
-// UpdateRef writes the objects first, and then locks, compares, syncs, logs and renames.
+func (u RefUpdate) ref() plumbing.ReferenceName { return plumbing.ReferenceName(u.Name) }
+func (u RefUpdate) deletes() bool               { return u.To.IsZero() }
+func (u RefUpdate) creates() bool               { return u.From.IsZero() && !u.deletes() }
+
+// UpdateRef carries out an update. It writes the objects first, so that
+// whenever the process is killed, the ref points to a complete commit.
 func (r *Repo) UpdateRef(u RefUpdate) error {
-	if !validRef(u.Name) || !strings.HasPrefix(u.Name, "refs/") {
-		return &RepoError{fmt.Sprintf("%q is not a valid ref name", u.Name), "see `git help check-ref-format`"}
+	if !refs.ValidName(u.ref()) || !refs.IsShared(u.ref()) {
+		return &RepoError{
+			Problem: fmt.Sprintf("%q is not a valid ref name", u.Name),
+			Remedy:  "see `git help check-ref-format`",
+		}
 	}
-	if u.From.IsZero() && !u.To.IsZero() {
+	if u.creates() {
 		if err := r.CheckFree(u.Name); err != nil {
 			return err
 		}
 	}
 	if u.Store == nil {
-		return r.move(u)
+		return r.compareAndSwap(u)
 	}
-	secure, err := u.Store.publish(u.To, append(slices.Clone(u.Known), u.From))
-	if err == nil {
-		err = r.move(u)
-	}
+	published, err := u.Store.publish(u.To, append(slices.Clone(u.Known), u.From))
 	if err != nil {
 		return err
 	}
-	return secure()
+	if err := r.compareAndSwap(u); err != nil {
+		return err
+	}
+	return u.Store.repackIfPruned(published)
 }
 
-func (r *Repo) move(u RefUpdate) error {
-	file := r.CommonDir + "/" + u.Name
-	defer r.pruneDirs(u)
-	l, err := r.lock(file)
+// compareAndSwap changes the ref under git's lock, if it is still at u.From.
+func (r *Repo) compareAndSwap(u RefUpdate) error {
+	if u.deletes() {
+		// Deferred first, so that it runs once the lock file has left the directory.
+		defer r.removeEmptyParents(u.Name)
+	}
+	lock, err := r.lock(r.refStorage().LoosePath(u.ref()))
 	if err != nil {
 		return err
 	}
-	defer l.release()
-	if current, err := r.Ref(u.Name); err != nil {
+	defer lock.release()
+
+	current, err := r.Ref(u.Name)
+	if err != nil {
 		return err
-	} else if current != u.From {
+	}
+	if current != u.From {
 		return &ConflictError{Problem: u.Name + " has moved meanwhile", Remedy: "run the command again", Moved: true}
 	}
-	if u.To.IsZero() {
-		return r.deleteRef(u.Name)
+	if u.deletes() {
+		return r.deleteRef(u.ref())
 	}
-	if _, err := l.WriteString(u.To.String() + "\n"); err != nil {
-		return err
-	}
-	if err := errors.Join(l.Sync(), r.log(r.CommonDir+"/logs/"+u.Name, u)); err != nil {
-		return err
-	}
-	if r.Branch() == u.Name {
-		_ = r.log(r.GitDir+"/logs/HEAD", u)
-	}
-	_ = unix.Rmdir(file) // left by refs that were below this name
-	return l.commit()
-}
-
-func (r *Repo) log(name string, u RefUpdate) error {
-	_ = unix.Rmdir(name)
-	if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(file, "%s %s %s\t%s\n", u.From, u.To, r.signature("committer"), strings.Join(strings.Fields(u.Reason), " "))
-	return errors.Join(err, file.Close())
-}
-
-// deleteRef holds packed-refs' lock throughout, so that git pack-refs cannot bring the ref back.
-func (r *Repo) deleteRef(name string) error {
-	packed, err := r.lock(r.CommonDir + "/packed-refs")
-	if err != nil {
-		return err
-	}
-	defer packed.release()
-	data, _ := os.ReadFile(packed.target)
-	var rest strings.Builder
-	dropping := false
-	for line := range strings.Lines(string(data)) {
-		if dropping = strings.HasSuffix(line, " "+name+"\n") || dropping && line[0] == '^'; !dropping {
-			rest.WriteString(line)
-		}
-	}
-	if rest.Len() != len(data) {
-		draft, err := r.tryLock(packed.target + ".taskr")
-		if err != nil {
-			return err
-		}
-		defer draft.release()
-		if _, err := draft.WriteString(rest.String()); err != nil {
-			return err
-		}
-		if err := draft.Sync(); err != nil {
-			return err
-		}
-		if err := os.Rename(draft.target+".lock", packed.target); err != nil {
-			return err
-		}
-	}
-	os.Remove(r.CommonDir + "/logs/" + name)
-	if err := os.Remove(r.CommonDir + "/" + name); !errors.Is(err, fs.ErrNotExist) {
-		return err
+	if err := r.writeRef(lock, u); err != nil {
+		return fmt.Errorf("update %s: %w", u.Name, err)
 	}
 	return nil
 }
 
-func (r *Repo) pruneDirs(u RefUpdate) {
-	for dir := filepath.Dir(u.Name); u.To.IsZero() && strings.Count(dir, "/") > 1; dir = filepath.Dir(dir) {
-		_ = unix.Rmdir(r.CommonDir + "/" + dir)
-		_ = unix.Rmdir(r.CommonDir + "/logs/" + dir)
+// writeRef gives a locked ref its new value, in git's order: sync, reflog, rename.
+func (r *Repo) writeRef(lock *fileLock, u RefUpdate) error {
+	if err := lock.write([]byte(u.To.String() + "\n")); err != nil {
+		return err
+	}
+	if err := lock.sync(); err != nil {
+		return err
+	}
+	if err := r.appendReflog(u.ref(), u); err != nil {
+		return err
+	}
+	if r.Branch() == u.Name {
+		// The branch's own reflog already has the move, so this may fail.
+		_ = r.appendReflog(plumbing.HEAD, u)
+	}
+	removeIfEmptyDir(lock.target) // left by refs that were below this name
+	return lock.commit()
+}
+
+// appendReflog records an update in the reflog of name.
+func (r *Repo) appendReflog(name plumbing.ReferenceName, u RefUpdate) error {
+	var line bytes.Buffer
+	fmt.Fprintf(&line, "%s %s ", u.From, u.To)
+	signature := r.signature(committer)
+	if err := signature.Encode(&line); err != nil {
+		return err
+	}
+	reasonOnOneLine := strings.Join(strings.Fields(u.Reason), " ")
+	fmt.Fprintf(&line, "\t%s\n", reasonOnOneLine)
+
+	reflog := r.reflogPath(name)
+	removeIfEmptyDir(reflog) // left by refs that were below this name
+	if err := os.MkdirAll(filepath.Dir(reflog), 0o777); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(reflog, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err := file.Write(line.Bytes()); err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// deleteRef removes a locked ref and its reflog. It holds the lock of
+// packed-refs throughout, so that git pack-refs cannot bring the ref back.
+func (r *Repo) deleteRef(name plumbing.ReferenceName) error {
+	storage := r.refStorage()
+	packedLock, err := r.lock(storage.PackedPath())
+	if err != nil {
+		return err
+	}
+	defer packedLock.release()
+	if err := r.removePackedRef(name); err != nil {
+		return fmt.Errorf("remove %s from packed-refs: %w", name, err)
+	}
+	os.Remove(r.reflogPath(name)) // there may be none, and a leftover does no harm
+	err = os.Remove(storage.LoosePath(name))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("delete %s: %w", name, err)
+	}
+	return nil
+}
+
+// removePackedRef rewrites packed-refs, whose lock the caller holds, without one ref.
+func (r *Repo) removePackedRef(name plumbing.ReferenceName) error {
+	storage := r.refStorage()
+	before, err := storage.ReadPacked()
+	if err != nil {
+		return err
+	}
+	after := refs.WithoutPacked(before, name)
+	if after == before {
+		return nil
+	}
+	// Committing the caller's lock would release it too early. A second lock
+	// serves as the temporary file, since it is cleaned up if taskr is killed.
+	temp, err := r.tryLock(storage.PackedPath() + ".taskr")
+	if err != nil {
+		return err
+	}
+	defer temp.release()
+	if err := temp.write([]byte(after)); err != nil {
+		return err
+	}
+	if err := temp.sync(); err != nil {
+		return err
+	}
+	return temp.renameTo(storage.PackedPath())
+}
+
+// removeEmptyParents removes the directories that held only a deleted ref or its reflog.
+func (r *Repo) removeEmptyParents(name string) {
+	for _, parent := range refAndParents(path.Dir(name)) {
+		dir := plumbing.ReferenceName(parent)
+		removeIfEmptyDir(r.refStorage().LoosePath(dir))
+		removeIfEmptyDir(r.reflogPath(dir))
 	}
 }
+
+// removeIfEmptyDir relies on rmdir to refuse anything but an empty directory.
+func removeIfEmptyDir(dir string) { _ = unix.Rmdir(dir) }

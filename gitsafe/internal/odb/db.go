@@ -1,14 +1,11 @@
-// Package odb reads and writes git's object directories. Every object that it
-// returns has been checked against its hash.
+// Package odb reads and writes git's object directories, and is the object
+// storage on which go-git works. All content that it returns has been checked
+// against its hash.
 package odb
 
 import (
-	"bytes"
-	"crypto/sha1"
 	"errors"
 	"fmt"
-	"hash"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -25,25 +22,31 @@ var ErrMissing = errors.New("is missing")
 
 // DB is a set of object directories. It is safe for concurrent use.
 type DB struct {
-	dirs  []string
-	bases baseCache
+	dirs     []string
+	writeDir string
+	bases    baseCache
 
 	mu    sync.RWMutex
 	packs []*pack
-	// unreadable is reported only if an object turns out to be missing.
-	unreadable error
+	// packErr is why a pack could not be opened. It is reported only if an
+	// object turns out to be missing.
+	packErr error
 }
 
-// Open returns the directories and their alternates, however nested.
-func Open(dirs ...string) *DB {
-	db := &DB{}
-	for _, dir := range dirs {
-		db.add(dir)
+// Open returns a database that reads readDirs, writeDir and their alternates,
+// however nested. New objects go to writeDir; if that is empty, writes fail.
+func Open(writeDir string, readDirs ...string) *DB {
+	db := &DB{writeDir: writeDir}
+	for _, dir := range readDirs {
+		db.addDir(dir)
+	}
+	if writeDir != "" {
+		db.addDir(writeDir)
 	}
 	return db
 }
 
-func (db *DB) add(dir string) {
+func (db *DB) addDir(dir string) {
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 		dir = resolved
 	}
@@ -51,8 +54,20 @@ func (db *DB) add(dir string) {
 		return
 	}
 	db.dirs = append(db.dirs, dir)
-	alternates, _ := os.ReadFile(dir + "/info/alternates")
-	for line := range strings.SplitSeq(string(alternates), "\n") {
+	for _, alternate := range readAlternates(dir) {
+		db.addDir(alternate)
+	}
+}
+
+// readAlternates returns the directories from which dir borrows objects. Like
+// git, it carries on without a list that it cannot read.
+func readAlternates(dir string) []string {
+	list, err := os.ReadFile(filepath.Join(dir, "info", "alternates"))
+	if err != nil {
+		return nil
+	}
+	var alternates []string
+	for line := range strings.SplitSeq(string(list), "\n") {
 		if unquoted, err := strconv.Unquote(line); err == nil {
 			line = unquoted
 		}
@@ -62,8 +77,9 @@ func (db *DB) add(dir string) {
 		if !filepath.IsAbs(line) {
 			line = filepath.Join(dir, line)
 		}
-		db.add(line)
+		alternates = append(alternates, line)
 	}
+	return alternates
 }
 
 // Dirs returns every directory, with links resolved.
@@ -79,24 +95,54 @@ func (db *DB) Close() {
 	db.packs = nil
 }
 
-// rescan maps the packs that have appeared. One that git has since deleted stays readable.
-func (db *DB) rescan() {
+// openNewPacks maps the packs that have appeared since the last call. A mapped
+// pack stays readable even after git has deleted it.
+func (db *DB) openNewPacks() {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	for _, dir := range db.dirs {
-		entries, _ := os.ReadDir(dir + "/pack")
-		for _, entry := range entries {
-			stem, ok := strings.CutSuffix(dir+"/pack/"+entry.Name(), ".idx")
-			if !ok || entry.Name()[0] == '.' || slices.ContainsFunc(db.packs, func(p *pack) bool { return p.stem == stem }) {
+		for _, path := range listPacks(dir) {
+			if slices.ContainsFunc(db.packs, func(p *pack) bool { return p.path == path }) {
 				continue
 			}
-			if p, err := openPack(stem); err == nil {
+			p, err := openPack(path)
+			switch {
+			case err == nil:
 				db.packs = append(db.packs, p)
-			} else if !errors.Is(err, fs.ErrNotExist) {
-				db.unreadable = err
+			case !errors.Is(err, fs.ErrNotExist):
+				db.packErr = err
 			}
 		}
 	}
+}
+
+// listPacks returns the paths of the finished packs in an object directory. A
+// pack is finished once it has an index and its name is not hidden.
+func listPacks(dir string) []string {
+	var paths []string
+	for _, entry := range listDir(packDir(dir)) {
+		stem, isIndex := strings.CutSuffix(entry.Name(), indexSuffix)
+		if isIndex && !strings.HasPrefix(entry.Name(), ".") {
+			paths = append(paths, filepath.Join(packDir(dir), stem+packSuffix))
+		}
+	}
+	return paths
+}
+
+// listDir treats a directory that it cannot read as empty: git creates and
+// removes the subdirectories of an object directory at any time.
+func listDir(dir string) []fs.DirEntry {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil
+	}
+	return entries
+}
+
+func (db *DB) openPacks() []*pack {
+	db.mu.RLock()
+	defer db.mu.RUnlock()
+	return db.packs
 }
 
 // A location is an offset in a pack, or an open loose file.
@@ -106,151 +152,67 @@ type location struct {
 	loose  *os.File
 }
 
-// locate looks again after a miss, since git may have repacked meanwhile.
+func (l location) path() string {
+	if l.loose != nil {
+		return l.loose.Name()
+	}
+	return l.pack.path
+}
+
+func (l location) close() {
+	if l.loose != nil {
+		l.loose.Close()
+	}
+}
+
+// locate finds an object. It looks again after a miss, because git may have
+// moved the object into a new pack meanwhile.
 func (db *DB) locate(id plumbing.Hash) (location, error) {
-	for range 3 {
-		db.mu.RLock()
-		packs := db.packs
-		db.mu.RUnlock()
-		for _, p := range packs {
+	const attempts = 3
+	for range attempts {
+		for _, p := range db.openPacks() {
 			if offset, ok := p.find(id); ok {
 				return location{pack: p, offset: offset}, nil
 			}
 		}
 		for _, dir := range db.dirs {
-			if file, err := os.Open(LoosePath(dir, id)); err == nil {
+			file, err := os.Open(loosePath(dir, id))
+			if err == nil {
 				return location{loose: file}, nil
-			} else if !errors.Is(err, fs.ErrNotExist) {
-				return location{}, err
+			}
+			if !errors.Is(err, fs.ErrNotExist) {
+				return location{}, fmt.Errorf("read object %s: %w", id, err)
 			}
 		}
-		db.rescan()
+		db.openNewPacks()
 	}
 	db.mu.RLock()
 	defer db.mu.RUnlock()
-	return location{}, errors.Join(fmt.Errorf("object %s %w", id, ErrMissing), db.unreadable)
+	return location{}, errors.Join(fmt.Errorf("object %s %w", id, ErrMissing), db.packErr)
 }
 
 // Has reports whether an object exists.
 func (db *DB) Has(id plumbing.Hash) bool {
 	at, err := db.locate(id)
-	if at.loose != nil {
-		at.loose.Close()
-	}
-	return err == nil
-}
-
-// Read returns an object.
-func (db *DB) Read(id plumbing.Hash) (kind plumbing.ObjectType, data []byte, err error) {
-	var buffer bytes.Buffer
-	err = db.Copy(id, func(k plumbing.ObjectType, size int64) (io.Writer, error) {
-		kind = k
-		buffer.Grow(int(min(size, 64<<20)))
-		return &buffer, nil
-	})
-	return kind, buffer.Bytes(), err
-}
-
-// Copy streams an object to the writer that open returns. Only a delta is held
-// in memory. After an error the caller must discard what was written.
-func (db *DB) Copy(id plumbing.Hash, open func(plumbing.ObjectType, int64) (io.Writer, error)) error {
-	at, err := db.locate(id)
 	if err != nil {
-		return err
+		return false
 	}
-	z := newInflater()
-	defer z.release()
-	var o object
-	var source string
-	if at.loose != nil {
-		defer at.loose.Close()
-		source = at.loose.Name()
-		o, err = z.loose(at.loose)
-	} else {
-		source = at.pack.stem + ".pack"
-		o, err = at.pack.object(at.offset, z, &db.bases)
-	}
-	damaged := func(err error) error { return fmt.Errorf("object %s in %s is damaged: %w", id, source, err) }
-	if err != nil {
-		return damaged(err)
-	}
-	w, err := open(o.kind, o.size)
-	if err != nil {
-		return err
-	}
-	sum := NewHash(o.kind, o.size)
-	for left := o.size; left > 0; {
-		chunk := z.buffer[:min(left, int64(len(z.buffer)))]
-		if _, err := io.ReadFull(o.content, chunk); err != nil {
-			return damaged(err)
-		}
-		sum.Write(chunk)
-		if _, err := w.Write(chunk); err != nil {
-			return err
-		}
-		left -= int64(len(chunk))
-	}
-	if plumbing.Hash(sum.Sum(nil)) != id {
-		return damaged(errors.New("it does not match its hash"))
-	}
-	return nil
+	at.close()
+	return true
 }
 
-type object struct {
-	kind    plumbing.ObjectType
-	size    int64
-	content io.Reader
-}
-
-// NewHash starts the hash of an object. It is for comparing with known names;
-// new objects are named by go-git's hasher, which detects collisions.
-func NewHash(kind plumbing.ObjectType, size int64) hash.Hash {
-	sum := sha1.New()
-	sum.Write(header(kind, size))
-	return sum
-}
-
-func header(kind plumbing.ObjectType, size int64) []byte {
-	return append(strconv.AppendInt([]byte(kind.String()+" "), size, 10), 0)
-}
-
-// Expand returns the objects whose names start with a hexadecimal prefix.
-func (db *DB) Expand(prefix string) []plumbing.Hash {
-	db.rescan()
+// WithPrefix returns, in order, the objects whose names start with a prefix of
+// at most 40 lower-case hexadecimal digits.
+func (db *DB) WithPrefix(prefix string) []plumbing.Hash {
 	var found []plumbing.Hash
-	consider := func(id plumbing.Hash) bool {
-		ok := strings.HasPrefix(id.String(), prefix)
-		if ok && !slices.Contains(found, id) {
-			found = append(found, id)
-		}
-		return ok
-	}
-	lowest := plumbing.NewHash(prefix + strings.Repeat("0", 40-len(prefix)))
-	db.mu.RLock()
-	defer db.mu.RUnlock()
-	for _, p := range db.packs {
-		for i := p.search(lowest); i < p.count && consider(plumbing.Hash(p.name(i))); {
-			i++
-		}
-	}
+	// Loose before packed, so that an object is seen even while git packs it.
 	for _, dir := range db.dirs {
-		entries, _ := os.ReadDir(dir + "/" + prefix[:2])
-		for _, entry := range entries {
-			consider(plumbing.NewHash(prefix[:2] + entry.Name()))
-		}
+		found = append(found, looseWithPrefix(dir, prefix)...)
 	}
-	return found
-}
-
-// Stat returns an object's kind and size.
-func (db *DB) Stat(id plumbing.Hash) (kind plumbing.ObjectType, size int64, err error) {
-	enough := errors.New("the content is not needed")
-	err = db.Copy(id, func(k plumbing.ObjectType, n int64) (io.Writer, error) {
-		kind, size = k, n
-		return nil, enough
-	})
-	if errors.Is(err, enough) {
-		err = nil
+	db.openNewPacks()
+	for _, p := range db.openPacks() {
+		found = append(found, p.withPrefix(prefix)...)
 	}
-	return kind, size, err
+	plumbing.HashesSort(found)
+	return slices.Compact(found)
 }

@@ -2,157 +2,208 @@ package odb
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/klauspost/compress/flate"
-	"github.com/klauspost/compress/zlib"
+	"golang.org/x/sys/unix"
 )
 
-const zlibHeader = 2
+var (
+	errReadOnly    = errors.New("the store is read-only")
+	errSizeChanged = errors.New("its size changed while it was read")
+)
 
-// An inflater reads raw deflate: the object's hash makes zlib's checksum redundant.
-type inflater struct {
-	flate interface {
-		io.Reader
-		flate.Resetter
-	}
-	mapped bytes.Reader
-	file   *bufio.Reader
-	buffer []byte
-}
-
-var inflaters, deflaters sync.Pool
-
-func newInflater() *inflater {
-	if z, ok := inflaters.Get().(*inflater); ok {
-		return z
-	}
-	z := &inflater{file: bufio.NewReaderSize(nil, 32<<10), buffer: make([]byte, 256<<10)}
-	z.flate, _ = flate.NewReader(&z.mapped).(interface {
-		io.Reader
-		flate.Resetter
-	})
-	return z
-}
-
-func (z *inflater) release() { inflaters.Put(z) }
-
-func (z *inflater) packed(deflated []byte) io.Reader {
-	z.mapped.Reset(deflated[zlibHeader:])
-	_ = z.flate.Reset(&z.mapped, nil)
-	return z.flate
-}
-
-func (z *inflater) loose(file io.Reader) (object, error) {
-	z.file.Reset(file)
-	if _, err := z.file.Discard(zlibHeader); err != nil {
-		return object{}, err
-	}
-	_ = z.flate.Reset(z.file, nil)
-	content := bufio.NewReaderSize(z.flate, 32)
-	line, err := content.ReadSlice(0)
-	if err != nil {
-		return object{}, err
-	}
-	name, digits, _ := strings.Cut(string(line[:len(line)-1]), " ")
-	kind, kindErr := plumbing.ParseObjectType(name)
-	size, sizeErr := strconv.ParseUint(digits, 10, 62)
-	return object{kind, int64(size), content}, errors.Join(kindErr, sizeErr)
-}
-
-// LoosePath is where an object lies in dir if it is not packed.
-func LoosePath(dir string, id plumbing.Hash) string {
+// loosePath is where an object lies in dir if it is not packed.
+func loosePath(dir string, id plumbing.Hash) string {
 	name := id.String()
-	return dir + "/" + name[:2] + "/" + name[2:]
+	return filepath.Join(dir, name[:2], name[2:])
 }
 
-// Write stores a loose object of the given size, which fill must produce. The
-// object appears whole or not at all.
-func Write(dir string, kind plumbing.ObjectType, size int64, fill func(io.Writer) error) (plumbing.Hash, error) {
-	sum := plumbing.NewHasher(kind, size)
-	draft, err := draftFile(dir, "tmp_obj_", func(file io.Writer) error {
-		return deflate(file, func(z io.Writer) error {
-			if _, err := z.Write(header(kind, size)); err != nil {
-				return err
+// openLoose reads the header of a loose object, such as "blob 12\x00".
+func openLoose(file io.Reader, z *inflater) (stream, error) {
+	inflated, err := z.fromFile(file)
+	if err != nil {
+		return stream{}, err
+	}
+	content := bufio.NewReaderSize(inflated, maxHeaderSize)
+	header, err := content.ReadSlice(0)
+	if err != nil {
+		return stream{}, err
+	}
+	typeName, digits, _ := strings.Cut(string(header[:len(header)-1]), " ")
+	kind, err := plumbing.ParseObjectType(typeName)
+	if err != nil {
+		return stream{}, err
+	}
+	size, err := strconv.ParseUint(digits, 10, 62)
+	if err != nil {
+		return stream{}, err
+	}
+	return stream{kind: kind, size: int64(size), content: content}, nil
+}
+
+// looseWithPrefix returns the loose objects in dir whose names start with prefix.
+func looseWithPrefix(dir, prefix string) []plumbing.Hash {
+	var found []plumbing.Hash
+	for _, subdir := range listDir(dir) {
+		if !strings.HasPrefix(subdir.Name(), prefix[:min(len(prefix), 2)]) {
+			continue
+		}
+		for _, file := range listDir(filepath.Join(dir, subdir.Name())) {
+			name := subdir.Name() + file.Name()
+			if plumbing.IsHash(name) && strings.HasPrefix(name, prefix) {
+				found = append(found, plumbing.NewHash(name))
 			}
-			content := &counter{Writer: io.MultiWriter(z, sum), left: size}
-			if err := fill(content); err != nil || content.left == 0 {
-				return err
-			}
-			return ErrSize
-		})
+		}
+	}
+	return found
+}
+
+// HasLoose reports whether the directory that db writes to has an object as a loose file.
+func (db *DB) HasLoose(id plumbing.Hash) bool {
+	if db.writeDir == "" {
+		return false
+	}
+	_, err := os.Lstat(loosePath(db.writeDir, id))
+	return err == nil
+}
+
+// Write stores a loose object whose content, of exactly size bytes, fill
+// writes. The object appears whole or not at all.
+func (db *DB) Write(kind plumbing.ObjectType, size int64, fill func(io.Writer) error) (plumbing.Hash, error) {
+	if db.writeDir == "" {
+		return plumbing.ZeroHash, errReadOnly
+	}
+	hasher := plumbing.NewHasher(kind, size)
+	writeObject := func(w io.Writer) error {
+		if _, err := w.Write(objectHeader(kind, size)); err != nil {
+			return err
+		}
+		return fillExactly(io.MultiWriter(w, hasher), size, fill)
+	}
+	temp, err := writeTemp(db.writeDir, "tmp_obj_", func(file io.Writer) error {
+		return deflate(file, writeObject)
 	})
 	if err != nil {
-		return plumbing.ZeroHash, err
+		return plumbing.ZeroHash, fmt.Errorf("store a %s: %w", kind, err)
 	}
-	defer os.Remove(draft)
-	return sum.Sum(), Link(draft, LoosePath(dir, sum.Sum()))
-}
-
-// ErrSize means that the content was not of the announced size.
-var ErrSize = errors.New("its size changed while it was read")
-
-type counter struct {
-	io.Writer
-	left int64
-}
-
-func (c *counter) Write(p []byte) (int, error) {
-	if c.left -= int64(len(p)); c.left < 0 {
-		return 0, ErrSize
+	defer os.Remove(temp)
+	id := hasher.Sum()
+	if err := link(temp, loosePath(db.writeDir, id)); err != nil {
+		return plumbing.ZeroHash, fmt.Errorf("store %s %s: %w", kind, id, err)
 	}
-	return c.Writer.Write(p)
+	return id, nil
 }
 
-// Link gives a file a name in an object directory. It replaces nothing.
-func Link(from, to string) (err error) {
-	for range 5 { // git prune removes empty directories
-		if err = os.Link(from, to); !errors.Is(err, os.ErrNotExist) {
+// WriteFrom is [DB.Write] for content that comes from a reader.
+func (db *DB) WriteFrom(kind plumbing.ObjectType, size int64, content io.Reader) (plumbing.Hash, error) {
+	return db.Write(kind, size, func(w io.Writer) error {
+		_, err := io.Copy(w, content)
+		return err
+	})
+}
+
+// CopyFrom stores one of source's objects as a loose file. If source wrote the
+// object itself, on the same file system, a hard link does it.
+func (db *DB) CopyFrom(source *DB, id plumbing.Hash) error {
+	if db.writeDir == "" {
+		return errReadOnly
+	}
+	if source.HasLoose(id) {
+		err := link(loosePath(source.writeDir, id), loosePath(db.writeDir, id))
+		if err == nil {
+			return nil
+		}
+		if !errors.Is(err, unix.EXDEV) {
+			return fmt.Errorf("copy object %s: %w", id, err)
+		}
+	}
+	r, err := source.NewReader(plumbing.AnyObject, id)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	_, err = db.WriteFrom(r.Type(), r.Size(), r)
+	return err
+}
+
+// fillExactly calls fill, and fails unless it writes exactly size bytes.
+func fillExactly(w io.Writer, size int64, fill func(io.Writer) error) error {
+	limited := &limitedWriter{w: w, room: size}
+	if err := fill(limited); err != nil {
+		return err
+	}
+	if limited.room != 0 {
+		return errSizeChanged
+	}
+	return nil
+}
+
+type limitedWriter struct {
+	w    io.Writer
+	room int64
+}
+
+func (l *limitedWriter) Write(data []byte) (int, error) {
+	l.room -= int64(len(data))
+	if l.room < 0 {
+		return 0, errSizeChanged
+	}
+	return l.w.Write(data)
+}
+
+// writeTemp returns the path of a new read-only file that holds what fill writes.
+func writeTemp(dir, prefix string, fill func(io.Writer) error) (string, error) {
+	file, err := os.CreateTemp(dir, prefix)
+	if err != nil {
+		return "", err
+	}
+	if err := fillAndClose(file, fill); err != nil {
+		os.Remove(file.Name())
+		return "", err
+	}
+	return file.Name(), nil
+}
+
+func fillAndClose(file *os.File, fill func(io.Writer) error) error {
+	defer file.Close()
+	buffered := bufio.NewWriterSize(file, 32<<10)
+	if err := fill(buffered); err != nil {
+		return err
+	}
+	if err := buffered.Flush(); err != nil {
+		return err
+	}
+	if err := file.Chmod(0o444); err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// link gives a file a name in an object directory. A file that already has the
+// name is left alone, since the name is the hash of the content.
+func link(from, to string) error {
+	// git prune removes empty directories, perhaps the one that was just made.
+	const attempts = 5
+	var err error
+	for range attempts {
+		err = os.Link(from, to)
+		if !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 		if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil {
 			return err
 		}
 	}
-	if errors.Is(err, os.ErrExist) {
+	if errors.Is(err, fs.ErrExist) {
 		return nil
 	}
 	return err
-}
-
-func deflate(w io.Writer, fill func(io.Writer) error) error {
-	z, ok := deflaters.Get().(*zlib.Writer)
-	if !ok {
-		z, _ = zlib.NewWriterLevel(w, zlib.BestSpeed)
-	}
-	defer deflaters.Put(z)
-	z.Reset(w)
-	if err := fill(z); err != nil {
-		return err
-	}
-	return z.Close()
-}
-
-// draftFile writes a read-only temporary file.
-func draftFile(dir, prefix string, fill func(io.Writer) error) (string, error) {
-	file, err := os.CreateTemp(dir, prefix)
-	if err != nil {
-		return "", err
-	}
-	buffered := bufio.NewWriterSize(file, 32<<10)
-	if err = fill(buffered); err == nil {
-		err = buffered.Flush()
-	}
-	if err = errors.Join(err, file.Chmod(0o444), file.Close()); err != nil {
-		os.Remove(file.Name())
-	}
-	return file.Name(), err
 }

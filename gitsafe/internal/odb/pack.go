@@ -5,59 +5,82 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"slices"
+	"path/filepath"
 	"sort"
-	"sync"
+	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"golang.org/x/sys/unix"
 )
 
-// A pack and its version 2 index are mapped, so opening costs nothing per object.
+// A pack is a pack file and its index, as gitformat-pack(5) describes them.
+// Both are mapped into memory, so opening one costs nothing per object.
 type pack struct {
-	stem        string
-	index, data []byte
-	count       int
+	path  string
+	data  []byte
+	index []byte
+	count int
 }
 
 const (
-	hashSize    = 20
-	fanoutStart = 8
+	packSuffix  = ".pack"
+	indexSuffix = ".idx"
+	hashSize    = len(plumbing.ZeroHash)
+)
+
+// An index of version 2 holds, in this order: the magic; the fan-out table,
+// whose entry N counts the names with a first byte of at most N; the sorted
+// names; a CRC for each; a 32-bit offset for each; the 64-bit offsets; and two
+// checksums.
+const (
+	indexMagic  = "\xfftOc\x00\x00\x00\x02"
+	fanoutStart = len(indexMagic)
 	namesStart  = fanoutStart + 256*4
 )
 
-var errMalformed = errors.New("malformed pack entry")
+func packDir(objectDir string) string { return filepath.Join(objectDir, "pack") }
 
-func openPack(stem string) (*pack, error) {
-	index, indexErr := mapFile(stem + ".idx")
-	data, dataErr := mapFile(stem + ".pack")
-	p := &pack{stem: stem, index: index, data: data}
-	err := errors.Join(indexErr, dataErr)
-	if err == nil {
-		err = p.check()
-	}
-	if err != nil {
+func indexPath(packPath string) string {
+	return strings.TrimSuffix(packPath, packSuffix) + indexSuffix
+}
+
+func openPack(path string) (*pack, error) {
+	p := &pack{path: path}
+	if err := p.mapFiles(); err != nil {
 		p.close()
-		return nil, fmt.Errorf("pack %s.pack is damaged: %w", stem, err)
+		return nil, fmt.Errorf("pack %s is damaged: %w", path, err)
 	}
 	return p, nil
 }
 
-func (p *pack) check() error {
-	if len(p.index) < namesStart || string(p.index[:fanoutStart]) != "\xfftOc\x00\x00\x00\x02" {
+func (p *pack) mapFiles() error {
+	var err error
+	p.data, err = mapFile(p.path)
+	if err != nil {
+		return err
+	}
+	p.index, err = mapFile(indexPath(p.path))
+	if err != nil {
+		return err
+	}
+	return p.readIndexHeader()
+}
+
+// readIndexHeader sets count, and checks that the index has room for as many objects.
+func (p *pack) readIndexHeader() error {
+	if len(p.index) < namesStart || !bytes.HasPrefix(p.index, []byte(indexMagic)) {
 		return errors.New("its index is not of version 2")
 	}
-	p.count = p.uint32At(namesStart - 4)
-	if len(p.index) < namesStart+p.count*(hashSize+8)+2*hashSize {
+	p.count = p.fanout(255)
+	if len(p.index) < p.largeOffsetsStart()+2*hashSize {
 		return errors.New("its index is cut short")
 	}
 	return nil
 }
 
-func mapFile(name string) ([]byte, error) {
-	file, err := os.Open(name)
+func mapFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -66,173 +89,78 @@ func mapFile(name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED)
+	data, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED)
+	if err != nil {
+		return nil, fmt.Errorf("map %s: %w", path, err)
+	}
+	return data, nil
 }
 
 func (p *pack) close() {
+	// Munmap fails only for a file that was never mapped.
 	_ = unix.Munmap(p.index)
 	_ = unix.Munmap(p.data)
 }
 
-func (p *pack) uint32At(offset int) int { return int(binary.BigEndian.Uint32(p.index[offset:])) }
+func (p *pack) offsetsStart() int      { return namesStart + p.count*(hashSize+4) }
+func (p *pack) largeOffsetsStart() int { return p.offsetsStart() + p.count*4 }
 
-func (p *pack) name(i int) []byte { return p.index[namesStart+i*hashSize:][:hashSize] }
+func (p *pack) fanout(firstByte byte) int {
+	return int(binary.BigEndian.Uint32(p.index[fanoutStart+4*int(firstByte):]))
+}
+
+// name returns the name of the object at a position in the index.
+func (p *pack) name(position int) []byte {
+	start := namesStart + position*hashSize
+	return p.index[start : start+hashSize]
+}
+
+// offset returns where in the pack the object at a position in the index starts.
+func (p *pack) offset(position int) int {
+	// With this bit set, the other bits are a position among the 64-bit offsets.
+	const isLarge = 1 << 31
+	offset := int(binary.BigEndian.Uint32(p.index[p.offsetsStart()+4*position:]))
+	if offset&isLarge == 0 {
+		return offset
+	}
+	start := p.largeOffsetsStart() + 8*(offset&^isLarge)
+	if start+8 > len(p.index) {
+		return invalidOffset
+	}
+	return int(binary.BigEndian.Uint64(p.index[start:]))
+}
 
 // search returns the position of the first name that is not below id.
 func (p *pack) search(id plumbing.Hash) int {
-	low, high := 0, min(p.uint32At(fanoutStart+4*int(id[0])), p.count)
+	high := min(p.fanout(id[0]), p.count)
+	low := 0
 	if id[0] > 0 {
-		low = min(p.uint32At(fanoutStart+4*int(id[0]-1)), high)
+		low = min(p.fanout(id[0]-1), high)
 	}
-	return low + sort.Search(high-low, func(i int) bool { return bytes.Compare(p.name(low+i), id[:]) >= 0 })
+	return low + sort.Search(high-low, func(i int) bool {
+		return bytes.Compare(p.name(low+i), id[:]) >= 0
+	})
 }
 
-func (p *pack) find(id plumbing.Hash) (int, bool) {
-	i := p.search(id)
-	if i >= p.count || !bytes.Equal(p.name(i), id[:]) {
-		return 0, false
+// find returns the offset of an object, if the pack has it.
+func (p *pack) find(id plumbing.Hash) (offset int, ok bool) {
+	position := p.search(id)
+	if position >= p.count || !bytes.Equal(p.name(position), id[:]) {
+		return invalidOffset, false
 	}
-	const large = 1 << 31
-	offsets := namesStart + p.count*(hashSize+4)
-	offset := p.uint32At(offsets + 4*i)
-	if at := offsets + 4*p.count + 8*(offset&^large); offset&large != 0 && at+8 <= len(p.index) {
-		offset = int(binary.BigEndian.Uint64(p.index[at:]))
-	}
-	return offset, true
+	return p.offset(position), true
 }
 
-type entry struct {
-	kind     plumbing.ObjectType
-	size     int64
-	base     int // a delta's
-	deflated []byte
-}
-
-func (p *pack) entry(offset int) (entry, error) {
-	if offset < 12 || offset >= len(p.data)-hashSize {
-		return entry{}, errMalformed
-	}
-	rest := p.data[offset:]
-	e := entry{kind: plumbing.ObjectType(rest[0] >> 4 & 7), size: int64(rest[0] & 15)}
-	more := rest[0]&0x80 != 0
-	if rest = rest[1:]; more {
-		high, n := binary.Uvarint(rest)
-		if n <= 0 || high > 1<<50 {
-			return e, errMalformed
-		}
-		e.size, rest = e.size|int64(high)<<4, rest[n:]
-	}
-	switch e.kind {
-	case plumbing.OFSDeltaObject:
-		distance, n := Offset(rest)
-		e.base, rest = offset-distance, rest[n:]
-	case plumbing.REFDeltaObject:
-		if len(rest) < hashSize {
-			return e, errMalformed
-		}
-		e.base, _ = p.find(plumbing.Hash(rest))
-		rest = rest[hashSize:]
-	case plumbing.CommitObject, plumbing.TreeObject, plumbing.BlobObject, plumbing.TagObject:
-	default:
-		return e, errMalformed
-	}
-	const bestRatio = 1032 // of deflate
-	if e.deflated = rest; len(rest) < zlibHeader || e.size > int64(len(rest))*bestRatio {
-		return e, errMalformed
-	}
-	return e, nil
-}
-
-// Offset decodes git's offset varint, and returns the bytes that it took.
-func Offset(data []byte) (value, n int) {
-	for value = -1; n < min(len(data), 8); {
-		value = (value+1)<<7 | int(data[n]&0x7f)
-		if n++; data[n-1]&0x80 == 0 {
+// withPrefix returns the objects whose names start with a hexadecimal prefix.
+func (p *pack) withPrefix(prefix string) []plumbing.Hash {
+	lowest := plumbing.NewHash(prefix + strings.Repeat("0", 2*hashSize-len(prefix)))
+	var found []plumbing.Hash
+	for position := p.search(lowest); position < p.count; position++ {
+		id := plumbing.Hash(p.name(position))
+		if !strings.HasPrefix(id.String(), prefix) {
 			break
 		}
+		found = append(found, id)
 	}
-	return value, n
-}
-
-func (p *pack) object(offset int, z *inflater, bases *baseCache) (object, error) {
-	e, err := p.entry(offset)
-	if err != nil {
-		return object{}, err
-	}
-	if !e.kind.IsDelta() {
-		return object{e.kind, e.size, z.packed(e.deflated)}, nil
-	}
-	whole, err := p.undelta(offset, z, bases)
-	return object{whole.kind, int64(len(whole.data)), bytes.NewReader(whole.data)}, err
-}
-
-func (p *pack) undelta(offset int, z *inflater, bases *baseCache) (base, error) {
-	const maxChain = 10_000
-	var offsets []int
-	var chain []entry
-	result, cached := bases.get(baseKey{p, offset})
-	for !cached {
-		e, err := p.entry(offset)
-		if err != nil || len(chain) > maxChain {
-			return base{}, errMalformed
-		}
-		if offsets, chain = append(offsets, offset), append(chain, e); !e.kind.IsDelta() {
-			break
-		}
-		offset = e.base
-		result, cached = bases.get(baseKey{p, offset})
-	}
-	for i, e := range slices.Backward(chain) {
-		data := make([]byte, e.size)
-		_, err := io.ReadFull(z.packed(e.deflated), data)
-		switch {
-		case err != nil:
-		case e.kind.IsDelta():
-			result.data, err = patch(result.data, data)
-		default:
-			result = base{e.kind, data}
-		}
-		if err != nil {
-			return base{}, err
-		}
-		bases.put(baseKey{p, offsets[i]}, result)
-	}
-	return result, nil
-}
-
-type baseKey struct {
-	pack   *pack
-	offset int
-}
-
-type base struct {
-	kind plumbing.ObjectType
-	data []byte
-}
-
-// baseCache keeps recent delta bases in two generations, and drops the older when the newer is full.
-type baseCache struct {
-	mu         sync.Mutex
-	young, old map[baseKey]base
-	size       int
-}
-
-func (c *baseCache) get(key baseKey) (base, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	b, ok := c.young[key]
-	if !ok {
-		b, ok = c.old[key]
-	}
-	return b, ok
-}
-
-func (c *baseCache) put(key baseKey, b base) {
-	const generation = 32 << 20
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.size += len(b.data); c.young == nil || c.size > generation {
-		c.young, c.old, c.size = map[baseKey]base{}, c.young, len(b.data)
-	}
-	c.young[key] = b
+	return found
 }

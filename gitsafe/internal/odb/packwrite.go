@@ -1,69 +1,98 @@
 package odb
 
 import (
-	"crypto/sha1"
-	"encoding/binary"
-	"errors"
-	"hash/crc32"
+	"fmt"
 	"io"
-	"math"
 	"os"
+	"path/filepath"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/idxfile"
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
+	"github.com/go-git/go-git/v5/plumbing/storer"
 )
 
-// WritePack stores objects as one pack, without deltas, in the directory dir.
-func (db *DB) WritePack(dir string, ids []plumbing.Hash) error {
-	dir += "/pack"
+// tempPackPrefix starts the name of an unfinished pack or index. It is not
+// git's "tmp_", because git prune deletes such files.
+const tempPackPrefix = ".taskr-"
+
+// WritePack stores some of source's objects as one pack.
+func (db *DB) WritePack(source storer.EncodedObjectStorer, ids []plumbing.Hash) error {
+	if db.writeDir == "" {
+		return errReadOnly
+	}
+	dir := packDir(db.writeDir)
 	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
+		return fmt.Errorf("write a pack: %w", err)
 	}
-	var index idxfile.Writer
-	var name plumbing.Hash
-	// Not git's "tmp_" prefix, which git prune deletes.
-	data, err := draftFile(dir, ".taskr-", func(file io.Writer) error {
-		sum := sha1.New()
-		out := &counter{Writer: io.MultiWriter(file, sum), left: math.MaxInt64}
-		_, err := out.Write(binary.BigEndian.AppendUint32([]byte("PACK\x00\x00\x00\x02"), uint32(len(ids))))
-		err = errors.Join(err, index.OnHeader(uint32(len(ids))))
-		for i := 0; i < len(ids) && err == nil; i++ {
-			offset, crc := math.MaxInt64-out.left, crc32.NewIEEE()
-			err = db.writeEntry(io.MultiWriter(out, crc), ids[i])
-			index.Add(ids[i], uint64(offset), crc.Sum32())
-		}
-		name = plumbing.Hash(sum.Sum(nil))
-		_, trailerErr := file.Write(name[:])
-		return errors.Join(err, trailerErr, index.OnFooter(name))
-	})
-	if err != nil {
-		return err
-	}
-	defer os.Remove(data)
-	table, err := draftFile(dir, ".taskr-", func(file io.Writer) error {
-		built, err := index.Index()
-		if err == nil {
-			_, err = idxfile.NewEncoder(file).Encode(built)
-		}
+
+	tempPack, err := writeTemp(dir, tempPackPrefix, func(file io.Writer) error {
+		// Searching for deltas would load each object into memory.
+		const deltaWindow, useRefDeltas = 0, false
+		_, err := packfile.NewEncoder(file, source, useRefDeltas).Encode(ids, deltaWindow)
 		return err
 	})
 	if err != nil {
-		return err
+		return fmt.Errorf("write a pack: %w", err)
 	}
-	defer os.Remove(table)
-	stem := dir + "/pack-" + name.String()
-	if err := Link(data, stem+".pack"); err != nil {
-		return err
+	defer os.Remove(tempPack)
+
+	index, err := indexPack(tempPack)
+	if err != nil {
+		return fmt.Errorf("index the new pack: %w", err)
 	}
-	return Link(table, stem+".idx")
+	tempIndex, err := writeTemp(dir, tempPackPrefix, func(file io.Writer) error {
+		_, err := idxfile.NewEncoder(file).Encode(index)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("write the new pack's index: %w", err)
+	}
+	defer os.Remove(tempIndex)
+
+	// The index goes last, because readers find a pack by it.
+	path := filepath.Join(dir, fmt.Sprintf("pack-%x%s", index.PackfileChecksum, packSuffix))
+	if err := link(tempPack, path); err != nil {
+		return fmt.Errorf("install the new pack: %w", err)
+	}
+	if err := link(tempIndex, indexPath(path)); err != nil {
+		return fmt.Errorf("install the new pack's index: %w", err)
+	}
+	return nil
 }
 
-func (db *DB) writeEntry(w io.Writer, id plumbing.Hash) error {
-	// The deflater writes nothing until it has content, so the entry's header can still go first.
-	return deflate(w, func(z io.Writer) error {
-		return db.Copy(id, func(kind plumbing.ObjectType, size int64) (io.Writer, error) {
-			_, err := w.Write(binary.AppendUvarint([]byte{0x80 | byte(kind)<<4 | byte(size&15)}, uint64(size>>4)))
-			return z, err
-		})
-	})
+// indexPack builds the index of a pack that has no deltas, without holding any
+// object in memory.
+func indexPack(path string) (*idxfile.MemoryIndex, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	scanner := packfile.NewScanner(file)
+	_, count, err := scanner.Header()
+	if err != nil {
+		return nil, err
+	}
+	var index idxfile.Writer
+	for range count {
+		header, err := scanner.NextObjectHeader()
+		if err != nil {
+			return nil, err
+		}
+		hasher := plumbing.NewHasher(header.Type, header.Length)
+		_, crc, err := scanner.NextObject(hasher)
+		if err != nil {
+			return nil, err
+		}
+		index.Add(hasher.Sum(), uint64(header.Offset), crc)
+	}
+	checksum, err := scanner.Checksum()
+	if err != nil {
+		return nil, err
+	}
+	if err := index.OnFooter(checksum); err != nil {
+		return nil, err
+	}
+	return index.Index()
 }
