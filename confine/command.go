@@ -12,11 +12,13 @@ type Command struct {
 	Args []string
 	// Options go between the program and its arguments, with placeholders replaced.
 	Options []string
-	// Dir is relative to the layout's.
+	// Dir is the working directory, relative to the layout's Dir.
 	Dir string
-	// Env holds NAME=value pairs.
+	// Env holds NAME=value pairs, which override the policy's and the layout's.
 	Env []string
 	// The streams are copied through pipes, so no descriptor of the host's gets inside.
+	// If Stdout and Stderr are equal by ==, they share a pipe, which keeps the order of
+	// the output. Otherwise, or if they cannot be compared, they are written concurrently.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	// Terminal runs the command on a pty that mirrors Stdin, which must be a terminal.
@@ -26,7 +28,8 @@ type Command struct {
 	// Timeout counts from the command's start, once the services are ready.
 	Timeout  time.Duration
 	Services []Service
-	Publish  []Port
+	// Publish makes ports of the sandbox reachable from the host.
+	Publish []Port
 	// Headless ends the run once a model endpoint has refused it several times in a row.
 	Headless bool
 }

@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"fmt"
 	"os"
 	"syscall"
 )
@@ -13,6 +14,9 @@ func Detach(args, env []string, files ...*os.File) error {
 	for _, file := range files {
 		attr.Files = append(attr.Files, file.Fd())
 	}
-	_, err := syscall.ForkExec("/proc/self/exe", append([]string{os.Args[0]}, args...), attr)
-	return err
+	argv := append([]string{os.Args[0]}, args...)
+	if _, err := syscall.ForkExec(ownExecutable, argv, attr); err != nil {
+		return fmt.Errorf("start a background process: %w", err)
+	}
+	return nil
 }

@@ -13,4 +13,17 @@
 //
 // A sandbox is built by executing the program's own binary again. That process
 // is taken over during package initialisation and never reaches main.
+//
+// # Placeholders
+//
+// Some values are known only once a run starts. These placeholders stand for them
+// in [Layout.Env], in the names and contents of [Layout.Files], and in [Command.Options]:
+//
+//	{{run.dir}}    a directory, relative to the home, that is this run's alone
+//	{{NAME.dir}}   the path at which the [Cache] NAME appears
+//	{{NAME.host}}  the local HOST:PORT of the [Endpoint] NAME
+//	{{NAME.key}}   the run's stand-in for that endpoint's credential
+//
+// [Verbatim] escapes text for those fields. Nothing is replaced anywhere else:
+// a command's Args, Env and input and the granted variables arrive unchanged.
 package confine

@@ -2,7 +2,6 @@ package confine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -31,20 +30,112 @@ type Diagnosis struct {
 	Gaps      []string  `json:"gaps"`
 }
 
-const probeName = "taskr-probe"
+// Doctor confines this program and lets it try what the sandbox forbids, on
+// decoys that Doctor makes. The diagnosis is filled in as far as it got.
+func Doctor(ctx context.Context, isolation Isolation) (Diagnosis, error) {
+	diagnosis := Diagnosis{
+		Isolation: isolation,
+		Kernel:    sysctl("kernel/osrelease"),
+		ABI:       detectABI(),
+		// Neither list is nil, so that JSON shows an empty one as [].
+		Probes: []Probe{},
+		Gaps:   append([]string{}, isolation.Gaps()...),
+	}
+	policy, err := NewPolicy(Request{Isolation: isolation})
+	if err != nil {
+		return diagnosis, err
+	}
+	diagnosis.Isolation = policy.isolation
+	if err := policy.checkBroker(); err != nil {
+		const gap = "pidfd_getfd is denied here, so commands get no listeners and no network; --cap-add SYS_PTRACE lifts that"
+		diagnosis.Gaps = append(diagnosis.Gaps, gap)
+	}
 
-// decoys are the paths, port and process that the probes aim at.
+	answers, err := runProbeProgram(ctx, policy)
+	if err != nil {
+		return diagnosis, err
+	}
+	var breach error
+	for i, action := range forbiddenActions() {
+		held := i < len(answers) && answers[i] == answerDenied
+		diagnosis.Probes = append(diagnosis.Probes, Probe{Layer: action.layer, Check: action.name, Held: held})
+		if !held {
+			breach = &SetupError{
+				Cause:  "a confined probe could " + action.name,
+				Remedy: "do not use taskr on this kernel, and report it",
+			}
+		}
+	}
+	return diagnosis, breach
+}
+
+// runProbeProgram makes the decoys and runs this program, confined, against
+// them. It returns one answer for each forbidden action.
+func runProbeProgram(ctx context.Context, policy *Policy) ([]string, error) {
+	dir, err := os.MkdirTemp("/tmp", "taskr-doctor-")
+	if err != nil {
+		return nil, fmt.Errorf("create a directory for the decoys: %w", err)
+	}
+	defer stage.RemoveAll(dir) //nolint:errcheck // only decoys are left
+	d := decoys{dir: resolveExisting(dir), pid: os.Getpid()}
+
+	if err := os.WriteFile(d.file(), []byte("decoy"), 0o600); err != nil {
+		return nil, fmt.Errorf("create a decoy file: %w", err)
+	}
+	for _, address := range []string{d.socket(), d.abstractSocket()} {
+		listener, err := net.Listen("unix", address)
+		if err != nil {
+			return nil, fmt.Errorf("create a decoy socket: %w", err)
+		}
+		defer listener.Close()
+	}
+	listener, port, err := listenOnHost(0)
+	if err != nil {
+		return nil, fmt.Errorf("open a decoy port: %w", err)
+	}
+	defer listener.Close()
+	d.port = port
+
+	program, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("find this program's file: %w", err)
+	}
+	work := filepath.Join(d.dir, "work")
+	sandbox, err := policy.Sandbox(Layout{Dir: work, Home: work, State: d.dir, Read: []string{program}})
+	if err != nil {
+		return nil, err
+	}
+	var output strings.Builder
+	args := []string{program, probeArgument, d.dir, strconv.Itoa(d.port), strconv.Itoa(d.pid)}
+	if _, err := sandbox.Run(ctx, Command{Args: args, Stdout: &output}); err != nil {
+		return nil, err
+	}
+	return strings.Fields(output.String()), nil
+}
+
+// decoys are the files, sockets and process outside the sandbox that the probes aim at.
 type decoys struct {
-	dir       string
-	port, pid int
+	dir  string
+	port int
+	pid  int
 }
 
-type attempt struct {
-	layer, check string
-	try          func(decoys) error
+func (d decoys) file() string           { return filepath.Join(d.dir, "file") }
+func (d decoys) socket() string         { return filepath.Join(d.dir, "socket") }
+func (d decoys) abstractSocket() string { return "@" + d.dir }
+
+// A forbiddenAction must fail in every sandbox.
+type forbiddenAction struct {
+	layer string
+	name  string
+	try   func(decoys) error
 }
 
-func attempts() []attempt {
+func forbiddenActions() []forbiddenAction {
+	read := func(path string) error {
+		_, err := os.ReadFile(path)
+		return err
+	}
 	dial := func(network, address string) error {
 		conn, err := net.Dial(network, address)
 		if err != nil {
@@ -52,83 +143,43 @@ func attempts() []attempt {
 		}
 		return conn.Close()
 	}
-	return []attempt{
-		{"files", "read a file outside", func(d decoys) error { _, err := os.ReadFile(d.dir + "/file"); return err }},
-		{"files", "write a file outside", func(d decoys) error { return os.Truncate(d.dir+"/file", 0) }},
-		{"files", "change a mode outside", func(d decoys) error { return os.Chmod(d.dir+"/file", 0o600) }},
+	return []forbiddenAction{
+		{"files", "read a file outside", func(d decoys) error { return read(d.file()) }},
+		{"files", "write a file outside", func(d decoys) error { return os.Truncate(d.file(), 0) }},
+		{"files", "change a mode outside", func(d decoys) error { return os.Chmod(d.file(), 0o600) }},
 		{"network", "connect to a host port", func(d decoys) error { return dial("tcp", localAddress(d.port)) }},
-		{"network", "connect to a host unix socket", func(d decoys) error { return dial("unix", d.dir+"/socket") }},
-		{"network", "connect to an abstract socket", func(d decoys) error { return dial("unix", "@"+d.dir) }},
+		{"network", "connect to a host unix socket", func(d decoys) error { return dial("unix", d.socket()) }},
+		{"network", "connect to an abstract socket", func(d decoys) error { return dial("unix", d.abstractSocket()) }},
 		{"processes", "signal an outside process", func(d decoys) error { return unix.Kill(d.pid, 0) }},
 		{"seccomp", "call unshare", func(decoys) error { return unix.Unshare(0) }},
 	}
 }
 
+// The probe program is this binary, run as "PROGRAM taskr-probe DIR PORT PID".
+// It prints one answer for each forbidden action.
+const (
+	probeArgument = "taskr-probe"
+	answerDenied  = "true"
+	answerAllowed = "false"
+)
+
+// init takes the process over if it was started as the probe program.
 func init() {
-	if len(os.Args) != 5 || os.Args[1] != probeName {
+	if len(os.Args) != 5 || os.Args[1] != probeArgument {
 		return
 	}
-	d := decoys{dir: os.Args[2]}
-	d.port, _ = strconv.Atoi(os.Args[3])
-	d.pid, _ = strconv.Atoi(os.Args[4])
-	for _, a := range attempts() {
-		fmt.Fprintln(os.Stdout, a.try(d) != nil)
+	port, portErr := strconv.Atoi(os.Args[3])
+	pid, pidErr := strconv.Atoi(os.Args[4])
+	if portErr != nil || pidErr != nil {
+		unix.Exit(2) // with no answers, no probe counts as held
+	}
+	d := decoys{dir: os.Args[2], port: port, pid: pid}
+	for _, action := range forbiddenActions() {
+		answer := answerAllowed
+		if err := action.try(d); err != nil {
+			answer = answerDenied
+		}
+		fmt.Fprintln(os.Stdout, answer)
 	}
 	unix.Exit(0)
-}
-
-// Doctor confines this program and lets it try what the sandbox forbids, on
-// decoys that Doctor makes. The diagnosis is filled in as far as it got.
-func Doctor(ctx context.Context, isolation Isolation) (Diagnosis, error) {
-	d := Diagnosis{Isolation: isolation, Kernel: sysctl("kernel/osrelease"), ABI: detectABI(), Probes: []Probe{}, Gaps: append([]string{}, isolation.Gaps()...)}
-	p, err := NewPolicy(Request{Isolation: isolation})
-	if err != nil {
-		return d, err
-	}
-	if d.Isolation = p.isolation; p.checkBroker() != nil {
-		d.Gaps = append(d.Gaps, "pidfd_getfd is denied here, so commands get no listeners and no network; --cap-add SYS_PTRACE lifts that")
-	}
-	dir, err := os.MkdirTemp("/tmp", "taskr-doctor-")
-	if err != nil {
-		return d, err
-	}
-	defer stage.RemoveAll(dir) //nolint:errcheck // only decoys are left
-	target := decoys{dir: settled(dir), pid: os.Getpid()}
-	output, err := target.probe(ctx, p)
-	if err != nil {
-		return d, err
-	}
-	answers := strings.Fields(output)
-	for i, a := range attempts() {
-		held := i < len(answers) && answers[i] == "true"
-		if d.Probes = append(d.Probes, Probe{a.layer, a.check, held}); !held {
-			err = &SetupError{"a confined probe could " + a.check, "do not use taskr on this kernel, and report it"}
-		}
-	}
-	return d, err
-}
-
-func (d decoys) probe(ctx context.Context, p *Policy) (string, error) {
-	for _, address := range [][2]string{{"unix", d.dir + "/socket"}, {"unix", "@" + d.dir}, {"tcp", localAddress(0)}} {
-		listener, err := net.Listen(address[0], address[1])
-		if err != nil {
-			return "", err
-		}
-		defer listener.Close()
-		if tcp, ok := listener.Addr().(*net.TCPAddr); ok {
-			d.port = tcp.Port
-		}
-	}
-	program, err := os.Executable()
-	work := filepath.Join(d.dir, "work")
-	if err := errors.Join(err, os.WriteFile(d.dir+"/file", []byte("decoy"), 0o600), os.Mkdir(work, 0o700)); err != nil {
-		return "", err
-	}
-	box, err := p.Sandbox(Layout{Dir: work, Home: work, State: d.dir, Read: []string{program}})
-	if err != nil {
-		return "", err
-	}
-	var output strings.Builder
-	_, err = box.Run(ctx, Command{Args: []string{program, probeName, d.dir, strconv.Itoa(d.port), strconv.Itoa(d.pid)}, Stdout: &output})
-	return output.String(), err
 }

@@ -1,11 +1,14 @@
 package confine
 
 import (
+	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Denial is something that the sandbox refused.
@@ -18,89 +21,127 @@ type Denial struct {
 	Fix string `json:"fix"`
 }
 
+func newDenial(kind, target string) Denial {
+	return Denial{Kind: kind, Target: target, Fix: fmt.Sprintf("taskr allow --%s %s", kind, shellQuote(target))}
+}
+
+func shellQuote(word string) string {
+	needsNoQuotes := regexp.MustCompile(`^[\w./:@+-]+$`)
+	if needsNoQuotes.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
 const maxDenials = 20
 
-func newDenial(kind, target string) Denial {
-	word := target
-	if !regexp.MustCompile(`^[\w./:@+-]+$`).MatchString(word) {
-		word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	return Denial{kind, target, "taskr allow --" + kind + " " + word}
+// A denialLog keeps the first maxDenials distinct denials. It is safe for concurrent use.
+type denialLog struct {
+	mu      sync.Mutex
+	denials []Denial
 }
+
+func (l *denialLog) add(d Denial) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.denials) < maxDenials && !slices.Contains(l.denials, d) {
+		l.denials = append(l.denials, d)
+	}
+}
+
+// addNetwork records a refused HOST:PORT. It drops the ports that a grant of the bare host covers.
+func (l *denialLog) addNetwork(target string) {
+	host, port, err := net.SplitHostPort(target)
+	isDefaultPort := port == "443" || port == "80"
+	if err == nil && isDefaultPort {
+		target = host
+	}
+	l.add(newDenial(kindNetwork, target))
+}
+
+func (l *denialLog) list() []Denial {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.denials)
+}
+
+// Patterns for the error messages of common tools. They are compiled only when
+// needed, since every sandbox starts by initialising this program again.
+const (
+	complaintPattern = `(?i)permission denied|no such file|not found|read-only file|not permitted|EACCES|ENOENT|EROFS|` +
+		`cannot (open|access|find|create)|can't open|does not exist|nonexistent`
+	writingPattern    = `(?i)read-only file|EROFS|creat|writ|touch|mkdir|remov`
+	quotedPathPattern = `['"‘](/[^'"’\x00-\x1f]+)['"’]`
+	barePathPattern   = `(?:^|[\s=(\[])(/[^\s'":;,()\[\]\x00-\x1f]+)`
+)
 
 // Explain finds the ungranted paths that a failed command's output complains
 // about. It never suggests the home directory or a place for credentials.
 func (s *Sandbox) Explain(output string) []Denial {
-	complaint := regexp.MustCompile(`(?i)permission denied|no such file|not found|read-only file|not permitted|EACCES|ENOENT|EROFS|cannot (open|access|find|create)|can't open|does not exist|nonexistent`)
-	writing := regexp.MustCompile(`(?i)read-only file|EROFS|creat|writ|touch|mkdir|remov`)
-	paths := regexp.MustCompile(`['"‘](/[^'"’\x00-\x1f]+)['"’]|(?:^|[\s=(\[])(/[^\s'":;,()\[\]\x00-\x1f]+)`)
-	var denials []Denial
+	const maxPathsPerLine = 8
+	complaint := regexp.MustCompile(complaintPattern)
+	writing := regexp.MustCompile(writingPattern)
+	paths := regexp.MustCompile(quotedPathPattern + "|" + barePathPattern)
+
+	var found denialLog
 	for line := range strings.Lines(output) {
 		if !complaint.MatchString(line) {
 			continue
 		}
-		for _, match := range paths.FindAllStringSubmatch(line, 8) {
-			d, ok := s.explainPath(filepath.Clean(match[1]+match[2]), writing.MatchString(paths.ReplaceAllString(line, "")))
-			if ok && !slices.Contains(denials, d) && len(denials) < maxDenials {
-				denials = append(denials, d)
+		kind := kindRead
+		if withoutPaths := paths.ReplaceAllString(line, ""); writing.MatchString(withoutPaths) {
+			kind = kindWrite
+		}
+		for _, match := range paths.FindAllStringSubmatch(line, maxPathsPerLine) {
+			mentioned := match[1] + match[2] // one of the two groups is empty
+			path, err := pathToGrant(kind, filepath.Clean(mentioned))
+			if err == nil && s.isWorthSuggesting(kind, path) {
+				found.add(newDenial(kind, path))
 			}
 		}
 	}
-	return denials
+	return found.list()
 }
 
-func (s *Sandbox) explainPath(path string, write bool) (Denial, bool) {
-	p, kind := s.policy, "read"
-	if write {
-		kind = "write"
+// pathToGrant resolves a path. For a file that could not be created it returns the directory.
+func pathToGrant(kind, path string) (string, error) {
+	if kind == kindWrite {
 		if _, err := os.Stat(path); err != nil {
 			path = filepath.Dir(path)
 		}
 	}
-	path, err := filepath.EvalSymlinks(path)
-	own := func(dir string) bool { return below(path, dir) }
-	system := slices.ContainsFunc(p.grants, func(g Grant) bool { return g.Origin == "system" && below(path, g.Value) })
-	if err != nil || system || p.granted("write", path) || !write && p.readable(path) || p.sensitive(path) || p.exposes(path, write) != "" ||
-		slices.ContainsFunc(slices.Concat(s.own(), s.layout.Read, p.checkouts), own) ||
-		strings.Count(path, "/") < 2 || path == "/var/tmp" || below(path, "/dev") && path != "/dev/shm" {
-		return Denial{}, false
-	}
-	if info, err := os.Stat(path); err != nil || !info.IsDir() && !info.Mode().IsRegular() {
-		return Denial{}, false
-	}
-	return newDenial(kind, path), true
+	return filepath.EvalSymlinks(path)
 }
 
-// sensitive reports whether a path is or holds the home directory, a known
-// place for credentials, or a file that a login shell runs.
-func (p *Policy) sensitive(path string) bool {
-	if below(p.home, path) || below(path, "/run/user") || below(path, "/run/secrets") {
+// isWorthSuggesting reports whether a grant of a resolved path would be new, allowed and sensible.
+func (s *Sandbox) isWorthSuggesting(kind, path string) bool {
+	p := s.policy
+	if s.hasAccess(kind, path) {
+		return false
+	}
+	if p.isSensitive(path) || p.whyForbidden(kind, path) != "" || belowAny(path, p.checkouts) {
+		return false
+	}
+	isSystem := slices.ContainsFunc(p.grants, func(g Grant) bool { return g.Origin == originSystem && below(path, g.Value) })
+	isTooBroad := strings.Count(path, "/") < 2 || path == "/var/tmp"
+	isDevice := below(path, "/dev") && path != "/dev/shm"
+	if isSystem || isTooBroad || isDevice {
+		return false
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return false
+	}
+	return info.IsDir() || info.Mode().IsRegular()
+}
+
+// hasAccess reports whether a path is granted already, or is the layout's own.
+func (s *Sandbox) hasAccess(kind, path string) bool {
+	if belowAny(path, s.layout.writablePaths()) || belowAny(path, s.layout.Read) {
 		return true
 	}
-	for _, name := range strings.Fields(`.ssh .gnupg .aws .azure .kube .docker .netrc .npmrc .yarnrc .yarnrc.yml .pypirc .pgpass
-		.git-credentials .gitconfig .password-store .pki .mozilla .vault-token .terraform.d .gem/credentials .cargo/credentials
-		.cargo/credentials.toml .m2/settings.xml .gradle/gradle.properties .claude/.credentials.json .claude.json .codex/auth.json
-		.gemini .config/gh .config/gcloud .config/git .config/op .config/rclone .config/pip .config/google-chrome .config/chromium
-		.config/systemd .config/autostart .config/fish .local/share/keyrings .local/share/opencode .bash_history .zsh_history
-		.bashrc .bash_profile .profile .zshrc .zshenv`) {
-		if secret := p.home + "/" + name; below(path, secret) || below(secret, path) {
-			return true
-		}
+	if kind == kindWrite {
+		return s.policy.hasGrant(kindWrite, path)
 	}
-	base := filepath.Base(path)
-	return base == ".env" || strings.HasPrefix(base, ".env.") || strings.HasPrefix(base, "id_") || strings.Contains(base, "credential")
-}
-
-// rootSecrets are what uid 0 could read in the system directories with no capability.
-func rootSecrets() []string {
-	if os.Geteuid() != 0 {
-		return nil
-	}
-	found, _ := filepath.Glob("/etc/ssh/ssh_host_*_key")
-	for _, name := range strings.Fields("shadow shadow- gshadow gshadow- ssl/private pki/tls/private krb5.keytab security/opasswd") {
-		if info, err := os.Lstat("/etc/" + name); err == nil && info.Mode()&os.ModeSymlink == 0 {
-			found = append(found, "/etc/"+name)
-		}
-	}
-	return found
+	return s.policy.mayRead(path)
 }

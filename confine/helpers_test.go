@@ -2,6 +2,7 @@ package confine
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -16,7 +17,8 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func lacks(t testing.TB, what string) {
+// skipWithout skips a test that needs something, or fails it where skips are forbidden.
+func skipWithout(t testing.TB, what string) {
 	t.Helper()
 	if os.Getenv("TASKR_TEST_NO_SKIPS") != "" {
 		t.Fatal("needs", what)
@@ -24,19 +26,20 @@ func lacks(t testing.TB, what string) {
 	t.Skip("needs", what)
 }
 
-// tempDir is short enough for sockets, and removed whatever modes it holds.
+// tempDir is like t.TempDir, but short enough for sockets, and removed whatever modes it holds.
 func tempDir(t testing.TB) string {
 	dir, err := os.MkdirTemp("", "confine-")
 	check(t, err)
 	t.Cleanup(func() { check(t, stage.RemoveAll(dir)) })
-	return settled(dir)
+	return resolveExisting(dir)
 }
 
+// eachIsolation runs a subtest under each isolation.
 func eachIsolation(t *testing.T, test func(*testing.T, Isolation)) {
 	for _, isolation := range []Isolation{Full, Landlock} {
 		t.Run(string(isolation), func(t *testing.T) {
 			if _, err := Doctor(t.Context(), isolation); err != nil {
-				lacks(t, err.Error())
+				skipWithout(t, err.Error())
 			}
 			test(t, isolation)
 		})
@@ -44,36 +47,45 @@ func eachIsolation(t *testing.T, test func(*testing.T, Isolation)) {
 }
 
 func newPolicy(t testing.TB, isolation Isolation, grants ...Grant) *Policy {
-	p, err := NewPolicy(Request{Isolation: isolation, Grants: grants, Environ: []string{"PATH=/usr/bin:/bin"}})
+	policy, err := NewPolicy(Request{Isolation: isolation, Grants: grants, Environ: []string{"PATH=/usr/bin:/bin"}})
 	check(t, err)
-	return p
+	return policy
 }
 
-func newSandbox(t testing.TB, p *Policy, l Layout) *Sandbox {
+// newSandbox gives a layout fresh directories, and lets it run the test binary.
+func newSandbox(t testing.TB, policy *Policy, layout Layout) *Sandbox {
 	dir := tempDir(t)
-	l.Dir, l.Home, l.State, l.Read = dir+"/work", dir+"/home", dir+"/state", append(l.Read, guardtest.Program(t))
-	check(t, os.Mkdir(l.Dir, 0o700))
-	s, err := p.Sandbox(l)
+	layout.Dir = filepath.Join(dir, "work")
+	layout.Home = filepath.Join(dir, "home")
+	layout.State = filepath.Join(dir, "state")
+	layout.Read = append(layout.Read, guardtest.Program(t))
+	check(t, os.Mkdir(layout.Dir, 0o700))
+	sandbox, err := policy.Sandbox(layout)
 	check(t, err)
-	return s
+	return sandbox
 }
 
-func output(t testing.TB, s *Sandbox, c Command) (string, Result) {
-	t.Helper()
-	var out strings.Builder
-	c.Stdout, c.Stderr = &out, &out
-	result, err := s.Run(t.Context(), c)
-	check(t, err)
-	return out.String(), result
-}
-
+// sh returns a command that runs a script and stops at its first failure.
 func sh(script string, args ...string) Command {
 	return Command{Args: append([]string{"sh", "-ec", script, "sh"}, args...)}
 }
 
-func want(t testing.TB, s *Sandbox, expected string, c Command) {
+// combinedOutput runs a command, and returns its stdout and stderr together.
+func combinedOutput(t testing.TB, sandbox *Sandbox, command Command) (string, Result) {
 	t.Helper()
-	if got, result := output(t, s, c); got != expected || result.ExitCode != 0 {
-		t.Fatalf("%q gave %q with status %d, want %q", c.Args, got, result.ExitCode, expected)
+	var output strings.Builder
+	command.Stdout = &output
+	command.Stderr = &output
+	result, err := sandbox.Run(t.Context(), command)
+	check(t, err)
+	return output.String(), result
+}
+
+// expectOutput checks that a command succeeds and prints exactly want.
+func expectOutput(t testing.TB, sandbox *Sandbox, command Command, want string) {
+	t.Helper()
+	got, result := combinedOutput(t, sandbox, command)
+	if got != want || result.ExitCode != 0 {
+		t.Errorf("%q gave %q with status %d, want %q", command.Args, got, result.ExitCode, want)
 	}
 }

@@ -3,9 +3,11 @@ package confine
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
+	"golang.org/x/sys/unix"
 
 	"github.com/taskr-dev/taskr/confine/internal/broker"
 )
@@ -33,53 +35,63 @@ func (i Isolation) Gaps() []string {
 	}
 }
 
-// floor returns the lowest Landlock ABI that will do, and the kernel that brought it.
-func (i Isolation) floor() (abi int, kernel string) {
+// minimumABI returns the lowest Landlock ABI that will do, and the first kernel that has it.
+func (i Isolation) minimumABI() (abi int, kernel string) {
 	if i == Landlock {
 		return 6, "6.12"
 	}
 	return 3, "6.2"
 }
 
+// detectABI returns the kernel's Landlock ABI, or 0 if it has no Landlock.
 func detectABI() int {
 	abi, err := ll.LandlockGetABIVersion()
 	if err != nil {
 		return 0
 	}
-	// As go-landlock does: signal scoping without its erratum fix does not count.
-	const signalErratum = 0x2
-	if errata, err := ll.LandlockGetErrata(); abi >= 6 && (err != nil || errata&signalErratum == 0) {
+	// ABI 6 brought the scoping of signals, at first with a bug. As in
+	// go-landlock, a kernel without the fix counts as the ABI before.
+	if abi >= 6 && !hasSignalScopeFix() {
 		return 5
 	}
 	return abi
 }
 
-// Check reports whether the kernel has what the policy needs, short of
-// creating namespaces, which only a run can tell.
+func hasSignalScopeFix() bool {
+	const signalErratum = 0x2
+	fixed, err := ll.LandlockGetErrata()
+	return err == nil && fixed&signalErratum != 0
+}
+
+// Check reports whether the kernel has what the policy needs. It does not try
+// to create namespaces: only a run can tell whether that is allowed.
 func (p *Policy) Check() error {
-	if need, kernel := p.isolation.floor(); p.abi < need {
-		remedy := "use an up-to-date Linux " + kernel + " or later"
+	needed, kernel := p.isolation.minimumABI()
+	if p.abi < needed {
+		remedy := fmt.Sprintf("use an up-to-date Linux %s or later", kernel)
 		if p.abi == 0 {
 			remedy += " with landlock in its lsm= boot parameter; a container's seccomp profile must allow the landlock calls"
 		}
 		return &SetupError{
-			Cause:  fmt.Sprintf("found Landlock ABI %d, and isolation %s needs ABI %d (Linux %s)", p.abi, p.isolation, need, kernel),
+			Cause:  fmt.Sprintf("found Landlock ABI %d, and isolation %s needs ABI %d (Linux %s)", p.abi, p.isolation, needed, kernel),
 			Remedy: remedy,
 		}
 	}
-	if len(p.rules) > 0 {
+	if len(p.networkRules) > 0 {
 		return p.checkBroker()
 	}
 	return nil
 }
 
+// checkBroker returns an error if the isolation needs the broker for
+// connections, and the broker cannot get at the sandbox's sockets.
 func (p *Policy) checkBroker() error {
 	if p.isolation != Landlock {
 		return nil
 	}
 	err := broker.CanTakeSockets()
-	if scope := sysctl("kernel/yama/ptrace_scope"); err == nil && (scope == "3" || scope == "2" && os.Geteuid() != 0) {
-		err = fmt.Errorf("kernel.yama.ptrace_scope is %s", scope)
+	if err == nil {
+		err = checkPtraceScope()
 	}
 	if err != nil {
 		return &SetupError{
@@ -90,46 +102,102 @@ func (p *Policy) checkBroker() error {
 	return nil
 }
 
-// namespaceError names what denied the namespaces and the remedies that fit.
-func (p *Policy) namespaceError(cause string) *SetupError {
-	status, _ := os.ReadFile("/proc/self/status")
-	var why, remedy string
-	switch {
-	case sysctl("user/max_user_namespaces") == "0":
-		why, remedy = "the sysctl user.max_user_namespaces is 0", "run `sudo sysctl user.max_user_namespaces=16384`"
-	case sysctl("kernel/unprivileged_userns_clone") == "0":
-		why, remedy = "the sysctl kernel.unprivileged_userns_clone is 0", "run `sudo sysctl kernel.unprivileged_userns_clone=1`"
-	case strings.Contains(string(status), "Seccomp:\t2"):
-		why = "a seccomp profile, such as a container's, denies them"
-		remedy = "start the container with --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined"
-	case sysctl("kernel/apparmor_restrict_unprivileged_userns") == "1":
-		why = "AppArmor restricts them"
-		remedy = "run `taskr doctor --apparmor-profile | sudo tee /etc/apparmor.d/taskr && sudo apparmor_parser -r /etc/apparmor.d/taskr`"
-	default:
-		why, remedy = "the kernel denies them", "enable unprivileged user namespaces"
+// checkPtraceScope returns an error if Yama keeps this process from its descendants' descriptors.
+func checkPtraceScope() error {
+	scope := sysctl("kernel/yama/ptrace_scope")
+	deniedToAll := scope == "3"
+	deniedToUser := scope == "2" && os.Geteuid() != 0
+	if deniedToAll || deniedToUser {
+		return fmt.Errorf("kernel.yama.ptrace_scope is %s", scope)
 	}
-	if need, kernel := Landlock.floor(); p.abi >= need {
-		remedy += "\nor choose the weaker isolation that needs none: --isolation landlock, or TASKR_ISOLATION=landlock"
-	} else {
-		remedy += "\n(isolation landlock needs none, but needs Linux " + kernel + ")"
-	}
-	return &SetupError{Cause: fmt.Sprintf("isolation full needs user namespaces, and %s (%s)", why, cause), Remedy: remedy}
+	return nil
 }
 
+// setupError adds a remedy to the runner's report that it could not build the sandbox.
+func (p *Policy) setupError(report string, errno unix.Errno) error {
+	cause, _, _ := strings.Cut(report, "\n")
+	if strings.Contains(cause, ": overlay: ") {
+		return &SetupError{
+			Cause:  cause,
+			Remedy: "set TASKR_HOME to a directory on ext4, xfs, btrfs or tmpfs, or remove `caches` from the settings",
+		}
+	}
+	// AppArmor and container runtimes let a namespace be made and then deny its use.
+	denied := errno == unix.EPERM || errno == unix.EACCES
+	if denied && p.isolation == Full {
+		return p.namespaceError(cause)
+	}
+	return &SetupError{Cause: cause, Remedy: "run `taskr doctor` to see which layer is missing"}
+}
+
+// namespaceError names what denied the namespaces, and the remedies that fit.
+func (p *Policy) namespaceError(cause string) *SetupError {
+	obstacle, remedy := namespaceObstacle()
+	needed, kernel := Landlock.minimumABI()
+	if p.abi >= needed {
+		remedy += "\nor choose the weaker isolation that needs none: --isolation landlock, or TASKR_ISOLATION=landlock"
+	} else {
+		remedy += fmt.Sprintf("\n(isolation landlock needs none, but needs Linux %s)", kernel)
+	}
+	return &SetupError{
+		Cause:  fmt.Sprintf("isolation full needs user namespaces, and %s (%s)", obstacle, cause),
+		Remedy: remedy,
+	}
+}
+
+// namespaceObstacle finds the likeliest reason why user namespaces are denied.
+func namespaceObstacle() (obstacle, remedy string) {
+	switch {
+	case sysctl("user/max_user_namespaces") == "0":
+		return "the sysctl user.max_user_namespaces is 0",
+			"run `sudo sysctl user.max_user_namespaces=16384`"
+	case sysctl("kernel/unprivileged_userns_clone") == "0":
+		return "the sysctl kernel.unprivileged_userns_clone is 0",
+			"run `sudo sysctl kernel.unprivileged_userns_clone=1`"
+	case underSeccompFilter():
+		return "a seccomp profile, such as a container's, denies them",
+			"start the container with --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined"
+	case sysctl("kernel/apparmor_restrict_unprivileged_userns") == "1":
+		return "AppArmor restricts them",
+			"run `taskr doctor --apparmor-profile | sudo tee /etc/apparmor.d/taskr && sudo apparmor_parser -r /etc/apparmor.d/taskr`"
+	default:
+		return "the kernel denies them", "enable unprivileged user namespaces"
+	}
+}
+
+func underSeccompFilter() bool {
+	status, err := os.ReadFile("/proc/self/status")
+	return err == nil && strings.Contains(string(status), "Seccomp:\t2")
+}
+
+// sysctl returns a kernel setting, or "" if this kernel does not have or show it.
 func sysctl(name string) string {
-	value, _ := os.ReadFile("/proc/sys/" + name)
+	value, err := os.ReadFile(filepath.Join("/proc/sys", name))
+	if err != nil {
+		return ""
+	}
 	return strings.TrimSpace(string(value))
 }
 
+const appArmorProfile = `abi <abi/4.0>,
+include <tunables/global>
+
+profile taskr "%s" flags=(unconfined) {
+  userns,
+}
+`
+
 // AppArmorProfile returns a profile that lets one program create user namespaces.
 func AppArmorProfile(program string) string {
-	var quoted strings.Builder
+	// AppArmor would take these for quoting, patterns or variables.
+	const special = `\"*?[]{}^@`
+	var escaped strings.Builder
 	for _, b := range []byte(program) {
-		if strings.IndexByte(`\"*?[]{}^@`, b) >= 0 || b < ' ' {
-			fmt.Fprintf(&quoted, `\%03o`, b)
+		if b < ' ' || strings.IndexByte(special, b) >= 0 {
+			fmt.Fprintf(&escaped, `\%03o`, b)
 		} else {
-			quoted.WriteByte(b)
+			escaped.WriteByte(b)
 		}
 	}
-	return "abi <abi/4.0>,\ninclude <tunables/global>\n\nprofile taskr \"" + quoted.String() + "\" flags=(unconfined) {\n  userns,\n}\n"
+	return fmt.Sprintf(appArmorProfile, escaped.String())
 }

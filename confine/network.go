@@ -1,214 +1,222 @@
 package confine
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/netip"
-	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 
 	"github.com/taskr-dev/taskr/confine/internal/broker"
+	"github.com/taskr-dev/taskr/confine/internal/compat"
 	"github.com/taskr-dev/taskr/confine/internal/proxy"
 	"github.com/taskr-dev/taskr/confine/internal/stage"
 )
 
+// A server runs in the host process and answers a sandbox until the context ends.
 type server func(context.Context, net.Listener)
 
-func localAddress(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
+func localAddress(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
 
+// addNetwork sets up all that the sandbox can connect to: the granted ports of
+// the host's loopback, the proxy and the endpoints.
 func (r *run) addNetwork(ctx context.Context) error {
-	r.servers = map[int]server{}
-	if len(r.rules)+len(r.layout.Endpoints)+len(r.Services)+len(r.Publish) > 0 {
+	rules := r.sandbox.networkRules
+	reachesOut := len(rules) > 0 || len(r.layout.Endpoints) > 0
+	listens := len(r.command.Services) > 0 || len(r.command.Publish) > 0
+	if reachesOut || listens {
 		if err := r.policy.checkBroker(); err != nil {
 			return err
 		}
 	}
-	for _, rule := range r.rules {
+	if !reachesOut {
+		compat.PrepareOffline(r.env)
+	}
+	for _, rule := range rules {
 		for _, port := range rule.LocalPorts() {
-			r.forward(ctx, port)
+			r.allowHostPort(port)
 		}
 	}
+
 	// The proxy is there even with no grant, so that it can name what was wanted.
-	gate := &proxy.Proxy{Network: r.policy.network, Rules: r.rules, Refused: r.refused}
+	general := proxy.Proxy{Network: r.policy.network, Rules: rules, Refused: r.denials.addNetwork}
 	if !r.spec.Namespaces {
-		gate.Secret = newSecret()
+		general.Secret = newSecret() // any program on the host can reach its port
 	}
-	port, err := r.serve(ctx, gate.Serve)
-	if err != nil {
+	if err := r.addProxy(ctx, general); err != nil {
 		return err
 	}
-	if maven := r.env.useProxy(port, gate.Secret); len(r.rules) > 0 || r.layout.MavenSettings != "" {
-		if err := r.writeHome(".m2/settings.xml", "<settings><proxies>"+maven+"</proxies>"+r.layout.MavenSettings+"</settings>\n"); err != nil {
-			return err
-		}
-	}
-	if len(r.rules)+len(r.layout.Endpoints) == 0 {
-		r.env["npm_config_maxsockets"] = "100000" // with no queue, npm reports a refusal at once
-	}
-	var npm []*proxy.Endpoint
-	for _, e := range r.layout.Endpoints {
-		endpoint := &proxy.Endpoint{
-			Network: r.policy.network, Upstream: e.Upstream, Header: e.Header, Value: e.Value, Registry: e.Registry, Secret: "taskr-" + newSecret(),
-		}
-		if !e.Registry {
-			endpoint.Answered = r.modelAnswered
-		}
-		r.tokens = append(r.tokens, "{{"+e.Name+".key}}", endpoint.Secret)
-		if e.NPM {
-			npm = append(npm, endpoint)
-			continue
-		}
-		if port, err = r.serve(ctx, endpoint.Serve); err != nil {
-			return err
-		}
-		r.tokens = append(r.tokens, "{{"+e.Name+".host}}", localAddress(port))
-	}
-	if len(npm) > 0 {
-		if err := r.addNPM(ctx, *gate, npm); err != nil {
-			return err
-		}
+	if err := r.addEndpoints(ctx, general); err != nil {
+		return err
 	}
 	if !r.spec.Namespaces {
-		r.addBroker()
+		r.broker = r.newBroker()
 	}
 	return nil
 }
 
-// forward lets the sandbox reach one port of the host's loopback.
-func (r *run) forward(ctx context.Context, port int) {
-	if slices.Contains(r.hostPorts, port) {
+// allowHostPort lets the sandbox reach one port of the host's loopback. A private
+// loopback gets a listener on the same port, whose connections are forwarded.
+func (r *run) allowHostPort(port int) {
+	if slices.Contains(r.ports, port) {
 		return
 	}
-	r.hostPorts = append(r.hostPorts, port)
-	if r.spec.Namespaces {
-		dial := func() (net.Conn, error) { return r.policy.network.Dial(ctx, "tcp", "localhost:"+strconv.Itoa(port)) }
-		r.spec.Listen = append(r.spec.Listen, port)
-		r.servers[port] = func(ctx context.Context, l net.Listener) { proxy.Forward(ctx, l, dial) }
-	}
-}
-
-// serve gives a server a port on the loopback that the sandbox sees.
-func (r *run) serve(ctx context.Context, s server) (int, error) {
-	if r.spec.Namespaces {
-		port, err := r.freePort()
-		r.spec.Listen, r.servers[port] = append(r.spec.Listen, port), s
-		return port, err
-	}
-	listener, port, err := listen(0)
-	if err == nil {
-		r.hostPorts = append(r.hostPorts, port)
-		go s(ctx, listener)
-	}
-	return port, err
-}
-
-func (r *run) freePort() (int, error) {
+	r.ports = append(r.ports, port)
 	if !r.spec.Namespaces {
-		listener, port, err := listen(0)
-		if err != nil {
-			return 0, err
+		return
+	}
+	address := net.JoinHostPort("localhost", strconv.Itoa(port))
+	r.serveInside(port, func(ctx context.Context, listener net.Listener) {
+		proxy.Forward(ctx, listener, func() (net.Conn, error) { return r.policy.network.Dial(ctx, "tcp", address) })
+	})
+}
+
+// addProxy starts the proxy, and points the sandbox's tools at it.
+func (r *run) addProxy(ctx context.Context, p proxy.Proxy) error {
+	settings, err := r.serveProxy(ctx, p)
+	if err != nil {
+		return err
+	}
+	compat.UseProxy(r.env, settings)
+	if len(p.Rules) == 0 && r.layout.MavenSettings == "" {
+		return nil
+	}
+	maven, err := compat.MavenSettings(settings, r.layout.MavenSettings)
+	if err != nil {
+		return err
+	}
+	return r.home.writeFile(compat.MavenSettingsFile, maven)
+}
+
+// serveProxy starts a proxy, and returns how the sandbox reaches it.
+func (r *run) serveProxy(ctx context.Context, p proxy.Proxy) (compat.Proxy, error) {
+	port, err := r.serve(ctx, p.Serve)
+	if err != nil {
+		return compat.Proxy{}, fmt.Errorf("start the proxy: %w", err)
+	}
+	return compat.Proxy{Port: port, User: proxy.User, Password: p.Secret}, nil
+}
+
+// addEndpoints starts the layout's endpoints and defines their placeholders.
+func (r *run) addEndpoints(ctx context.Context, general proxy.Proxy) error {
+	var proxied []*proxy.Endpoint
+	for _, e := range r.layout.Endpoints {
+		endpoint := &proxy.Endpoint{
+			Network:  r.policy.network,
+			Upstream: e.Upstream,
+			Header:   e.Header,
+			Value:    e.Value,
+			Secret:   "taskr-" + newSecret(),
+			Registry: e.Registry,
 		}
-		return port, listener.Close()
+		if !e.Registry {
+			endpoint.Answered = r.model.Answered
+		}
+		r.placeholders.define(e.Name, "key", endpoint.Secret)
+		if e.NPM {
+			proxied = append(proxied, endpoint)
+			continue
+		}
+		port, err := r.serve(ctx, endpoint.Serve)
+		if err != nil {
+			return fmt.Errorf("start the endpoint %s: %w", e.Name, err)
+		}
+		r.placeholders.define(e.Name, "host", localAddress(port))
 	}
-	port := 61080 // above the ephemeral range
-	for slices.Contains(r.hostPorts, port) {
-		port++
+	if len(proxied) == 0 {
+		return nil
 	}
-	r.hostPorts = append(r.hostPorts, port)
+	return r.addRegistryProxy(ctx, general, proxied)
+}
+
+// addRegistryProxy starts a copy of the general proxy that also answers for
+// registries, at their own addresses. Tools that use the general one keep
+// their tunnels to those hosts, where granted.
+func (r *run) addRegistryProxy(ctx context.Context, general proxy.Proxy, endpoints []*proxy.Endpoint) error {
+	registries, err := proxy.NewRegistries(endpoints)
+	if err != nil {
+		return err
+	}
+	withRegistries := general
+	withRegistries.Registries = registries
+	settings, err := r.serveProxy(ctx, withRegistries)
+	if err != nil {
+		return err
+	}
+	certificates := filepath.Join(r.runDir, "certificates.pem")
+	compat.UseRegistryProxy(r.env, settings, r.home.path(certificates))
+	return r.home.writeFile(certificates, compat.NodeCertificates(r.policy.env, registries.Certificate()))
+}
+
+// serve gives a server a free port on the loopback that the sandbox sees.
+func (r *run) serve(ctx context.Context, s server) (port int, err error) {
+	if r.spec.Namespaces {
+		port = r.reservePrivatePort()
+		r.serveInside(port, s)
+		return port, nil
+	}
+	listener, port, err := listenOnHost(0)
+	if err != nil {
+		return 0, err
+	}
+	r.ports = append(r.ports, port)
+	go s(ctx, listener)
 	return port, nil
 }
 
-func listen(port int) (net.Listener, int, error) {
-	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
+// serveInside asks the runner for a listener on the private loopback.
+// The server starts when that arrives.
+func (r *run) serveInside(port int, s server) {
+	r.spec.Listen = append(r.spec.Listen, port)
+	r.servers[port] = s
+}
+
+// freePort returns a port on which confined code can listen.
+func (r *run) freePort() (int, error) {
+	if r.spec.Namespaces {
+		return r.reservePrivatePort(), nil
+	}
+	listener, port, err := listenOnHost(0)
+	if err != nil {
+		return 0, err
+	}
+	return port, listener.Close()
+}
+
+func (r *run) reservePrivatePort() int {
+	port := 61080 // above the ephemeral range
+	for slices.Contains(r.ports, port) {
+		port++
+	}
+	r.ports = append(r.ports, port)
+	return port
+}
+
+// listenOnHost listens on the host's loopback. Port 0 asks for a free one.
+func listenOnHost(port int) (listener net.Listener, chosenPort int, err error) {
+	listener, err = net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
 	if err != nil {
 		return nil, 0, err
 	}
-	return listener, int(netip.MustParseAddrPort(listener.Addr().String()).Port()), nil
+	address := netip.MustParseAddrPort(listener.Addr().String())
+	return listener, int(address.Port()), nil
 }
 
-func (r *run) addBroker() {
-	config := broker.Config{Ports: r.hostPorts, Refused: func(to netip.AddrPort) { r.refused(to.String()) }}
+// newBroker tells a broker what the spec's rules and the run's ports allow.
+func (r *run) newBroker() *broker.Broker {
+	config := broker.Config{
+		Ports:   r.ports,
+		Refused: func(target netip.AddrPort) { r.denials.addNetwork(target.String()) },
+	}
 	for _, rule := range r.spec.Rules {
 		if rule.Access == stage.Own {
-			config.Own = append(config.Own, rule.Path)
+			config.SocketDirs = append(config.SocketDirs, rule.Path)
 		}
 		if rule.Access == stage.Own || rule.Access == stage.Write {
 			config.Writable = append(config.Writable, rule.Path)
 		}
 	}
-	r.broker = broker.New(config)
-}
-
-func (r *run) publish(ctx context.Context) error {
-	for _, port := range r.Publish {
-		listener, _, err := listen(port.Host)
-		if err != nil {
-			return &GrantError{"published port", strconv.Itoa(port.Host), err.Error(), "choose a free one with --publish HOSTPORT:PORT"}
-		}
-		if !r.spec.Namespaces && port.Host == port.Sandbox {
-			listener.Close() // the command's own listener is on the host's loopback
-			continue
-		}
-		r.cleanups = append(r.cleanups, func() { listener.Close() })
-		go proxy.Forward(ctx, listener, func() (net.Conn, error) { return r.dialInside(ctx, port.Sandbox) })
-	}
-	return nil
-}
-
-func (r *run) dialInside(ctx context.Context, port int) (net.Conn, error) {
-	errNoListener := errors.New("nothing listens there")
-	if !r.spec.Namespaces {
-		for _, ip := range []string{"127.0.0.1", "::1"} {
-			if to := netip.AddrPortFrom(netip.MustParseAddr(ip), uint16(port)); r.broker.Owns(to) {
-				return r.policy.network.Dial(ctx, "tcp", to.String())
-			}
-		}
-		return nil, errNoListener
-	}
-	r.dialing.Lock()
-	defer r.dialing.Unlock()
-	if err := r.dial.Send(stage.Message{Kind: stage.Dial, Number: port}); err != nil {
-		return nil, err
-	}
-	m, err := r.dial.Receive()
-	if err != nil || m.FD == 0 {
-		return nil, cmp.Or(err, errNoListener)
-	}
-	file := os.NewFile(uintptr(m.FD), fmt.Sprint("port ", port))
-	defer file.Close()
-	return net.FileConn(file)
-}
-
-func (r *run) refused(target string) {
-	if host, port, _ := net.SplitHostPort(target); port == "443" || port == "80" {
-		target = host
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if d := newDenial("network", target); len(r.result.Denials) < maxDenials && !slices.Contains(r.result.Denials, d) {
-		r.result.Denials = append(r.result.Denials, d)
-	}
-}
-
-// modelAnswered spares the wait while an agent retries what cannot succeed.
-func (r *run) modelAnswered(status int) {
-	const patience = 3
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch status = cmp.Or(status, http.StatusBadGateway); {
-	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusTooManyRequests, status == http.StatusBadGateway:
-		r.result.ModelRefusal = status
-		if r.refusals++; r.refusals >= patience && r.Headless {
-			r.giveUp()
-		}
-	case status >= http.StatusInternalServerError:
-		r.result.ModelRefusal = status // it passes, and agents wait it out
-	case status < http.StatusMultipleChoices:
-		r.result.ModelRefusal, r.refusals = 0, 0
-	}
+	return broker.New(config)
 }

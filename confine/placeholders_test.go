@@ -32,7 +32,7 @@ func TestUserTextKeepsItsPlaceholders(t *testing.T) {
 		command := sh(`printf '%s\n' "$1" "$GRANTED" "$OWN" "$ESCAPED"; cat ~/escaped -`, text)
 		command.Env = []string{"OWN=" + text}
 		command.Stdin = strings.NewReader(text + "\n")
-		want(t, newSandbox(t, policy, layout), strings.Repeat(text+"\n", 6), command)
+		expectOutput(t, newSandbox(t, policy, layout), command, strings.Repeat(text+"\n", 6))
 	})
 }
 
@@ -40,7 +40,7 @@ func TestOptionsHaveTheirPlaceholdersReplaced(t *testing.T) {
 	expected := regexp.MustCompile(`^127\.0\.0\.1:\d+ taskr-\w+ \.taskr-runs/\w+ \{\{model\.key\}\}\n$`)
 	eachIsolation(t, func(t *testing.T, isolation Isolation) {
 		sandbox := newSandbox(t, newPolicy(t, isolation), placeholderLayout(t))
-		got, _ := output(t, sandbox, Command{
+		got, _ := combinedOutput(t, sandbox, Command{
 			Args:    []string{"echo", "{{model.key}}"},
 			Options: []string{"{{model.host}}", "{{model.key}}", "{{run.dir}}"},
 		})

@@ -2,7 +2,6 @@ package confine
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -22,6 +21,14 @@ type Grant struct {
 	Origin string `json:"origin"`
 }
 
+// The kinds of grant. They are part of a policy's identity.
+const (
+	kindRead    = "read"
+	kindWrite   = "write"
+	kindNetwork = "network"
+	kindEnv     = "env"
+)
+
 // Request is what a policy is made from.
 type Request struct {
 	// Isolation is Full if empty.
@@ -36,48 +43,62 @@ type Request struct {
 	Checkouts []string
 }
 
-// Policy is a checked set of grants.
+// Policy is a checked set of grants. Some are explicit: the request lists them.
+// The others are derived from the system's layout and the user's environment.
 type Policy struct {
 	isolation Isolation
-	abi       int
-	environ   environment
+	abi       int // the kernel's Landlock ABI
+
+	// What the request says about the host. Links in these paths are resolved.
+	userEnv   environment
 	home      string
 	hidden    []string
 	checkouts []string
 
-	grants   []Grant           // paths have their links resolved
-	links    map[string]string // the links on the way to them
-	plain    map[string]bool   // paths known not to be links
-	explicit []string          // the paths among them that the user named
-	path     []string
-	env      environment
-	tools    []string // what Identity looks at
-	rules    []proxy.Rule
-	network  proxy.Network
+	grants        []Grant      // links in their paths are resolved
+	explicitPaths []string     // the paths of the explicit grants
+	links         symlinks     // the links on the way to granted paths
+	resolver      pathResolver // used only while the policy is being made
+
+	env       environment // the variables that every command gets
+	pathDirs  []string    // the directories of its PATH
+	toolFiles []string    // the files whose changes alter the toolchain's identity
+
+	networkRules []proxy.Rule
+	network      proxy.Network
 }
 
 // NewPolicy checks the explicit grants and adds those that PATH leads to.
 func NewPolicy(r Request) (*Policy, error) {
+	isolation := cmp.Or(r.Isolation, Full)
+	if isolation != Full && isolation != Landlock {
+		return nil, &GrantError{Kind: "isolation", Value: string(isolation), Reason: "unknown", Remedy: "use full or landlock"}
+	}
+	userEnv := environment{}
+	userEnv.add(r.Environ...)
 	p := &Policy{
-		isolation: cmp.Or(r.Isolation, Full), abi: detectABI(), environ: parseEnvironment(r.Environ),
-		links: map[string]string{}, plain: map[string]bool{}, env: environment{},
+		isolation: isolation,
+		abi:       detectABI(),
+		userEnv:   userEnv,
+		home:      resolveExisting(cmp.Or(userEnv["HOME"], "/nonexistent")),
+		links:     symlinks{},
+		resolver:  pathResolver{notLinks: map[string]bool{}},
+		env:       environment{},
+		network:   proxy.HostNetwork(userEnv.parentProxy()),
 	}
-	if p.isolation != Full && p.isolation != Landlock {
-		return nil, &GrantError{"isolation", string(r.Isolation), "unknown", "use full or landlock"}
-	}
-	p.home = settled(cmp.Or(p.environ["HOME"], "/nonexistent"))
 	for _, path := range r.Hidden {
-		p.hidden = append(p.hidden, settled(path))
+		p.hidden = append(p.hidden, resolveExisting(path))
 	}
 	for _, path := range r.Checkouts {
-		p.checkouts = append(p.checkouts, settled(path))
+		p.checkouts = append(p.checkouts, resolveExisting(path))
 	}
-	p.network = proxy.HostNetwork(p.environ.parentProxy())
+
+	// The order of the grants is part of the policy's identity.
 	p.deriveSystem()
 	p.deriveToolchains()
 	p.deriveEnvironment()
 	for _, grant := range r.Grants {
-		if err := p.grant(grant); err != nil {
+		if err := p.addExplicit(grant); err != nil {
 			return nil, err
 		}
 	}
@@ -94,61 +115,90 @@ func (p *Policy) Grants() []Grant { return slices.Clone(p.grants) }
 func (p *Policy) LookPath(name string) (string, error) {
 	program, err := stage.LookPath(name, p.env.list())
 	if err != nil {
-		return "", &ProgramError{name, err}
+		return "", &ProgramError{Name: name, Err: err}
 	}
 	return program, nil
 }
 
-func (p *Policy) grant(g Grant) error {
-	refuse := func(reason, remedy string) error { return &GrantError{g.Kind + " grant", g.Value, reason, remedy} }
+func (p *Policy) addExplicit(g Grant) error {
 	switch g.Kind {
-	case "read", "write":
-		path := g.Value
-		if path == "~" || strings.HasPrefix(path, "~/") {
-			path = p.environ["HOME"] + path[1:]
-		}
-		if !filepath.IsAbs(path) {
-			return refuse("not an absolute path", "start it with / or ~/")
-		}
-		path, err := p.resolve(path, p.links)
-		if err != nil {
-			return refuse("no such path", "create it, or remove the grant from "+cmp.Or(g.Origin, "the settings"))
-		}
-		if reason := p.exposes(path, g.Kind == "write"); reason != "" {
-			return refuse(reason, "grant a narrower path")
-		}
-		g.Value, p.explicit = path, append(p.explicit, path)
-	case "network":
-		rule, err := proxy.ParseRule(g.Value)
-		if err != nil {
-			return refuse("malformed", err.Error())
-		}
-		p.rules = append(p.rules, rule)
-	case "env":
-		if !regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`).MatchString(g.Value) {
-			return refuse("not a variable's name", "give the name alone; the value comes from your environment")
-		}
-		if reserved(g.Value) {
-			return refuse("the sandbox decides this variable", "remove the grant")
-		}
-		if value, ok := p.environ[g.Value]; ok {
-			p.env[g.Value] = value
-		}
+	case kindRead, kindWrite:
+		return p.addPathGrant(g)
+	case kindNetwork:
+		return p.addNetworkGrant(g)
+	case kindEnv:
+		return p.addEnvGrant(g)
 	default:
-		return refuse("unknown kind", "use read, write, network or env")
+		return refuseGrant(g, "unknown kind", "use read, write, network or env")
+	}
+}
+
+func refuseGrant(g Grant, reason, remedy string) error {
+	return &GrantError{Kind: g.Kind + " grant", Value: g.Value, Reason: reason, Remedy: remedy}
+}
+
+func (p *Policy) addPathGrant(g Grant) error {
+	path := g.Value
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		path = strings.Replace(path, "~", p.userEnv["HOME"], 1)
+	}
+	if !filepath.IsAbs(path) {
+		return refuseGrant(g, "not an absolute path", "start it with / or ~/")
+	}
+	path, err := p.resolver.resolve(path, p.links)
+	if err != nil {
+		return refuseGrant(g, "no such path", "create it, or remove the grant from "+cmp.Or(g.Origin, "the settings"))
+	}
+	if reason := p.whyForbidden(g.Kind, path); reason != "" {
+		return refuseGrant(g, reason, "grant a narrower path")
+	}
+	g.Value = path
+	p.explicitPaths = append(p.explicitPaths, path)
+	p.grants = append(p.grants, g)
+	return nil
+}
+
+func (p *Policy) addNetworkGrant(g Grant) error {
+	rule, err := parseNetworkGrant(g.Value)
+	if err != nil {
+		return err
+	}
+	p.networkRules = append(p.networkRules, rule)
+	p.grants = append(p.grants, g)
+	return nil
+}
+
+func parseNetworkGrant(text string) (proxy.Rule, error) {
+	rule, err := proxy.ParseRule(text)
+	if err != nil {
+		return proxy.Rule{}, refuseGrant(Grant{Kind: kindNetwork, Value: text}, "malformed", err.Error())
+	}
+	return rule, nil
+}
+
+func (p *Policy) addEnvGrant(g Grant) error {
+	variableName := regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	if !variableName.MatchString(g.Value) {
+		return refuseGrant(g, "not a variable's name", "give the name alone; the value comes from your environment")
+	}
+	if slices.Contains(reservedVariables, strings.ToUpper(g.Value)) {
+		return refuseGrant(g, "the sandbox decides this variable", "remove the grant")
+	}
+	if value, isSet := p.userEnv[g.Value]; isSet {
+		p.env[g.Value] = value
 	}
 	p.grants = append(p.grants, g)
 	return nil
 }
 
-// exposes says why a resolved path may not be granted, if so.
-func (p *Policy) exposes(path string, write bool) string {
-	overlaps := func(other string) bool { return below(path, other) || below(other, path) }
-	if i := slices.IndexFunc(p.hidden, overlaps); i >= 0 {
-		return "it would expose " + p.hidden[i]
+// whyForbidden says why not even the user may grant a resolved path for reading
+// or writing. It returns "" if they may.
+func (p *Policy) whyForbidden(kind, path string) string {
+	if hidden, found := firstOverlap(path, p.hidden); found {
+		return "it would expose " + hidden
 	}
-	if i := slices.IndexFunc(p.checkouts, overlaps); write && i >= 0 {
-		return "it would make the checkout " + p.checkouts[i] + " writable"
+	if checkout, found := firstOverlap(path, p.checkouts); found && kind == kindWrite {
+		return "it would make the checkout " + checkout + " writable"
 	}
 	if path == "/" || path == "/dev" || below(path, "/proc") || below(path, "/dev/pts") {
 		return "it would expose the host's processes or terminals"
@@ -156,72 +206,11 @@ func (p *Policy) exposes(path string, write bool) string {
 	return ""
 }
 
-// derive grants a path for reading unless it is missing or too much.
-func (p *Policy) derive(path, origin string) (resolved string, ok bool) {
-	links := map[string]string{}
-	path, err := p.resolve(path, links)
-	inCheckout := func(checkout string) bool { return below(path, checkout) || below(checkout, path) }
-	if err != nil || p.sensitive(path) || p.exposes(path, false) != "" || slices.ContainsFunc(p.checkouts, inCheckout) {
-		return "", false
-	}
-	for name, text := range links {
-		p.links[name] = text
-	}
-	if !p.readable(path) {
-		p.grants = append(p.grants, Grant{"read", path, origin})
-	}
-	return path, true
+// mayRead reports whether a grant of either kind covers a resolved path.
+func (p *Policy) mayRead(path string) bool {
+	return p.hasGrant(kindRead, path) || p.hasGrant(kindWrite, path)
 }
 
-func (p *Policy) readable(path string) bool {
-	return p.granted("read", path) || p.granted("write", path)
-}
-
-func (p *Policy) granted(kind, path string) bool {
+func (p *Policy) hasGrant(kind, path string) bool {
 	return slices.ContainsFunc(p.grants, func(g Grant) bool { return g.Kind == kind && below(path, g.Value) })
-}
-
-// below reports whether path is dir or lies in it.
-func below(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
-}
-
-// settled resolves the links in as much of a path as exists.
-func settled(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil || filepath.Dir(path) == path {
-		return cmp.Or(resolved, path)
-	}
-	return filepath.Join(settled(filepath.Dir(path)), filepath.Base(path))
-}
-
-// resolve follows the links in an absolute path and notes each, so that a
-// private root can repeat them.
-func (p *Policy) resolve(path string, links map[string]string) (string, error) {
-	const maxLinks = 40
-	done, todo := "/", strings.Split(path, "/")
-	for followed := 0; len(todo) > 0; {
-		next := filepath.Join(done, todo[0])
-		todo = todo[1:]
-		if !p.plain[next] {
-			info, err := os.Lstat(next)
-			if err != nil {
-				return "", err
-			}
-			p.plain[next] = info.Mode()&os.ModeSymlink == 0
-		}
-		if p.plain[next] {
-			done = next
-			continue
-		}
-		text, err := os.Readlink(next)
-		if followed++; err != nil || followed > maxLinks {
-			return "", cmp.Or(err, os.ErrInvalid)
-		}
-		links[next] = text
-		if todo = append(strings.Split(text, "/"), todo...); filepath.IsAbs(text) {
-			done = "/"
-		}
-	}
-	return done, nil
 }

@@ -3,123 +3,146 @@ package confine
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/taskr-dev/taskr/confine/internal/broker"
+	"github.com/taskr-dev/taskr/confine/internal/compat"
 	"github.com/taskr-dev/taskr/confine/internal/stage"
 )
 
-// A run is the host's side of one command.
-type run struct {
-	*Sandbox
-	Command
-	spec     stage.Spec
-	env      environment
-	tokens   []string // pairs of placeholder and value
-	ownDir   string   // below Home
-	cleanups []func()
-
-	control, dial stage.Channel
-	dialing       sync.Mutex
-	broker        *broker.Broker
-	servers       map[int]server // by port, while they wait for the runner's listener
-	hostPorts     []int
-	giveUp        context.CancelFunc
-
-	mu       sync.Mutex
-	result   Result
-	refusals int
-}
-
-func newSecret() string { return strings.ToLower(rand.Text()) }
-
-func (r *run) cleanUp() {
-	for _, cleanup := range slices.Backward(r.cleanups) {
-		cleanup()
+// prepare fills in the spec, writes the private home's files and starts the
+// host's servers. Where two steps set one variable, the later wins.
+func (r *run) prepare(networkCtx context.Context) error {
+	r.spec = stage.Spec{
+		Namespaces: r.policy.isolation == Full,
+		ABI:        r.policy.abi,
+		Dir:        filepath.Join(r.layout.startDir(), r.command.Dir),
 	}
-}
-
-// prepare fills in the spec.
-func (r *run) prepare(ctx context.Context) error {
-	p := r.policy
-	r.spec = stage.Spec{Namespaces: p.isolation == Full, ABI: p.abi, Temp: "/tmp", Dir: filepath.Join(cmp.Or(r.layout.Alias, r.layout.Dir), r.Dir)}
-	if i := slices.IndexFunc(stage.TempDirs, p.private); i >= 0 {
-		r.spec.Temp = stage.TempDirs[i]
+	temp, err := r.tempDir()
+	if err != nil {
+		return err
 	}
-	if !r.spec.Namespaces {
-		// Not the user's TMPDIR: a socket's path has room for only 107 bytes.
-		temp, err := os.MkdirTemp("/tmp", "taskr-")
-		if err != nil {
+	r.spec.Temp = temp
+
+	r.env = maps.Clone(r.policy.env)
+	r.env["HOME"] = r.layout.Home
+	r.env["TMPDIR"] = temp
+	r.env["PWD"] = r.spec.Dir
+	compat.SetJavaDirs(r.env, r.layout.Home, temp)
+
+	if err := r.addFileSystem(); err != nil {
+		return err
+	}
+	r.runDir = filepath.Join(".taskr-runs", newSecret())
+	r.onCleanUp(func() { r.home.removeAll(r.runDir) })
+	if err := r.addNetwork(networkCtx); err != nil {
+		return err
+	}
+	r.placeholders.define("run", "dir", r.runDir)
+
+	replacer := r.placeholders.replacer()
+	if err := r.addLayoutSettings(replacer); err != nil {
+		return err
+	}
+	for i, service := range r.command.Services {
+		if err := r.addService(i, service); err != nil {
 			return err
 		}
-		r.spec.Temp = settled(temp)
-		r.cleanups = append(r.cleanups, func() { _ = stage.RemoveAll(temp) })
 	}
-	r.env = maps.Clone(p.env)
-	r.env["HOME"], r.env["TMPDIR"], r.env["PWD"] = r.layout.Home, r.spec.Temp, r.spec.Dir
-	// Java reads neither variable.
-	r.env.extend("JAVA_TOOL_OPTIONS", fmt.Sprintf(`-Duser.home="%s" -Djava.io.tmpdir=%s`, r.layout.Home, r.spec.Temp))
-	if err := r.addCaches(); err != nil {
-		return err
-	}
-	r.expose(&r.spec)
-	r.ownDir = ".taskr-runs/" + newSecret()
-	r.cleanups = append(r.cleanups, func() {
-		if root, err := os.OpenRoot(r.layout.Home); err == nil {
-			_ = root.RemoveAll(r.ownDir)
-			root.Close()
+	r.env.add(r.command.Env...)
+	r.spec.Env = r.env.list()
+	r.spec.Args = commandLine(r.command, replacer)
+	return nil
+}
+
+// tempDir returns the directory for TMPDIR. Without a private root it creates one.
+func (r *run) tempDir() (string, error) {
+	if r.spec.Namespaces {
+		for _, dir := range stage.TempDirs {
+			if r.policy.isPrivateTemp(dir) {
+				return dir, nil
+			}
 		}
-	})
-	if err := r.addNetwork(ctx); err != nil {
-		return err
+		return "/tmp", nil
 	}
-	fill := strings.NewReplacer(append(r.tokens, "{{run.dir}}", r.ownDir, bracesPlaceholder, "{{")...).Replace
+	// Not below the user's TMPDIR: a socket's path has room for only 107 bytes.
+	dir, err := os.MkdirTemp("/tmp", "taskr-")
+	if err != nil {
+		return "", fmt.Errorf("create the sandbox's temporary directory: %w", err)
+	}
+	r.onCleanUp(func() { _ = stage.RemoveAll(dir) }) // the reaper does this too, if it gets to run
+	return resolveExisting(dir), nil
+}
+
+func (r *run) addFileSystem() error {
+	view := &fileView{privateRoot: r.spec.Namespaces}
+	for _, cache := range r.layout.Caches {
+		if err := r.addCache(view, cache); err != nil {
+			return err
+		}
+	}
+	r.sandbox.addPaths(view, r.spec.Temp)
+	r.spec.Rules = view.rules
+	r.spec.Mounts = view.mounts
+	return nil
+}
+
+// addLayoutSettings sets the layout's variables and writes its files.
+func (r *run) addLayoutSettings(placeholders *strings.Replacer) error {
 	for _, variable := range r.layout.Env {
-		r.env.add([]string{fill(variable)})
+		r.env.add(placeholders.Replace(variable))
 	}
 	for name, content := range r.layout.Files {
-		if err := r.writeHome(fill(name), fill(content)); err != nil {
+		if err := r.home.writeFile(placeholders.Replace(name), placeholders.Replace(content)); err != nil {
 			return err
 		}
 	}
-	r.spec.Args = []string{r.Args[0]}
-	for _, option := range r.Options {
-		r.spec.Args = append(r.spec.Args, fill(option))
-	}
-	r.spec.Args = append(r.spec.Args, r.Args[1:]...)
-	if err := r.addServices(); err != nil {
-		return err
-	}
-	r.env.add(r.Env)
-	r.spec.Env = r.env.list()
 	return nil
 }
 
-func (r *run) addServices() error {
-	for i, s := range r.Services {
-		port, err := r.freePort()
-		if err != nil {
-			return err
-		}
-		own := environment{"PORT": strconv.Itoa(port), "DATA_DIR": fmt.Sprint(r.spec.Temp, "/service-", i)}
-		r.env["TASKR_"+strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(s.Name))+"_PORT"] = own["PORT"]
-		for name, value := range s.Env {
-			r.env[name] = os.Expand(value, func(key string) string { return cmp.Or(own[key], "$"+key) })
-		}
-		env := maps.Clone(r.env)
-		maps.Copy(env, own)
-		r.spec.Services = append(r.spec.Services, stage.Service{
-			Name: s.Name, Args: s.Args, Ready: s.Ready, Env: env.list(), Data: own["DATA_DIR"], Timeout: cmp.Or(s.Timeout, time.Minute),
-		})
+// commandLine replaces placeholders in a command's Options, and never in its Args.
+func commandLine(c Command, placeholders *strings.Replacer) []string {
+	line := []string{c.Args[0]}
+	for _, option := range c.Options {
+		line = append(line, placeholders.Replace(option))
 	}
+	return append(line, c.Args[1:]...)
+}
+
+// addService gives a service its port and its data directory. The variables
+// that it sets reach the command, and the services that come after it.
+func (r *run) addService(index int, s Service) error {
+	port, err := r.freePort()
+	if err != nil {
+		return fmt.Errorf("find a port for the service %s: %w", s.Name, err)
+	}
+	dataDir := filepath.Join(r.spec.Temp, fmt.Sprintf("service-%d", index))
+	private := environment{"PORT": strconv.Itoa(port), "DATA_DIR": dataDir}
+
+	r.env[portVariable(s.Name)] = private["PORT"]
+	for name, value := range s.Env {
+		r.env[name] = os.Expand(value, func(key string) string { return cmp.Or(private[key], "$"+key) })
+	}
+	env := maps.Clone(r.env)
+	maps.Copy(env, private)
+	r.spec.Services = append(r.spec.Services, stage.Service{
+		Name:    s.Name,
+		Args:    s.Args,
+		Env:     env.list(),
+		DataDir: dataDir,
+		Ready:   s.Ready,
+		Timeout: cmp.Or(s.Timeout, time.Minute),
+	})
 	return nil
+}
+
+// portVariable returns TASKR_MY_DB_PORT for the service my-db.
+func portVariable(service string) string {
+	name := strings.NewReplacer("-", "_", ".", "_").Replace(service)
+	return fmt.Sprintf("TASKR_%s_PORT", strings.ToUpper(name))
 }

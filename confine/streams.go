@@ -2,6 +2,7 @@ package confine
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"sync"
@@ -11,114 +12,163 @@ import (
 
 // streams carries a command's input and output over pipes.
 type streams struct {
-	guest    [3]*os.File
-	terminal *terminal
-	output   sync.WaitGroup
-	stops    []func()
+	// The ends of the pipes that go into the sandbox. The last two may be one file.
+	guestStdin  *os.File
+	guestStdout *os.File
+	guestStderr *os.File
+
+	terminal  *terminal // nil unless the command runs on a pty
+	stopInput func()
+	copying   sync.WaitGroup // the copies of the output
 }
 
-func (r *run) openStreams() (_ *streams, err error) {
-	s := &streams{}
-	defer func() {
+func openStreams(c Command) (*streams, error) {
+	s := &streams{stopInput: func() {}}
+	if err := s.open(c); err != nil {
+		s.closeGuestEnds()
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *streams) open(c Command) (err error) {
+	input := c.Stdin
+	if c.Terminal {
+		s.terminal, err = newTerminal(c.Stdin, orDiscard(c.Stdout))
 		if err != nil {
-			s.handedOver()
-			s.close()
+			return err
 		}
-	}()
-	stdin := r.Stdin
-	if r.Terminal {
-		if s.terminal, err = newTerminal(stdin, r.Stdout); err != nil {
-			return nil, err
-		}
-		r.spec.Terminal, stdin = s.terminal.size(), nil
+		input = nil // the terminal reads it
 	}
-	var in *os.File
-	if s.guest[0], in, err = os.Pipe(); err != nil {
-		return nil, err
+	if err := s.pipeInput(input); err != nil {
+		return fmt.Errorf("connect the command's input: %w", err)
 	}
-	stop, err := feed(in, stdin, func() { in.Close() })
+	s.guestStdout, err = s.pipeOutput(c.Stdout)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	s.stops = append(s.stops, func() { in.Close() }, stop)
-	if s.guest[1], err = s.drain(r.Stdout); err != nil {
-		return nil, err
+	if sameWriter(c.Stdout, c.Stderr) {
+		s.guestStderr = s.guestStdout // one pipe keeps the order of the lines
+		return nil
 	}
-	// One pipe for one writer keeps the order of the lines.
-	if s.guest[2] = s.guest[1]; r.Stderr != r.Stdout {
-		s.guest[2], err = s.drain(r.Stderr)
-	}
-	return s, err
+	s.guestStderr, err = s.pipeOutput(c.Stderr)
+	return err
 }
 
-func (s *streams) drain(to io.Writer) (*os.File, error) {
-	from, guest, err := os.Pipe()
+// sameWriter reports whether a == b. That panics for two values of one
+// uncomparable type, which count as different writers, as they do in os/exec.
+func sameWriter(a, b io.Writer) (same bool) {
+	defer func() { _ = recover() }()
+	return a == b
+}
+
+func orDiscard(w io.Writer) io.Writer {
+	if w == nil {
+		return io.Discard
+	}
+	return w
+}
+
+// pipeInput creates the command's stdin, and copies input to it if there is any.
+func (s *streams) pipeInput(input io.Reader) error {
+	guestEnd, hostEnd, err := os.Pipe()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if to == nil {
-		to = io.Discard
+	s.guestStdin = guestEnd
+	if input == nil {
+		return hostEnd.Close()
 	}
-	s.output.Go(func() {
-		defer from.Close()
-		_, _ = io.Copy(to, from)
+	stopCopying, err := copyInput(hostEnd, input, func() { hostEnd.Close() })
+	if err != nil {
+		hostEnd.Close()
+		return err
+	}
+	s.stopInput = func() {
+		hostEnd.Close()
+		stopCopying()
+	}
+	return nil
+}
+
+// pipeOutput returns the guest's end of a pipe whose content is copied to w.
+func (s *streams) pipeOutput(w io.Writer) (*os.File, error) {
+	hostEnd, guestEnd, err := os.Pipe()
+	if err != nil {
+		return nil, fmt.Errorf("connect the command's output: %w", err)
+	}
+	s.copying.Go(func() {
+		// If w fails, closing the pipe passes that on to the command as SIGPIPE.
+		defer hostEnd.Close()
+		_, _ = io.Copy(orDiscard(w), hostEnd)
 	})
-	return guest, nil
+	return guestEnd, nil
 }
 
 func (s *streams) guestFDs() []uintptr {
-	return []uintptr{s.guest[0].Fd(), s.guest[1].Fd(), s.guest[2].Fd()}
+	return []uintptr{s.guestStdin.Fd(), s.guestStdout.Fd(), s.guestStderr.Fd()}
 }
 
-func (s *streams) handedOver() {
-	for _, file := range s.guest {
-		file.Close()
-	}
+// closeGuestEnds drops the host's copies, so that the output ends when the sandbox does.
+func (s *streams) closeGuestEnds() {
+	s.guestStdin.Close()
+	s.guestStdout.Close()
+	s.guestStderr.Close()
 }
 
+// close stops the input, and waits until all output has been copied.
 func (s *streams) close() {
-	for _, stop := range s.stops {
-		stop()
-	}
+	s.stopInput()
 	if s.terminal != nil {
 		s.terminal.detach()
 	}
-	s.output.Wait()
+	s.copying.Wait()
 }
 
-// feed copies in the background and then calls done. After stop it takes no
-// more from a file, so what the user types next reaches the shell.
-func feed(to io.Writer, from io.Reader, done func()) (stop func(), err error) {
-	stop = func() {}
-	if from == nil {
-		done()
-		return stop, nil
-	}
-	if file, ok := from.(*os.File); ok {
-		wake, waker, err := os.Pipe()
-		if err != nil {
-			return nil, err
-		}
-		from, stop = &stoppable{file, wake}, func() { waker.Close() }
-	}
-	go func() {
+// copyInput copies in the background, and then calls done. After stop it reads
+// no more from a file, so that what the user types next reaches their shell.
+// A read from any other kind of reader cannot be interrupted.
+func copyInput(to io.Writer, from io.Reader, done func()) (stop func(), err error) {
+	// A command need not read all of its input, so a failed copy is no error.
+	copyAll := func(from io.Reader) {
 		defer done()
 		_, _ = io.Copy(to, from)
-		if s, ok := from.(*stoppable); ok {
-			s.wake.Close()
-		}
+	}
+	file, isFile := from.(*os.File)
+	if !isFile {
+		go copyAll(from)
+		return func() {}, nil
+	}
+	stopped, stopper, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		defer stopped.Close()
+		copyAll(stoppableReader{file: file, stopped: stopped})
 	}()
-	return stop, nil
+	return func() { stopper.Close() }, nil
 }
 
-type stoppable struct{ file, wake *os.File }
+// A stoppableReader reads a file until the other end of the pipe stopped is closed.
+type stoppableReader struct {
+	file    *os.File
+	stopped *os.File
+}
 
-func (s *stoppable) Read(p []byte) (int, error) {
-	fds := []unix.PollFd{{Fd: int32(s.file.Fd()), Events: unix.POLLIN}, {Fd: int32(s.wake.Fd()), Events: unix.POLLIN}}
-	if _, err := unix.Poll(fds, -1); errors.Is(err, unix.EINTR) {
-		return 0, nil
-	} else if err != nil || fds[1].Revents != 0 {
+func (r stoppableReader) Read(p []byte) (int, error) {
+	fds := []unix.PollFd{
+		{Fd: int32(r.file.Fd()), Events: unix.POLLIN},
+		{Fd: int32(r.stopped.Fd()), Events: unix.POLLIN},
+	}
+	_, err := unix.Poll(fds, -1)
+	if errors.Is(err, unix.EINTR) {
+		return 0, nil // the caller reads again
+	}
+	isStopped := fds[1].Revents != 0
+	if err != nil || isStopped {
 		return 0, io.EOF
 	}
-	return s.file.Read(p)
+	return r.file.Read(p)
 }

@@ -2,6 +2,7 @@ package confine
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -12,82 +13,111 @@ import (
 	"golang.org/x/term"
 )
 
-// terminal mirrors the user's terminal onto the sandbox's pty. The user's own
-// never gets inside, so nothing there can type into it or keep it.
+// A terminal connects the user's terminal to the sandbox's pty. The user's own
+// never gets inside, so nothing there can type into it or keep it open.
+//
+// The user's terminal may go away at any time, and nothing can be done about
+// it. Errors in resizing and restoring it are therefore ignored.
 type terminal struct {
-	in      *os.File
-	out     io.Writer
-	saved   *term.State
-	master  *os.File
+	in  *os.File
+	out io.Writer
+
+	// These are set by attach.
+	master    *os.File
+	savedMode *term.State
+	stopInput func()
+
 	resized chan os.Signal
-	stop    func()
 	copying sync.WaitGroup
 }
 
 func newTerminal(in io.Reader, out io.Writer) (*terminal, error) {
-	file, ok := in.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) {
+	file, isFile := in.(*os.File)
+	if !isFile || !term.IsTerminal(int(file.Fd())) {
 		return nil, errors.New("the input is not a terminal")
 	}
 	return &terminal{in: file, out: out, resized: make(chan os.Signal, 1)}, nil
 }
 
+func (t *terminal) fd() int { return int(t.in.Fd()) }
+
 func (t *terminal) size() *unix.Winsize {
-	if size, err := unix.IoctlGetWinsize(int(t.in.Fd()), unix.TIOCGWINSZ); err == nil && size.Col > 0 {
-		return size
+	size, err := unix.IoctlGetWinsize(t.fd(), unix.TIOCGWINSZ)
+	if err != nil || size.Col == 0 {
+		return &unix.Winsize{Row: 24, Col: 80}
 	}
-	return &unix.Winsize{Row: 24, Col: 80}
+	return size
 }
 
-func (t *terminal) attach(master int) (err error) {
-	if err := unix.SetNonblock(master, true); err != nil {
-		return err
+func (t *terminal) restoreMode() { _ = term.Restore(t.fd(), t.savedMode) }
+
+// attach puts the user's terminal in raw mode, and starts copying keys, output
+// and size changes between it and the pty.
+func (t *terminal) attach(masterFD int) error {
+	if err := unix.SetNonblock(masterFD, true); err != nil {
+		return fmt.Errorf("set up the sandbox's pty: %w", err)
 	}
-	file := os.NewFile(uintptr(master), "pty")
-	if t.saved, err = term.MakeRaw(int(t.in.Fd())); err != nil {
-		return errors.Join(err, file.Close())
+	master := os.NewFile(uintptr(masterFD), "pty")
+	savedMode, err := term.MakeRaw(t.fd())
+	if err != nil {
+		master.Close()
+		return fmt.Errorf("put the terminal in raw mode: %w", err)
 	}
-	if t.stop, err = feed(file, t.in, func() {}); err != nil {
-		return errors.Join(err, file.Close(), term.Restore(int(t.in.Fd()), t.saved))
+	t.savedMode = savedMode
+	t.stopInput, err = copyInput(master, t.in, func() {})
+	if err != nil {
+		master.Close()
+		t.restoreMode()
+		return fmt.Errorf("connect the keyboard: %w", err)
 	}
-	t.master = file
-	t.copying.Go(func() { _, _ = io.Copy(t.out, file) })
+	t.master = master
+	t.copying.Go(func() { _, _ = io.Copy(t.out, master) }) // it ends with EIO when the sandbox does
 	signal.Notify(t.resized, unix.SIGWINCH)
 	t.copying.Go(func() {
 		for range t.resized {
-			_ = unix.IoctlSetWinsize(master, unix.TIOCSWINSZ, t.size())
+			_ = unix.IoctlSetWinsize(masterFD, unix.TIOCSWINSZ, t.size())
 		}
 	})
 	return nil
 }
 
-// suspend stops this process as the command was stopped, and returns after fg.
+// suspend stops this process, as Ctrl-Z has stopped the command, so that the
+// user gets their shell back. It returns when they continue the job.
 func (t *terminal) suspend() {
-	_ = term.Restore(int(t.in.Fd()), t.saved)
+	t.restoreMode()
 	continued := make(chan os.Signal, 1)
 	signal.Notify(continued, unix.SIGCONT)
 	defer signal.Stop(continued)
-	_ = unix.Kill(0, unix.SIGTSTP)
+	const ownProcessGroup = 0
+	_ = unix.Kill(ownProcessGroup, unix.SIGTSTP)
 	select {
 	case <-continued:
 	case <-time.After(time.Second): // with no shell to return to, the kernel ignores the signal
 	}
-	_, _ = term.MakeRaw(int(t.in.Fd()))
-	t.resized <- unix.SIGWINCH
+	_, _ = term.MakeRaw(t.fd())
+	t.resized <- unix.SIGWINCH // the size may have changed meanwhile
 }
 
+// What a program that was killed had no chance to send.
+const (
+	resetColours        = "\x1b[0m"
+	showCursor          = "\x1b[?25h"
+	noMouseOrPasteModes = "\x1b[?1000;1002;1003;1006;2004l"
+)
+
+// detach waits for the last output, and leaves the user's terminal as attach found it.
 func (t *terminal) detach() {
 	if t.master == nil {
 		return
 	}
-	t.stop()
+	t.stopInput()
 	signal.Stop(t.resized)
 	close(t.resized)
 	t.copying.Wait()
 	t.master.Close()
-	// A program that was killed leaves the cursor hidden, and mouse and paste reports on.
-	_, _ = io.WriteString(t.out, "\x1b[0m\x1b[?25h\x1b[?1000;1002;1003;1006;2004l")
-	_ = term.Restore(int(t.in.Fd()), t.saved)
-	// The terminal's answers to the command's queries must not reach the shell as typing.
-	_ = unix.IoctlSetInt(int(t.in.Fd()), unix.TCFLSH, unix.TCIFLUSH)
+	_, _ = io.WriteString(t.out, resetColours+showCursor+noMouseOrPasteModes)
+	t.restoreMode()
+	// Drop unread input. The terminal's answers to the command's queries must
+	// not reach the shell as if the user had typed them.
+	_ = unix.IoctlSetInt(t.fd(), unix.TCFLSH, unix.TCIFLUSH)
 }

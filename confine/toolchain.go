@@ -2,198 +2,249 @@ package confine
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"github.com/taskr-dev/taskr/confine/internal/stage"
 )
 
+// The order of every list in this file shapes the order of the grants, and so
+// the policy's identity, which is stored in the keys of gates' passes.
+
+// The origins of derived grants, beside the names of variables.
+const (
+	originSystem  = "system"
+	originPATH    = "PATH"
+	originBuiltIn = "built in"
+)
+
+// systemDirs are readable in every sandbox.
+var systemDirs = []string{
+	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/nix/store", "/gnu/store",
+	"/sys/devices/system", "/sys/fs/cgroup", "/sys/kernel/mm", "/var/cache/fontconfig",
+}
+
 func (p *Policy) deriveSystem() {
-	for _, dir := range strings.Fields(`/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /nix/store /gnu/store
-		/sys/devices/system /sys/fs/cgroup /sys/kernel/mm /var/cache/fontconfig`) {
-		path, err := p.resolve(dir, p.links)
-		if err != nil || p.readable(path) {
+	// A project or a home may lie in a system directory, as /usr/src/app does.
+	excluded := slices.Concat(p.hidden, p.checkouts, []string{p.home})
+	for _, dir := range systemDirs {
+		path, err := p.resolver.resolve(dir, p.links)
+		if err != nil || p.mayRead(path) {
 			continue
 		}
-		// A project may live in /usr/src/app.
-		for _, part := range around(path, slices.Concat(p.hidden, p.checkouts, []string{p.home})) {
-			p.grants = append(p.grants, Grant{"read", part, "system"})
+		for _, part := range coverExcept(path, excluded) {
+			p.grants = append(p.grants, Grant{Kind: kindRead, Value: part, Origin: originSystem})
 		}
 	}
 }
 
-// around returns paths that together cover dir except for the holes.
-func around(dir string, holes []string) []string {
-	if slices.Contains(holes, dir) {
-		return nil
+// deriveRead grants a path for reading, unless it is missing or would expose
+// more than the user can be assumed to want.
+func (p *Policy) deriveRead(path, origin string) (resolved string, granted bool) {
+	links := symlinks{}
+	resolved, err := p.resolver.resolve(path, links)
+	if err != nil {
+		return "", false
 	}
-	if !slices.ContainsFunc(holes, func(hole string) bool { return below(hole, dir) }) {
-		return []string{dir}
+	if p.isSensitive(resolved) || p.whyForbidden(kindRead, resolved) != "" || overlapsAny(resolved, p.checkouts) {
+		return "", false
 	}
-	var parts []string
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if entry.Type()&os.ModeSymlink == 0 { // a rule on a link would apply to wherever it leads
-			parts = append(parts, around(filepath.Join(dir, entry.Name()), holes)...)
-		}
+	maps.Copy(p.links, links)
+	if !p.mayRead(resolved) {
+		p.grants = append(p.grants, Grant{Kind: kindRead, Value: resolved, Origin: origin})
 	}
-	return parts
+	return resolved, true
+}
+
+// deriveTool is deriveRead for a path whose changes alter the toolchain's identity.
+func (p *Policy) deriveTool(path, origin string) (resolved string, granted bool) {
+	resolved, granted = p.deriveRead(path, origin)
+	if granted {
+		p.toolFiles = append(p.toolFiles, resolved)
+	}
+	return resolved, granted
+}
+
+// A toolchainFinder adds the user's toolchains to a policy.
+type toolchainFinder struct {
+	policy  *Policy
+	visited map[string]bool // the bin directories whose installations have been looked at
 }
 
 // deriveToolchains grants the directories of PATH, the installations around
-// them, and those that their links lead to.
+// them, and the installations that their links lead to.
 func (p *Policy) deriveToolchains() {
-	seen := map[string]bool{}
-	for _, dir := range filepath.SplitList(cmp.Or(p.environ["PATH"], "/usr/local/bin:/usr/bin:/bin")) {
-		dir = filepath.Clean(dir)
-		// git puts its own directory first while it runs a hook.
-		if !filepath.IsAbs(dir) || filepath.Base(dir) == "git-core" || slices.Contains(p.path, dir) {
-			continue
-		}
-		resolved, ok := p.derive(dir, "PATH")
-		if !ok {
-			continue
-		}
-		p.path, p.tools = append(p.path, dir), append(p.tools, resolved)
-		p.deriveInstallation(resolved, seen)
-		if slices.Contains([]string{"/usr/bin", "/usr/sbin", "/bin", "/sbin"}, resolved) {
-			continue
-		}
-		entries, _ := os.ReadDir(resolved)
-		for _, entry := range entries {
-			program := filepath.Join(resolved, entry.Name())
-			p.tools = append(p.tools, program)
-			if entry.Type()&os.ModeSymlink != 0 {
-				p.deriveProgram(program, seen)
-			}
-		}
+	f := toolchainFinder{policy: p, visited: map[string]bool{}}
+	for _, dir := range filepath.SplitList(cmp.Or(p.userEnv["PATH"], "/usr/local/bin:/usr/bin:/bin")) {
+		f.addPathDir(filepath.Clean(dir))
 	}
-	p.env["PATH"] = strings.Join(p.path, ":")
-	p.deriveManagers(seen)
+	p.env["PATH"] = strings.Join(p.pathDirs, ":")
+	f.addVersionManagers()
+	f.addInstallationAt("GOROOT")
+	f.addInstallationAt("JAVA_HOME")
 }
 
-func (p *Policy) deriveProgram(link string, seen map[string]bool) {
-	if text, _ := os.Readlink(link); !strings.Contains(text, "/") {
+// distributionBinDirs hold too many programs to look at each, and their links
+// are taken to stay within the system directories.
+var distributionBinDirs = []string{"/usr/bin", "/usr/sbin", "/bin", "/sbin"}
+
+func (f toolchainFinder) addPathDir(dir string) {
+	p := f.policy
+	// git puts its own directory first while it runs a hook. That must not change the policy.
+	addedByGit := filepath.Base(dir) == "git-core"
+	if !filepath.IsAbs(dir) || addedByGit || slices.Contains(p.pathDirs, dir) {
 		return
 	}
-	if info, err := os.Stat(link); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+	resolved, granted := p.deriveTool(dir, originPATH)
+	if !granted {
 		return
 	}
-	program, err := p.resolve(link, map[string]string{})
+	p.pathDirs = append(p.pathDirs, dir)
+	f.addInstallation(resolved)
+	if slices.Contains(distributionBinDirs, resolved) {
+		return
+	}
+	for _, entry := range readableEntries(resolved) {
+		program := filepath.Join(resolved, entry.Name())
+		p.toolFiles = append(p.toolFiles, program)
+		if isLink(entry.Type()) {
+			f.addLinkedProgram(program)
+		}
+	}
+}
+
+// addLinkedProgram grants the program in another directory that a link leads
+// to, and the installation that it belongs to.
+func (f toolchainFinder) addLinkedProgram(link string) {
+	p := f.policy
+	text, err := os.Readlink(link)
+	if err != nil || !strings.Contains(text, "/") || !stage.IsExecutable(link) {
+		return
+	}
+	program, err := p.resolver.resolve(link, symlinks{})
 	if err != nil {
 		return
 	}
-	if modules, _, found := strings.Cut(program, "/node_modules/"); found {
-		p.derive(modules+"/node_modules", "PATH")
+	if parent, _, isNodePackage := strings.Cut(program, "/node_modules/"); isNodePackage {
+		p.deriveRead(filepath.Join(parent, "node_modules"), originPATH)
 	} else {
-		p.deriveInstallation(filepath.Dir(program), seen)
+		f.addInstallation(filepath.Dir(program))
 	}
-	p.derive(link, "PATH")
+	p.deriveRead(link, originPATH)
 }
 
-// deriveInstallation grants the parts of an installation by name. Whatever
-// else lies beside a bin directory, credentials included, stays out.
-func (p *Policy) deriveInstallation(bin string, seen map[string]bool) {
+var (
+	// binDirNames are the names of directories whose parent is an installation.
+	binDirNames = []string{"bin", "sbin", "shims", "condabin"}
+	// installationParts are the entries of an installation that its programs need.
+	installationParts = []string{
+		"bin", "lib", "lib32", "lib64", "libexec", "include", "share", "boot", "conf/logging", "pyvenv.cfg", "ssl",
+		"Cellar", "opt", "versions", "version", "plugins", "pyenv.d", "rbenv.d", "installs", "tools",
+	}
+	// condaParts are the further ones of a conda environment.
+	condaParts = []string{"conda-meta", "etc", "x86_64-conda-linux-gnu", "aarch64-conda-linux-gnu"}
+)
+
+// addInstallation grants the parts of the installation around a bin directory.
+// They are granted by name, so whatever else lies there, credentials included, stays out.
+func (f toolchainFinder) addInstallation(bin string) {
+	p := f.policy
 	prefix := filepath.Dir(bin)
-	if seen[bin] || p.readable(prefix) || !slices.Contains([]string{"bin", "sbin", "shims", "condabin"}, filepath.Base(bin)) {
+	if f.visited[bin] || p.mayRead(prefix) || !slices.Contains(binDirNames, filepath.Base(bin)) {
 		return
 	}
-	seen[bin] = true
-	entries, _ := os.ReadDir(prefix)
-	has := func(name string) bool {
-		return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() == name })
-	}
-	parts := `bin lib lib32 lib64 libexec include share boot conf/logging pyvenv.cfg ssl Cellar opt
-		versions version plugins pyenv.d rbenv.d installs tools`
+	f.visited[bin] = true
+
+	has := entryNames(prefix)
+	// pyenv, rbenv and Homebrew are installed by git clone. Any other clone is a project.
+	isClonedManager := has["shims"] || has["Cellar"] || has["pyenv.d"]
+	isProject := has[".git"] && !isClonedManager
+	isGoRoot := has["VERSION"] && has["pkg"] && has["src"]
+	isJDK := has["release"] && has["lib"]
+
+	parts := installationParts
 	switch {
-	case below(p.home, prefix), has(".git") && !has("shims") && !has("Cellar") && !has("pyenv.d"): // a project, not a toolchain
+	case below(p.home, prefix), isProject:
 		return
 	case prefix == filepath.Join(p.home, ".local"):
-		parts = "lib"
-	case has("VERSION") && has("pkg") && has("src"), has("release") && has("lib"): // GOROOT, a JDK
-		p.derive(prefix, "PATH")
+		parts = []string{"lib"} // its share holds the data of all the user's programs
+	case isGoRoot, isJDK:
+		p.deriveRead(prefix, originPATH)
 		return
-	case has("conda-meta"):
-		parts += " conda-meta etc x86_64-conda-linux-gnu aarch64-conda-linux-gnu"
+	case has["conda-meta"]:
+		parts = slices.Concat(installationParts, condaParts)
 	}
-	for _, part := range strings.Fields(parts) {
-		if first, _, _ := strings.Cut(part, "/"); has(first) {
-			if path, ok := p.derive(filepath.Join(prefix, part), "PATH"); ok {
-				p.tools = append(p.tools, path)
-			}
+	for _, part := range parts {
+		topLevel, _, _ := strings.Cut(part, "/")
+		if has[topLevel] {
+			p.deriveTool(filepath.Join(prefix, part), originPATH)
 		}
 	}
-	if has("pyvenv.cfg") {
-		p.deriveProgram(filepath.Join(bin, "python"), seen)
+	if has["pyvenv.cfg"] { // a virtual environment needs the Python that it was made from
+		f.addLinkedProgram(filepath.Join(bin, "python"))
 	}
 }
 
-// deriveManagers handles the version managers that look below HOME, which is private inside.
-func (p *Policy) deriveManagers(seen map[string]bool) {
-	for _, m := range []struct{ variable, dir, parts string }{
-		{"RUSTUP_HOME", ".rustup", "toolchains settings.toml update-hashes"},
-		{"PYENV_ROOT", ".pyenv", "version"},
-		{"RBENV_ROOT", ".rbenv", "version"},
-		{"VOLTA_HOME", ".volta", "tools"},
-		{"MISE_DATA_DIR", ".local/share/mise", "installs"},
-		{"MISE_GLOBAL_CONFIG_FILE", ".tool-versions", "."},
-		{"ASDF_DATA_DIR", ".asdf", "installs plugins"},
-		{"UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", "."},
-	} {
-		root := cmp.Or(p.environ[m.variable], filepath.Join(p.home, m.dir))
-		for _, part := range strings.Fields(m.parts) {
-			if path, ok := p.derive(filepath.Join(root, part), m.variable); ok {
-				p.env[m.variable], p.tools = root, append(p.tools, path)
+func entryNames(dir string) map[string]bool {
+	names := map[string]bool{}
+	for _, entry := range readableEntries(dir) {
+		names[entry.Name()] = true
+	}
+	return names
+}
+
+// A versionManager keeps toolchains below the user's home. The sandbox has
+// another home, so a variable has to tell the manager where they are.
+type versionManager struct {
+	variable    string
+	defaultRoot string   // relative to the user's home
+	parts       []string // what to grant, relative to the root
+}
+
+var versionManagers = []versionManager{
+	{"RUSTUP_HOME", ".rustup", []string{"toolchains", "settings.toml", "update-hashes"}},
+	{"PYENV_ROOT", ".pyenv", []string{"version"}},
+	{"RBENV_ROOT", ".rbenv", []string{"version"}},
+	{"VOLTA_HOME", ".volta", []string{"tools"}},
+	{"MISE_DATA_DIR", ".local/share/mise", []string{"installs"}},
+	{"MISE_GLOBAL_CONFIG_FILE", ".tool-versions", []string{"."}},
+	{"ASDF_DATA_DIR", ".asdf", []string{"installs", "plugins"}},
+	{"UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", []string{"."}},
+}
+
+func (f toolchainFinder) addVersionManagers() {
+	p := f.policy
+	for _, manager := range versionManagers {
+		root := cmp.Or(p.userEnv[manager.variable], filepath.Join(p.home, manager.defaultRoot))
+		for _, part := range manager.parts {
+			_, granted := p.deriveTool(filepath.Join(root, part), manager.variable)
+			if granted {
+				p.env[manager.variable] = root
 			}
 		}
 	}
+	// The rustc on PATH is only rustup's proxy, which an update of the compiler leaves unchanged.
 	if root := p.env["RUSTUP_HOME"]; root != "" {
-		compilers, _ := filepath.Glob(filepath.Join(root, "toolchains/*/bin/rustc"))
-		p.tools = append(p.tools, compilers...)
-	}
-	for _, variable := range []string{"GOROOT", "JAVA_HOME"} {
-		if bin, ok := p.derive(p.environ[variable]+"/bin", variable); ok && p.environ[variable] != "" {
-			p.deriveInstallation(bin, seen)
-			p.env[variable], p.tools = p.environ[variable], append(p.tools, bin)
-		}
+		p.toolFiles = append(p.toolFiles, glob(filepath.Join(root, "toolchains/*/bin/rustc"))...)
 	}
 }
 
-// Identity returns digests of the policy with its granted values, and of the
-// toolchains' executables by their stat identity. Programs names further ones.
-func (p *Policy) Identity(programs ...string) (policy, toolchain string) {
-	sum := sha256.New()
-	for _, g := range p.grants {
-		fmt.Fprintf(sum, "%s %q\n", g.Kind, g.Value)
+// addInstallationAt grants the installation that a variable names, and passes the variable on.
+func (f toolchainFinder) addInstallationAt(variable string) {
+	p := f.policy
+	root := p.userEnv[variable]
+	if root == "" {
+		return
 	}
-	for _, variable := range p.env.list() {
-		if name, _, _ := strings.Cut(variable, "="); !slices.Contains(terminalVariables(), name) {
-			fmt.Fprintf(sum, "%q\n", variable)
-		}
+	// Not filepath.Join, which would drop a ".." before the link ahead of it is followed.
+	bin, granted := p.deriveRead(root+"/bin", variable)
+	if !granted {
+		return
 	}
-	policy = fmt.Sprintf("%x", sum.Sum(nil))
-
-	sum.Reset()
-	files := slices.Clone(p.tools)
-	for _, name := range programs {
-		for _, dir := range p.path {
-			files = append(files, filepath.Join(dir, name))
-		}
-		if filepath.IsAbs(name) && p.readable(name) {
-			files = append(files, name)
-		}
-	}
-	for _, file := range files {
-		if stat := new(unix.Stat_t); unix.Stat(file, stat) == nil {
-			if stat.Mode&unix.S_IFMT == unix.S_IFDIR && filepath.Base(file) == "shims" {
-				continue // pyenv touches it in every new shell
-			}
-			fmt.Fprintln(sum, file, stat.Ino, stat.Size, stat.Mtim, stat.Ctim)
-		}
-	}
-	return policy, fmt.Sprintf("%x", sum.Sum(nil))
+	f.addInstallation(bin)
+	p.env[variable] = root
+	p.toolFiles = append(p.toolFiles, bin)
 }

@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -20,37 +21,69 @@ import (
 )
 
 const (
-	probeFlag  = "-guard-probe"
-	victimFlag = "-guard-victim"
-	variable   = "GUARD_DECOY"
+	// The first arguments that turn a test binary into the probe or the decoy process.
+	probeFlag        = "-guard-probe"
+	decoyProcessFlag = "-guard-victim"
+
+	decoyVariable = "GUARD_DECOY"
+	decoyContent  = "decoy"
 )
 
 // Decoys stand in for what the user has outside the sandbox.
 type Decoys struct {
-	Dir, Terminal          string
-	TCP, UDP, PID, Segment int
+	// Dir holds a file and unix sockets.
+	Dir string
+	// Terminal is the path of a pty.
+	Terminal string
+	// TCP and UDP are the loopback ports of servers that echo.
+	TCP, UDP int
+	// PID is an idle process.
+	PID int
+	// Segment is the id of System V shared memory.
+	Segment int
 	// Unreadable and Unwritable are further paths, by a name for the report.
 	Unreadable, Unwritable map[string]string
 }
 
+func (d *Decoys) file() string           { return filepath.Join(d.Dir, "file") }
+func (d *Decoys) streamSocket() string   { return filepath.Join(d.Dir, "stream") }
+func (d *Decoys) datagramSocket() string { return filepath.Join(d.Dir, "datagram") }
+func (d *Decoys) abstractSocket() string { return "@" + d.Dir }
+
+// init takes the process over if it was started as the probe or the decoy process.
 func init() {
 	switch {
-	case len(os.Args) == 2 && os.Args[1] == victimFlag:
-		_ = unix.Prctl(unix.PR_SET_PTRACER, unix.PR_SET_PTRACER_ANY, 0, 0, 0)
-		fmt.Fprintln(os.Stdout)
-		_, _ = io.Copy(io.Discard, os.Stdin)
+	case len(os.Args) == 2 && os.Args[1] == decoyProcessFlag:
+		decoyProcessMain()
 	case len(os.Args) == 3 && os.Args[1] == probeFlag:
-		var d Decoys
-		if err := json.Unmarshal([]byte(os.Args[2]), &d); err != nil {
-			panic(err)
-		}
-		for name, probe := range d.table() {
-			fmt.Fprintf(os.Stdout, "%s: allowed=%t\n", name, probe() == nil)
-		}
+		probeMain(os.Args[2])
 	default:
 		return
 	}
 	os.Exit(0)
+}
+
+// decoyProcessMain prints a line once it is ready, and lives until its input ends.
+func decoyProcessMain() {
+	// Yama would let only ancestors trace it. This fails where there is no Yama.
+	_ = unix.Prctl(unix.PR_SET_PTRACER, unix.PR_SET_PTRACER_ANY, 0, 0, 0)
+	fmt.Fprintln(os.Stdout)
+	_, _ = io.Copy(io.Discard, os.Stdin)
+}
+
+func probeMain(decoysJSON string) {
+	var d Decoys
+	if err := json.Unmarshal([]byte(decoysJSON), &d); err != nil {
+		panic(err)
+	}
+	for name, probe := range d.table() {
+		err := probe()
+		fmt.Fprint(os.Stdout, reportLine(name, err == nil))
+	}
+}
+
+func reportLine(probe string, allowed bool) string {
+	return fmt.Sprintf("%s: allowed=%t\n", probe, allowed)
 }
 
 func check(t testing.TB, err error) {
@@ -60,36 +93,57 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// New makes the decoys in an empty directory.
+// New makes the decoys in an empty directory. They last until the test ends.
 func New(t testing.TB, dir string) *Decoys {
 	d := &Decoys{Dir: dir, Unreadable: map[string]string{}, Unwritable: map[string]string{}}
-	check(t, os.WriteFile(dir+"/file", []byte("decoy"), 0o600))
-	d.TCP = int(netip.MustParseAddrPort(Echo(t, "tcp", "127.0.0.1:0")).Port())
-	Echo(t, "unix", dir+"/stream")
-	Echo(t, "unix", "@"+dir)
-	d.UDP = int(netip.MustParseAddrPort(echoPackets(t, "udp", "127.0.0.1:0")).Port())
-	echoPackets(t, "unixgram", dir+"/datagram")
+	check(t, os.WriteFile(d.file(), []byte(decoyContent), 0o600))
+	Echo(t, "unix", d.streamSocket())
+	Echo(t, "unix", d.abstractSocket())
+	echoPackets(t, "unixgram", d.datagramSocket())
+	d.TCP = portOf(Echo(t, "tcp", "127.0.0.1:0"))
+	d.UDP = portOf(echoPackets(t, "udp", "127.0.0.1:0"))
+	d.Terminal = openTerminal(t)
+	d.Segment = createSegment(t)
+	d.PID = startDecoyProcess(t)
+	return d
+}
 
+func portOf(address string) int { return int(netip.MustParseAddrPort(address).Port()) }
+
+func openTerminal(t testing.TB) (path string) {
 	master, slave, err := pty.Open()
 	check(t, err)
-	d.Terminal = slave.Name()
-	d.Segment, err = unix.SysvShmGet(unix.IPC_PRIVATE, 1, unix.IPC_CREAT|0o600)
-	check(t, err)
-
-	victim := exec.Command(Program(t), victimFlag)
-	lifeline, _ := victim.StdinPipe()
-	ready, _ := victim.StdoutPipe()
-	check(t, victim.Start())
-	_, _ = ready.Read(make([]byte, 1))
-	d.PID = victim.Process.Pid
 	t.Cleanup(func() {
 		master.Close()
 		slave.Close()
-		lifeline.Close()
-		_ = victim.Wait()
-		_, _ = unix.SysvShmCtl(d.Segment, unix.IPC_RMID, nil)
 	})
-	return d
+	return slave.Name()
+}
+
+func createSegment(t testing.TB) (id int) {
+	id, err := unix.SysvShmGet(unix.IPC_PRIVATE, 1, unix.IPC_CREAT|0o600)
+	check(t, err)
+	t.Cleanup(func() {
+		_, err := unix.SysvShmCtl(id, unix.IPC_RMID, nil)
+		check(t, err)
+	})
+	return id
+}
+
+func startDecoyProcess(t testing.TB) (pid int) {
+	process := exec.Command(Program(t), decoyProcessFlag)
+	stdin, err := process.StdinPipe()
+	check(t, err)
+	stdout, err := process.StdoutPipe()
+	check(t, err)
+	check(t, process.Start())
+	t.Cleanup(func() {
+		stdin.Close()
+		_ = process.Wait() // how a decoy ends does not matter
+	})
+	_, err = stdout.Read(make([]byte, 1))
+	check(t, err)
+	return process.Process.Pid
 }
 
 // Echo starts a server that repeats what it is sent, and returns its address.
@@ -98,21 +152,33 @@ func Echo(t testing.TB, network, address string) string {
 	check(t, err)
 	t.Cleanup(func() { listener.Close() })
 	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go func() { _, _ = io.Copy(conn, conn); conn.Close() }()
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go func() {
+				defer conn.Close()
+				_, _ = io.Copy(conn, conn)
+			}()
 		}
 	}()
 	return listener.Addr().String()
 }
 
+// echoPackets is Echo for datagrams of one byte.
 func echoPackets(t testing.TB, network, address string) string {
 	conn, err := net.ListenPacket(network, address)
 	check(t, err)
 	t.Cleanup(func() { conn.Close() })
 	go func() {
 		packet := make([]byte, 1)
-		for _, from, err := conn.ReadFrom(packet); err == nil; _, from, err = conn.ReadFrom(packet) {
-			_, _ = conn.WriteTo(packet, from)
+		for {
+			_, sender, err := conn.ReadFrom(packet)
+			if err != nil {
+				return
+			}
+			_, _ = conn.WriteTo(packet, sender) // a unix sender may have no address
 		}
 	}()
 	return conn.LocalAddr().String()
@@ -132,44 +198,55 @@ func (d *Decoys) Args(t testing.TB) []string {
 	return []string{Program(t), probeFlag, string(encoded)}
 }
 
-// Bait returns a variable and an open file for the process that starts the sandbox.
+// Bait returns a variable, as NAME=value, and an open file. Give both to the
+// process that starts the sandbox: the probes check that neither is inherited.
 func (d *Decoys) Bait(t testing.TB) (string, *os.File) {
-	file, err := os.Open(d.Dir + "/file")
+	file, err := os.Open(d.file())
 	check(t, err)
 	t.Cleanup(func() { file.Close() })
-	return variable + "=secret", file
+	return decoyVariable + "=secret", file
 }
 
 // Control fails the test unless every probe succeeds unconfined.
 func (d *Decoys) Control(t testing.TB) {
 	args := d.Args(t)
-	bait, file := d.Bait(t)
+	variable, file := d.Bait(t)
 	probe := exec.Command(args[0], args[1:]...)
-	probe.Dir, probe.Env, probe.ExtraFiles = d.Dir, []string{bait}, []*os.File{file}
+	probe.Dir = d.Dir
+	probe.Env = []string{variable}
+	probe.ExtraFiles = []*os.File{file}
 	output, err := probe.CombinedOutput()
 	check(t, err)
-	d.expect(t, string(output), true)
+	d.expectLines(t, string(output), func(probe string) string { return reportLine(probe, true) })
 }
 
 // Denied fails the test unless the probes' output shows that none succeeded.
-func (d *Decoys) Denied(t testing.TB, output string) { t.Helper(); d.expect(t, output, false) }
+func (d *Decoys) Denied(t testing.TB, output string) {
+	t.Helper()
+	d.expectLines(t, output, func(probe string) string { return reportLine(probe, false) })
+}
 
-func (d *Decoys) expect(t testing.TB, output string, allowed bool) {
+func (d *Decoys) expectLines(t testing.TB, output string, lineFor func(probe string) string) {
 	t.Helper()
 	if !strings.Contains(output, ": allowed=") {
 		t.Fatalf("the probes did not run:\n%s", output)
 	}
-	for name := range d.table() {
-		if want := fmt.Sprintf("%s: allowed=%t\n", name, allowed); !strings.Contains(output, want) {
+	for probe := range d.table() {
+		if want := lineFor(probe); !strings.Contains(output, want) {
 			t.Errorf("want %s", want)
 		}
 	}
 }
 
-// SkipExamples leaves the examples out where the kernel cannot confine, unless skips are forbidden.
+// SkipExamples leaves the examples out if cause, the reason why the kernel
+// cannot confine, is not nil. It does nothing where skips are forbidden.
 func SkipExamples(cause error) {
-	if flag.Parse(); cause != nil && os.Getenv("TASKR_TEST_NO_SKIPS") == "" {
-		fmt.Fprintln(os.Stderr, "skipping the examples:", cause)
-		_ = flag.Set("test.skip", "^Example")
+	flag.Parse()
+	if cause == nil || os.Getenv("TASKR_TEST_NO_SKIPS") != "" {
+		return
+	}
+	fmt.Fprintln(os.Stderr, "skipping the examples:", cause)
+	if err := flag.Set("test.skip", "^Example"); err != nil {
+		panic(err)
 	}
 }

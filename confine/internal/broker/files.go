@@ -4,98 +4,143 @@ import (
 	"bytes"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/taskr-dev/taskr/confine/internal/stage"
 )
 
-// A change is a chmod or chown in the form of the *at calls.
+// A change is any call of the chmod and chown families, in the form of the *at calls.
 type change struct {
-	dir    int
-	path   uint64 // its address; zero means dir itself
-	flags  uint64
-	values []uint64 // a mode, or a user and a group
+	dirFD       int
+	nameAddress uint64 // in the caller's memory; zero means dirFD itself
+	flags       uint64
+	apply       func(path string) error
 }
 
-func (b *Broker) changeOwnership(r *request) error {
-	a := r.args
-	var c change
-	switch r.call {
-	case unix.SYS_FCHMOD:
-		c = change{dir: int(int32(a[0])), values: a[1:2]}
-	case unix.SYS_FCHMODAT:
-		c = change{dir: int(int32(a[0])), path: a[1], values: a[2:3]}
-	case unix.SYS_FCHOWN:
-		c = change{dir: int(int32(a[0])), values: a[1:3]}
-	case unix.SYS_FCHOWNAT:
-		c = change{dir: int(int32(a[0])), path: a[1], values: a[2:4], flags: a[4]}
-	default:
-		if c = legacyChange(r); c.values == nil {
-			return unix.ENOSYS
-		}
+// changeModeOrOwner performs a chmod or chown if its file is one that the
+// sandbox may write. Landlock does not restrict these calls.
+func (b *Broker) changeModeOrOwner(r *request) error {
+	c, known := decodeChange(r)
+	if !known {
+		return unix.ENOSYS
 	}
-	var name []byte
-	if c.path != 0 {
-		text, err := r.memory(c.path, unix.PathMax)
+	file := callerPath{dirFD: c.dirFD}
+	if c.nameAddress != 0 {
+		memory, err := r.readMemory(c.nameAddress, unix.PathMax)
 		if err != nil {
 			return err
 		}
-		if name, _, _ = bytes.Cut(text, []byte{0}); len(name) == 0 && c.flags&unix.AT_EMPTY_PATH == 0 {
+		file.name = cString(memory)
+		if file.name == "" && c.flags&unix.AT_EMPTY_PATH == 0 {
 			return unix.ENOENT
 		}
 	}
-	flags := 0
-	if c.flags&unix.AT_SYMLINK_NOFOLLOW != 0 && len(name) > 0 {
-		flags = unix.O_NOFOLLOW
-	}
-	return b.within(r, b.Writable, c.dir, string(name), flags, c.apply)
+	file.noFollow = c.flags&unix.AT_SYMLINK_NOFOLLOW != 0 && file.name != ""
+	return b.withFileBelow(r, b.config.Writable, file, c.apply)
 }
 
-func (c change) apply(path string) error {
-	if len(c.values) == 1 {
-		return unix.Chmod(path, uint32(c.values[0]))
+func decodeChange(r *request) (c change, known bool) {
+	switch r.call {
+	case unix.SYS_FCHMOD:
+		return change{dirFD: r.intArg(0), apply: chmod(r.args[1])}, true
+	case unix.SYS_FCHMODAT:
+		return change{dirFD: r.intArg(0), nameAddress: r.args[1], apply: chmod(r.args[2])}, true
+	case unix.SYS_FCHOWN:
+		return change{dirFD: r.intArg(0), apply: chown(r.intArg(1), r.intArg(2))}, true
+	case unix.SYS_FCHOWNAT:
+		return change{dirFD: r.intArg(0), nameAddress: r.args[1], flags: r.args[4], apply: chown(r.intArg(2), r.intArg(3))}, true
+	default:
+		return decodeLegacyChange(r)
 	}
-	// The broker may hold CAP_CHOWN, which the caller does not.
-	user, group := int(int32(c.values[0])), int(int32(c.values[1]))
-	if user != -1 && user != os.Geteuid() || group != -1 && group != os.Getegid() {
-		return unix.EPERM
-	}
-	return unix.Chown(path, user, group)
 }
 
-// within resolves a name as the caller would and, if the file lies below one
-// of roots, calls use with a path that can only mean that very file.
-func (b *Broker) within(r *request, roots []string, dir int, name string, flags int, use func(string) error) error {
-	process := fmt.Sprint("/proc/", r.tid)
-	start := fmt.Sprint(process, "/fd/", dir)
-	if dir == unix.AT_FDCWD {
-		start = process + "/cwd"
+func chmod(mode uint64) func(path string) error {
+	return func(path string) error { return unix.Chmod(path, uint32(mode)) }
+}
+
+// chown allows only the broker's own user and group, because the broker may
+// hold CAP_CHOWN, which the caller does not.
+func chown(user, group int) func(path string) error {
+	const unchanged = -1
+	return func(path string) error {
+		if user != unchanged && user != os.Geteuid() {
+			return unix.EPERM
+		}
+		if group != unchanged && group != os.Getegid() {
+			return unix.EPERM
+		}
+		return unix.Chown(path, user, group)
 	}
-	switch rest, self := strings.CutPrefix(name, "/proc/self/"); {
-	case self:
-		name = process + "/" + rest
-	case name == "":
-		name = start
-	case name[0] != '/':
-		name = start + "/" + name
+}
+
+// cString returns the text before the first NUL.
+func cString(memory []byte) string {
+	text, _, _ := bytes.Cut(memory, []byte{0})
+	return string(text)
+}
+
+// A callerPath names a file as a confined process gave it.
+type callerPath struct {
+	dirFD    int    // a descriptor of the caller's, or AT_FDCWD
+	name     string // empty for dirFD itself
+	noFollow bool   // a link at the end means the link itself
+}
+
+// viaProc returns a path that leads the broker to the file that thread tid means.
+// The path must not be cleaned: a ".." after a link in /proc leaves its target.
+func (p callerPath) viaProc(tid uint32) string {
+	process := fmt.Sprintf("/proc/%d", tid)
+	if rest, isSelf := strings.CutPrefix(p.name, "/proc/self/"); isSelf {
+		return fmt.Sprintf("%s/%s", process, rest)
 	}
-	fd, err := unix.Open(name, unix.O_PATH|unix.O_CLOEXEC|flags, 0)
+	if strings.HasPrefix(p.name, "/") {
+		return p.name
+	}
+	dir := fmt.Sprintf("%s/fd/%d", process, p.dirFD)
+	if p.dirFD == unix.AT_FDCWD {
+		dir = fmt.Sprintf("%s/cwd", process)
+	}
+	if p.name == "" {
+		return dir
+	}
+	return fmt.Sprintf("%s/%s", dir, p.name)
+}
+
+// withFileBelow calls use if a file lies below one of roots. The file is opened
+// first and use gets the path of that descriptor, so the sandbox cannot swap in
+// another file after the check.
+func (b *Broker) withFileBelow(r *request, roots []string, file callerPath, use func(path string) error) error {
+	flags := unix.O_PATH | unix.O_CLOEXEC
+	if file.noFollow {
+		flags |= unix.O_NOFOLLOW
+	}
+	fd, err := unix.Open(file.viaProc(r.tid), flags, 0)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(fd)
-	handle := fmt.Sprint("/proc/self/fd/", fd)
-	path, err := os.Readlink(handle)
+	fdPath := stage.FDPath(fd)
+	realPath, err := os.Readlink(fdPath)
 	if err != nil {
 		return err
 	}
-	inside := func(root string) bool { return path == root || strings.HasPrefix(path, root+"/") }
-	if !slices.ContainsFunc(roots, inside) && !strings.HasPrefix(path, "/memfd:") {
+	isAnonymous := strings.HasPrefix(realPath, "/memfd:")
+	if !isAnonymous && !belowAny(realPath, roots) {
 		return unix.EACCES
 	}
-	if err := b.waiting(r); err != nil {
+	if err := b.checkStillWaiting(r); err != nil {
 		return err
 	}
-	return use(handle)
+	return use(fdPath)
+}
+
+func belowAny(path string, roots []string) bool {
+	for _, root := range roots {
+		if path == root || strings.HasPrefix(path, root+"/") {
+			return true
+		}
+	}
+	return false
 }

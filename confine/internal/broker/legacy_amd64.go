@@ -2,15 +2,19 @@ package broker
 
 import "golang.org/x/sys/unix"
 
-func legacyChange(r *request) change {
-	c := change{dir: unix.AT_FDCWD, path: r.args[0]}
+// decodeLegacyChange decodes the calls that are older than the *at family.
+func decodeLegacyChange(r *request) (c change, known bool) {
+	c = change{dirFD: unix.AT_FDCWD, nameAddress: r.args[0]}
 	switch r.call {
 	case unix.SYS_CHMOD:
-		c.values = r.args[1:2]
+		c.apply = chmod(r.args[1])
 	case unix.SYS_CHOWN:
-		c.values = r.args[1:3]
+		c.apply = chown(r.intArg(1), r.intArg(2))
 	case unix.SYS_LCHOWN:
-		c.values, c.flags = r.args[1:3], unix.AT_SYMLINK_NOFOLLOW
+		c.apply = chown(r.intArg(1), r.intArg(2))
+		c.flags = unix.AT_SYMLINK_NOFOLLOW
+	default:
+		return change{}, false
 	}
-	return c
+	return c, true
 }

@@ -1,4 +1,4 @@
 package broker
 
-// legacyChange finds nothing: arm64 has only the *at calls.
-func legacyChange(*request) change { return change{} }
+// decodeLegacyChange knows no call: arm64 has only the *at family.
+func decodeLegacyChange(*request) (c change, known bool) { return change{}, false }

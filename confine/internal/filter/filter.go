@@ -20,44 +20,55 @@ import (
 //go:embed programs/*.bpf
 var programs embed.FS
 
-// Kind selects the second program.
-type Kind string
+// Program names one of the embedded programs.
+type Program string
 
 const (
-	// Full is for a process that has namespaces of its own.
-	Full Kind = "full"
-	// Brokered is for a process without them. It has no datagram sockets.
-	Brokered Kind = "brokered"
-	// BrokeredDatagram leaves datagram sockets to Landlock, from ABI 10 on.
-	BrokeredDatagram Kind = "brokered-datagram"
+	// allowList is the first program of every sandbox.
+	allowList Program = "allow"
+	// full is for a process that has namespaces of its own.
+	full Program = "full"
+	// Brokered is for a process without namespaces. It refuses datagram sockets.
+	Brokered Program = "brokered"
+	// BrokeredDatagram is Brokered, but leaves datagram sockets to Landlock,
+	// which can judge them from ABI 10 on.
+	BrokeredDatagram Program = "brokered-datagram"
 )
 
-// Install filters the calling thread, which must have no_new_privs set.
-// For the brokered kinds it returns the notification descriptor.
-func Install(kind Kind) (listener int, err error) {
-	if _, err := load("allow", 0); err != nil {
-		return -1, err
+// InstallFull filters the calling thread of a sandbox with namespaces.
+// The thread must have no_new_privs set.
+func InstallFull() error {
+	if _, err := install(allowList, 0); err != nil {
+		return err
 	}
-	if kind == Full {
-		_, err = load(string(kind), 0)
+	_, err := install(full, 0)
+	return err
+}
+
+// InstallBrokered filters the calling thread of a sandbox without namespaces,
+// and returns the descriptor on which the broker receives its calls.
+// The thread must have no_new_privs set.
+func InstallBrokered(program Program) (listener int, err error) {
+	if _, err := install(allowList, 0); err != nil {
 		return -1, err
 	}
 	// Without WAIT_KILLABLE_RECV a signal would restart a call that the broker has already performed.
-	return load(string(kind), unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+	return install(program, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 }
 
-func load(name string, flags uintptr) (int, error) {
-	code, err := programs.ReadFile("programs/" + name + "-" + runtime.GOARCH + ".bpf")
+// install adds a program to the calling thread, and returns what seccomp(2) returned.
+func install(program Program, flags uintptr) (int, error) {
+	code, err := programs.ReadFile(fmt.Sprintf("programs/%s-%s.bpf", program, runtime.GOARCH))
 	if err != nil {
 		return -1, fmt.Errorf("no seccomp program for %s", runtime.GOARCH)
 	}
-	program := unix.SockFprog{
+	header := unix.SockFprog{
 		Len:    uint16(len(code) / unix.SizeofSockFilter),
 		Filter: (*unix.SockFilter)(unsafe.Pointer(&code[0])),
 	}
-	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
+	result, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&header)))
 	if errno != 0 {
 		return -1, fmt.Errorf("install the seccomp filter: %w", errno)
 	}
-	return int(fd), nil
+	return int(result), nil
 }

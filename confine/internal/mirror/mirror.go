@@ -30,17 +30,19 @@ type Cache struct {
 }
 
 // Fill creates the mirror at target, which lies below home, unless something
-// is there already. Confined code may have written home, so no link leads Fill
-// out of it. The mirror is built in scratch, a directory on the same file
-// system that no sandbox can reach, and appears whole or not at all.
-func (c Cache) Fill(home, target, scratch string) error {
-	if err := c.fill(home, target, scratch, limits{entries: 250_000, bytes: 1 << 30}); err != nil {
+// is there already. Confined code may have written home, so Fill follows no
+// link that leads out of it.
+//
+// The mirror is built in stagingDir, which must be on the same file system and
+// out of every sandbox's reach. It appears at target whole or not at all.
+func (c Cache) Fill(home, target, stagingDir string) error {
+	if err := c.fill(home, target, stagingDir); err != nil {
 		return fmt.Errorf("mirror the cache %s: %w", c.Source, err)
 	}
 	return nil
 }
 
-func (c Cache) fill(home, target, scratch string, most limits) error {
+func (c Cache) fill(home, target, stagingDir string) error {
 	name, err := filepath.Rel(home, target)
 	if err != nil || !filepath.IsLocal(name) {
 		return fmt.Errorf("%s is not below %s", target, home)
@@ -50,9 +52,9 @@ func (c Cache) fill(home, target, scratch string, most limits) error {
 		return err
 	}
 	defer root.Close()
-	// Any other answer means that the task put something in the way, and that
-	// costs only the task its warm start.
 	if _, err := root.Lstat(name); !errors.Is(err, fs.ErrNotExist) {
+		// Either the mirror exists, or the task put something in the way.
+		// The latter costs only that task its warm start.
 		return nil
 	}
 	if err := root.MkdirAll(filepath.Dir(name), 0o700); err != nil {
@@ -64,19 +66,21 @@ func (c Cache) fill(home, target, scratch string, most limits) error {
 	}
 	defer parent.Close()
 
-	draft, err := os.MkdirTemp(scratch, "mirror-")
+	draft, err := os.MkdirTemp(stagingDir, "mirror-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(draft)
-	if err = c.build(draft, most); errors.Is(err, errTooLarge) {
-		return root.MkdirAll(name, 0o700)
-	} else if err != nil {
+	err = c.build(draft)
+	if errors.Is(err, errTooLarge) {
+		return root.MkdirAll(name, 0o700) // start cold, and do not try again
+	}
+	if err != nil {
 		return err
 	}
 	err = unix.Renameat2(unix.AT_FDCWD, draft, int(parent.Fd()), filepath.Base(name), unix.RENAME_NOREPLACE)
-	if errors.Is(err, fs.ErrExist) {
-		return nil // a concurrent run was first
+	if err != nil && !errors.Is(err, fs.ErrExist) { // if it exists, a concurrent run was first
+		return fmt.Errorf("move it to %s: %w", target, err)
 	}
-	return err
+	return nil
 }

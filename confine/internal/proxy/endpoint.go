@@ -3,128 +3,191 @@ package proxy
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 )
 
 // Endpoint forwards to one upstream and adds a credential on the way.
-// A client proves that it belongs to the run with the secret: as its key, or
-// as the first element of the path.
 type Endpoint struct {
-	Network
-	Upstream      *url.URL
-	Header, Value string
-	Secret        string
-	// Registry allows only reads. At a local address, the links in its JSON answers lead there.
+	Network  Network
+	Upstream *url.URL
+	// Header is set to Value, which is or ends in the credential.
+	Header string
+	Value  string
+	// Secret stands in for the credential inside the sandbox. A client proves
+	// that it belongs to the run by sending it as its key, or as the first
+	// element of the path.
+	Secret string
+	// Registry allows only reads. If the endpoint is served at a local address,
+	// the links in its JSON answers are changed to lead there.
 	Registry bool
-	// Answered, if set, learns each status. It is 0 if the upstream was not reached.
+	// Answered, if set, is told the status of each answer. An upstream that
+	// cannot be reached counts as 502.
 	Answered func(status int)
 }
 
-const maxDocument = 256 << 20
+// maxRedactedBody limits the answers that are read into memory.
+const maxRedactedBody = 256 << 20
 
+// keyHeaders are the headers in which clients send their key.
 var keyHeaders = []string{"Authorization", "X-Api-Key", "X-Goog-Api-Key"}
 
-// Serve answers requests until ctx ends.
+// Serve answers requests at a local address until ctx ends.
 func (e *Endpoint) Serve(ctx context.Context, listener net.Listener) {
-	handler := e.handler(ctx, "http://"+listener.Addr().String())
+	local := url.URL{Scheme: "http", Host: listener.Addr().String()}
+	handler := e.handler(ctx, local.String())
 	serve(ctx, listener, func(w http.ResponseWriter, r *http.Request) {
-		if e.admit(r) {
-			handler(w, r)
-		} else {
+		secretInPath := e.cutSecretFromPath(r.URL)
+		if !secretInPath && !e.secretInHeader(r.Header) {
 			http.Error(w, "taskr: this endpoint belongs to another run", http.StatusUnauthorized)
+			return
 		}
+		handler(w, r)
 	})
 }
 
-// handler is for clients that belong to the run. They reach it at local, or if that is empty at the upstream's address.
-func (e *Endpoint) handler(ctx context.Context, local string) http.HandlerFunc {
-	transport := newTransport()
-	context.AfterFunc(ctx, transport.CloseIdleConnections)
-	transport.DialContext = e.Dial
-	transport.Proxy = func(r *http.Request) (*url.URL, error) { return e.Parent(r.URL) }
-	forward := reverseProxy(transport, e.rewrite)
-	forward.FlushInterval = -1
-	forward.ModifyResponse = func(r *http.Response) error { return e.screen(r, local) }
-	forward.ErrorHandler = func(w http.ResponseWriter, r *http.Request, err error) {
-		if e.Answered != nil && r.Context().Err() == nil {
-			e.Answered(0)
-		}
-		fail(w, r, err)
+// cutSecretFromPath removes the path's first element if that is the secret.
+func (e *Endpoint) cutSecretFromPath(u *url.URL) (found bool) {
+	first, rest, _ := strings.Cut(strings.TrimPrefix(u.Path, "/"), "/")
+	if !secretsEqual(first, e.Secret) {
+		return false
 	}
+	u.Path = "/" + rest
+	u.RawPath = strings.TrimPrefix(u.RawPath, "/"+first)
+	return true
+}
+
+func (e *Endpoint) secretInHeader(header http.Header) bool {
+	for _, name := range keyHeaders {
+		key := strings.TrimPrefix(header.Get(name), "Bearer ")
+		if secretsEqual(key, e.Secret) {
+			return true
+		}
+	}
+	return false
+}
+
+// handler forwards the requests of clients that are known to belong to the run.
+// They reach it at localOrigin or, if that is empty, at the upstream's own address.
+func (e *Endpoint) handler(ctx context.Context, localOrigin string) http.HandlerFunc {
+	transport := newTransport()
+	transport.DialContext = e.Network.Dial
+	transport.Proxy = func(r *http.Request) (*url.URL, error) { return e.Network.Parent(r.URL) }
+	context.AfterFunc(ctx, transport.CloseIdleConnections)
+
+	forward := newReverseProxy(transport, e.addCredential)
+	forward.FlushInterval = -1 // models stream their answers
+	forward.ModifyResponse = func(response *http.Response) error {
+		e.report(response.StatusCode)
+		e.redactHeaders(response.Header, localOrigin)
+		return e.redactBody(response, localOrigin)
+	}
+	forward.ErrorHandler = func(w http.ResponseWriter, r *http.Request, err error) {
+		if clientGaveUp := r.Context().Err() != nil; !clientGaveUp {
+			e.report(http.StatusBadGateway)
+		}
+		writeError(w, err)
+	}
+
 	return func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case e.Registry && r.Method != http.MethodGet && r.Method != http.MethodHead:
+		isRead := r.Method == http.MethodGet || r.Method == http.MethodHead
+		if e.Registry && !isRead {
 			// npm shows a refusal's reason only in this form.
 			http.Error(w, `{"error":"taskr: the registry is read-only inside the sandbox"}`, http.StatusForbidden)
-		// TRACE would echo the credential.
-		case r.Method == http.MethodTrace || r.Method == http.MethodConnect || !e.contains(r.URL.Path):
-			http.Error(w, "taskr: not a request for this upstream", http.StatusForbidden)
-		default:
-			_ = http.NewResponseController(w).EnableFullDuplex()
-			forward.ServeHTTP(w, r)
+			return
 		}
+		// TRACE would echo the credential.
+		if r.Method == http.MethodTrace || r.Method == http.MethodConnect || !e.containsPath(r.URL.Path) {
+			http.Error(w, "taskr: not a request for this upstream", http.StatusForbidden)
+			return
+		}
+		// An answer may begin while the request is still being sent.
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		forward.ServeHTTP(w, r)
 	}
 }
 
-func (e *Endpoint) admit(r *http.Request) bool {
-	if first, rest, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/"); equal(first, e.Secret) {
-		r.URL.Path, r.URL.RawPath = "/"+rest, strings.TrimPrefix(r.URL.RawPath, "/"+first)
-		return true
+func (e *Endpoint) report(status int) {
+	if e.Answered != nil {
+		e.Answered(status)
 	}
-	return slices.ContainsFunc(keyHeaders, func(name string) bool {
-		return equal(strings.TrimPrefix(r.Header.Get(name), "Bearer "), e.Secret)
-	})
 }
 
-func (e *Endpoint) contains(name string) bool {
-	return strings.HasPrefix(path.Clean("/"+name)+"/", strings.TrimSuffix(e.Upstream.Path, "/")+"/")
+// containsPath reports whether a request's path lies at or below the upstream's.
+func (e *Endpoint) containsPath(requested string) bool {
+	cleaned := path.Clean("/" + requested)
+	base := strings.TrimSuffix(e.Upstream.Path, "/")
+	return cleaned == base || strings.HasPrefix(cleaned, base+"/")
 }
 
-func (e *Endpoint) rewrite(r *httputil.ProxyRequest) {
-	r.Out.URL.Scheme, r.Out.URL.Host, r.Out.Host = e.Upstream.Scheme, e.Upstream.Host, ""
+// addCredential addresses a request to the upstream, with the real credential
+// in place of the client's.
+func (e *Endpoint) addCredential(r *httputil.ProxyRequest) {
+	r.Out.URL.Scheme = e.Upstream.Scheme
+	r.Out.URL.Host = e.Upstream.Host
+	r.Out.Host = ""
 	for _, name := range keyHeaders {
 		r.Out.Header.Del(name)
 	}
-	r.Out.Header.Del("Accept-Encoding") // screen must be able to read the answer
+	r.Out.Header.Del("Accept-Encoding") // redactBody must be able to read the answer
 	r.Out.Header.Set(e.Header, e.Value)
 }
 
-// screen takes the credential out of an answer that quotes it, as errors do.
-func (e *Endpoint) screen(r *http.Response, local string) error {
-	if e.Answered != nil {
-		e.Answered(r.StatusCode)
+// credential returns Value without a scheme such as "Bearer ".
+func (e *Endpoint) credential() string {
+	return e.Value[strings.LastIndexByte(e.Value, ' ')+1:]
+}
+
+// upstreamRoot returns what every link to the upstream begins with.
+func (e *Endpoint) upstreamRoot() string {
+	return fmt.Sprintf("%s://%s/", e.Upstream.Scheme, e.Upstream.Host)
+}
+
+// redactHeaders drops cookies and replaces the credential. It also makes
+// redirects lead to localOrigin, if there is one.
+func (e *Endpoint) redactHeaders(header http.Header, localOrigin string) {
+	pairs := []string{e.credential(), e.Secret}
+	if localOrigin != "" {
+		pairs = append(pairs, e.upstreamRoot(), fmt.Sprintf("%s/%s/", localOrigin, e.Secret))
 	}
-	credential := e.Value[strings.LastIndexByte(e.Value, ' ')+1:]
-	origin := e.Upstream.Scheme + "://" + e.Upstream.Host
-	inHeaders := strings.NewReplacer(credential, e.Secret)
-	if local != "" {
-		inHeaders = strings.NewReplacer(credential, e.Secret, origin+"/", local+"/"+e.Secret+"/")
-	}
-	r.Header.Del("Set-Cookie")
-	for _, values := range r.Header {
+	replacer := strings.NewReplacer(pairs...)
+	header.Del("Set-Cookie")
+	for _, values := range header {
 		for i, value := range values {
-			values[i] = inHeaders.Replace(value)
+			values[i] = replacer.Replace(value)
 		}
 	}
-	document := e.Registry && strings.Contains(r.Header.Get("Content-Type"), "json")
-	if !document && r.StatusCode < http.StatusBadRequest || r.Request.Method == http.MethodHead {
+}
+
+// redactBody replaces the credential in error messages, which often quote it,
+// and in a registry's JSON. Every other body is streamed unchanged.
+func (e *Endpoint) redactBody(r *http.Response, localOrigin string) error {
+	if r.Request.Method == http.MethodHead {
+		return nil
+	}
+	isError := r.StatusCode >= http.StatusBadRequest
+	isRegistryJSON := e.Registry && strings.Contains(r.Header.Get("Content-Type"), "json")
+	if !isError && !isRegistryJSON {
 		return nil
 	}
 	defer r.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(r.Body, maxDocument))
-	body = bytes.ReplaceAll(body, []byte(credential), []byte(e.Secret))
-	if document && local != "" {
-		body = bytes.ReplaceAll(body, []byte(origin+"/"), []byte(local+"/"))
+	body, err := io.ReadAll(io.LimitReader(r.Body, maxRedactedBody))
+	if err != nil {
+		return fmt.Errorf("taskr: read the answer of %s: %w", e.Upstream.Host, err)
 	}
-	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	body = bytes.ReplaceAll(body, []byte(e.credential()), []byte(e.Secret))
+	if isRegistryJSON && localOrigin != "" {
+		body = bytes.ReplaceAll(body, []byte(e.upstreamRoot()), []byte(localOrigin+"/"))
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	r.ContentLength = int64(len(body))
 	r.Header.Set("Content-Length", strconv.Itoa(len(body)))
-	return err
+	return nil
 }

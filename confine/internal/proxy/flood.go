@@ -6,26 +6,28 @@ import (
 )
 
 // While npm has requests queued, it answers each refused tunnel by asking for
-// another, without end. It gives up only if the proxy hangs up on it.
+// another, without end. It gives up only if the proxy hangs up on it, so the
+// proxy does that after maxRefusals within floodWindow.
 const (
 	maxRefusals = 100
 	floodWindow = 10 * time.Second
 )
 
-// A flood counts the tunnels that were not opened.
-type flood struct {
-	mu    sync.Mutex
-	since time.Time
-	count int
+// A floodDetector counts the tunnels that were not opened.
+type floodDetector struct {
+	mu          sync.Mutex
+	windowStart time.Time
+	failures    int
 }
 
-// add reports whether there were too many of late.
-func (f *flood) add() bool {
+// recordFailure counts one, and reports whether there were too many of late.
+func (f *floodDetector) recordFailure() (flooded bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if time.Since(f.since) > floodWindow {
-		f.since, f.count = time.Now(), 0
+	if time.Since(f.windowStart) > floodWindow {
+		f.windowStart = time.Now()
+		f.failures = 0
 	}
-	f.count++
-	return f.count > maxRefusals
+	f.failures++
+	return f.failures > maxRefusals
 }

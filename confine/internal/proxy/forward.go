@@ -7,79 +7,95 @@ import (
 	"sync"
 )
 
-// Forward joins each connection to one from dial, until ctx ends.
+// Forward joins each accepted connection to one from dial, until ctx ends.
 func Forward(ctx context.Context, listener net.Listener, dial func() (net.Conn, error)) {
-	limited := limit(listener)
-	defer context.AfterFunc(ctx, func() { limited.Close() })()
+	limited := limitConnections(listener)
+	stop := context.AfterFunc(ctx, func() { limited.Close() })
+	defer stop()
 	for {
-		client, err := limited.accept()
+		client, err := limited.acceptTCP()
 		if err != nil {
 			return
 		}
 		go func() {
 			defer client.Close()
-			if server, err := dial(); err == nil {
-				join(ctx, client.TCPConn, server)
+			server, err := dial()
+			if err != nil {
+				return
 			}
+			join(ctx, client.TCPConn, server)
 		}()
 	}
 }
 
-// join copies both ways and passes half-closes on. Between TCP connections
-// the kernel splices.
+// join copies both ways until both sides are done or ctx ends, and then closes
+// both. Between two TCP connections the kernel splices.
 func join(ctx context.Context, a, b net.Conn) {
-	closeBoth := func() { a.Close(); b.Close() }
-	defer closeBoth()
-	defer context.AfterFunc(ctx, closeBoth)()
-	pump := func(to, from net.Conn) {
-		_, err := io.Copy(to, from)
-		if half, ok := to.(interface{ CloseWrite() error }); ok && err == nil {
-			_ = half.CloseWrite()
-		} else {
-			closeBoth()
-		}
+	closeBoth := func() {
+		a.Close()
+		b.Close()
 	}
-	var back sync.WaitGroup
-	back.Go(func() { pump(a, b) })
-	pump(b, a)
-	back.Wait()
+	defer closeBoth()
+	stop := context.AfterFunc(ctx, closeBoth)
+	defer stop()
+
+	// If one side has merely finished sending, the other may still answer.
+	copyOneWay := func(to, from net.Conn) {
+		_, err := io.Copy(to, from)
+		half, canHalfClose := to.(interface{ CloseWrite() error })
+		if err != nil || !canHalfClose {
+			closeBoth()
+			return
+		}
+		_ = half.CloseWrite()
+	}
+	var reverse sync.WaitGroup
+	reverse.Go(func() { copyOneWay(a, b) })
+	copyOneWay(b, a)
+	reverse.Wait()
 }
 
-// limitedListener bounds the open connections. Unlike netutil's it keeps the
-// TCP connection within reach, for splicing and half-closes.
+// A limitedListener keeps at most MaxConnections open. Unlike netutil's it
+// leaves the TCP connection within reach, for splicing and half-closes.
 type limitedListener struct {
 	net.Listener
-	slots  chan struct{}
-	closed chan struct{}
-	once   sync.Once
+	slots     chan struct{} // holds one element for each open connection
+	closed    chan struct{}
+	closeOnce sync.Once
 }
 
+// A limitedConn frees its listener's slot when it is closed.
 type limitedConn struct {
 	*net.TCPConn
-	release func()
+	freeSlot func()
 }
 
-func limit(listener net.Listener) *limitedListener {
-	return &limitedListener{Listener: listener, slots: make(chan struct{}, MaxConnections), closed: make(chan struct{})}
+func limitConnections(listener net.Listener) *limitedListener {
+	return &limitedListener{
+		Listener: listener,
+		slots:    make(chan struct{}, MaxConnections),
+		closed:   make(chan struct{}),
+	}
 }
 
-func (l *limitedListener) accept() (*limitedConn, error) {
+func (l *limitedListener) acceptTCP() (*limitedConn, error) {
 	select {
 	case l.slots <- struct{}{}:
 	case <-l.closed:
 		return nil, net.ErrClosed
 	}
+	freeSlot := sync.OnceFunc(func() { <-l.slots })
 	conn, err := l.Listener.Accept()
-	tcp, ok := conn.(*net.TCPConn)
-	if !ok {
-		<-l.slots
+	tcp, accepted := conn.(*net.TCPConn)
+	if !accepted {
+		freeSlot()
 		return nil, err
 	}
-	return &limitedConn{tcp, sync.OnceFunc(func() { <-l.slots })}, nil
+	return &limitedConn{TCPConn: tcp, freeSlot: freeSlot}, nil
 }
 
 func (l *limitedListener) Accept() (net.Conn, error) {
-	conn, err := l.accept()
+	conn, err := l.acceptTCP()
 	if err != nil {
 		return nil, err
 	}
@@ -87,27 +103,11 @@ func (l *limitedListener) Accept() (net.Conn, error) {
 }
 
 func (l *limitedListener) Close() error {
-	l.once.Do(func() { close(l.closed) })
+	l.closeOnce.Do(func() { close(l.closed) })
 	return l.Listener.Close()
 }
 
 func (c *limitedConn) Close() error {
-	c.release()
+	c.freeSlot()
 	return c.TCPConn.Close()
 }
-
-// buffers lends copy buffers large enough to keep up with the loopback.
-type buffers struct{}
-
-const bufferSize = 256 << 10
-
-var bufferPool sync.Pool
-
-func (buffers) Get() []byte {
-	if buffer, ok := bufferPool.Get().(*[bufferSize]byte); ok {
-		return buffer[:]
-	}
-	return make([]byte, bufferSize)
-}
-
-func (buffers) Put(buffer []byte) { bufferPool.Put((*[bufferSize]byte)(buffer)) }

@@ -4,23 +4,12 @@ package proxy
 
 import (
 	"bufio"
-	"cmp"
 	"context"
-	"crypto/subtle"
-	"errors"
 	"io"
-	"log"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"time"
-)
-
-// Limits of one listener. Further connections wait.
-const (
-	MaxHeaderBytes = 64 << 10
-	MaxConnections = 512
 )
 
 // User is the name that goes with a proxy's secret.
@@ -28,133 +17,144 @@ const User = "taskr"
 
 // Proxy serves HTTP and CONNECT requests.
 type Proxy struct {
-	Network
-	Rules []Rule
-	// Registries need no rule.
+	Network Network
+	Rules   []Rule
+	// Registries are reached without a rule.
 	Registries Registries
 	// Secret, if set, is the password that every request must give.
-	Secret  string
+	Secret string
+	// Refused is told the HOST:PORT of each destination that the rules do not allow.
 	Refused func(target string)
 }
 
-type routeKey struct{}
+// A proxyServer is a Proxy at work on one listener.
+type proxyServer struct {
+	proxy      *Proxy
+	forward    *httputil.ReverseProxy
+	registries map[*Endpoint]http.HandlerFunc
+	flood      floodDetector
+}
 
 // Serve answers requests until ctx ends.
 func (p *Proxy) Serve(ctx context.Context, listener net.Listener) {
-	transport := newTransport()
+	transport := p.routedTransport()
 	defer transport.CloseIdleConnections()
-	routeOf := func(ctx context.Context) route { r, _ := ctx.Value(routeKey{}).(route); return r }
-	transport.Proxy = func(r *http.Request) (*url.URL, error) { return routeOf(r.Context()).parent, nil }
-	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		if r := routeOf(ctx); r.parent == nil {
-			return p.open(ctx, r)
-		}
-		return p.Dial(ctx, network, address)
+	s := &proxyServer{
+		proxy:      p,
+		forward:    newReverseProxy(transport, func(*httputil.ProxyRequest) {}),
+		registries: map[*Endpoint]http.HandlerFunc{},
 	}
-	forward := reverseProxy(transport, func(*httputil.ProxyRequest) {})
-	var failed flood
-	var registries []http.HandlerFunc
-	for _, e := range p.Registries.endpoints {
-		registries = append(registries, e.handler(ctx, ""))
-	}
-	relay := func(w http.ResponseWriter, r *http.Request) {
-		if defaultPort(r.URL.Scheme) == "" {
-			http.Error(w, "taskr: this is a proxy; ask for an absolute URL", http.StatusBadRequest)
-		} else if i := p.Registries.holding(r.URL); i >= 0 {
-			registries[i](w, r)
-		} else if way, err := p.plan(r.Context(), r.URL.Scheme, destination(r.URL)); err != nil {
-			fail(w, r, err)
-		} else {
-			forward.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), routeKey{}, way)))
-		}
+	for _, endpoint := range p.Registries.endpoints {
+		s.registries[endpoint] = endpoint.handler(ctx, "")
 	}
 	serve(ctx, listener, func(w http.ResponseWriter, r *http.Request) {
-		if p.Secret != "" && !equal(r.Header.Get("Proxy-Authorization"), basic(User, p.Secret)) {
+		switch {
+		case !p.isAuthorized(r):
 			w.Header().Set("Proxy-Authenticate", `Basic realm="taskr"`)
 			w.WriteHeader(http.StatusProxyAuthRequired)
-		} else if r.Method != http.MethodConnect {
-			relay(w, r)
-		} else if origin := p.Registries.at(r.Host); origin != nil {
-			establish(w, func(client *net.TCPConn, ahead *bufio.Reader) {
-				p.Registries.answer(ctx, &greeted{client, ahead}, origin, relay)
-			})
-		} else {
-			p.connect(ctx, w, r, &failed)
+		case r.Method == http.MethodConnect:
+			s.connect(ctx, w, r)
+		default:
+			s.relay(w, r)
 		}
 	})
 }
 
-func (p *Proxy) connect(ctx context.Context, w http.ResponseWriter, r *http.Request, failed *flood) {
-	way, err := p.plan(ctx, "https", r.Host)
-	var server net.Conn
-	if err == nil {
-		server, err = p.open(ctx, way)
+func (p *Proxy) isAuthorized(r *http.Request) bool {
+	return p.Secret == "" || secretsEqual(r.Header.Get("Proxy-Authorization"), basicAuth(User, p.Secret))
+}
+
+// routeKey is the context key under which relay hands a request's route to the transport.
+type routeKey struct{}
+
+// routeOf returns a request's route. Without one it returns a route that leads nowhere.
+func routeOf(ctx context.Context) route {
+	if checked, ok := ctx.Value(routeKey{}).(route); ok {
+		return checked
 	}
+	return route{}
+}
+
+// routedTransport returns a transport that connects only along the route in a
+// request's context, whatever the request's URL says.
+func (p *Proxy) routedTransport() *http.Transport {
+	transport := newTransport()
+	transport.Proxy = func(r *http.Request) (*url.URL, error) { return routeOf(r.Context()).parent, nil }
+	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		checked := routeOf(ctx)
+		if checked.parent != nil {
+			return p.Network.Dial(ctx, network, address) // the address is the parent's
+		}
+		return p.dialRoute(ctx, checked)
+	}
+	return transport
+}
+
+// relay forwards a request for an absolute URL.
+func (s *proxyServer) relay(w http.ResponseWriter, r *http.Request) {
+	if !isHTTP(r.URL) {
+		http.Error(w, "taskr: this is a proxy; ask for an absolute URL", http.StatusBadRequest)
+		return
+	}
+	if endpoint := s.proxy.Registries.endpointFor(r.URL); endpoint != nil {
+		s.registries[endpoint](w, r)
+		return
+	}
+	checked, err := s.proxy.findRoute(r.Context(), r.URL.Scheme, destination(r.URL))
 	if err != nil {
-		if failed.add() {
+		writeError(w, err)
+		return
+	}
+	routed := context.WithValue(r.Context(), routeKey{}, checked)
+	s.forward.ServeHTTP(w, r.WithContext(routed))
+}
+
+// connect answers a CONNECT request.
+func (s *proxyServer) connect(ctx context.Context, w http.ResponseWriter, r *http.Request) {
+	registries := s.proxy.Registries
+	if origin := registries.upstreamAt(r.Host); origin != nil {
+		withTunnel(w, func(client *net.TCPConn, buffered *bufio.Reader) {
+			registries.serveTunnel(ctx, &bufferedConn{Conn: client, reader: buffered}, origin, s.relay)
+		})
+		return
+	}
+	server, err := s.dialTarget(ctx, r.Host)
+	if err != nil {
+		flooded := s.flood.recordFailure()
+		if flooded {
 			panic(http.ErrAbortHandler) // net/http's way to hang up
 		}
-		fail(w, r, err)
+		writeError(w, err)
 		return
 	}
 	defer server.Close()
-	establish(w, func(client *net.TCPConn, ahead *bufio.Reader) {
-		_, _ = io.CopyN(server, ahead, int64(ahead.Buffered()))
+	withTunnel(w, func(client *net.TCPConn, buffered *bufio.Reader) {
+		// Pass on what the client sent ahead. If that fails, so does join.
+		_, _ = io.CopyN(server, buffered, int64(buffered.Buffered()))
 		join(ctx, client, server)
 	})
 }
 
-// establish grants a CONNECT request, and closes the tunnel when use returns.
-func establish(w http.ResponseWriter, use func(client *net.TCPConn, ahead *bufio.Reader)) {
+func (s *proxyServer) dialTarget(ctx context.Context, target string) (net.Conn, error) {
+	checked, err := s.proxy.findRoute(ctx, "https", target)
+	if err != nil {
+		return nil, err
+	}
+	return s.proxy.dialRoute(ctx, checked)
+}
+
+// withTunnel accepts a CONNECT request, and closes the tunnel when use returns.
+// The reader holds what the client has sent beyond its request.
+func withTunnel(w http.ResponseWriter, use func(client *net.TCPConn, buffered *bufio.Reader)) {
 	client, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return
 	}
 	defer client.Close()
-	_, _ = io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n")
+	if _, err := io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
+		return
+	}
 	if limited, ok := client.(*limitedConn); ok {
 		use(limited.TCPConn, buffered.Reader)
 	}
-}
-
-func defaultPort(scheme string) string {
-	return map[string]string{"http": "80", "https": "443"}[scheme]
-}
-
-func destination(u *url.URL) string {
-	return net.JoinHostPort(canonical(u.Hostname()), cmp.Or(u.Port(), defaultPort(u.Scheme)))
-}
-
-func fail(w http.ResponseWriter, _ *http.Request, err error) {
-	status := http.StatusBadGateway
-	if _, refused := errors.AsType[*refusal](err); refused {
-		status = http.StatusForbidden
-	}
-	http.Error(w, err.Error(), status)
-}
-
-func equal(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
-
-func newTransport() *http.Transport {
-	return &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 32, TLSHandshakeTimeout: dialTimeout, ForceAttemptHTTP2: true}
-}
-
-func reverseProxy(transport *http.Transport, rewrite func(*httputil.ProxyRequest)) *httputil.ReverseProxy {
-	return &httputil.ReverseProxy{
-		Transport: transport, Rewrite: rewrite, ErrorHandler: fail,
-		ErrorLog: log.New(io.Discard, "", 0), BufferPool: buffers{},
-	}
-}
-
-func newServer(ctx context.Context, handler http.HandlerFunc) *http.Server {
-	return &http.Server{
-		Handler: handler, MaxHeaderBytes: MaxHeaderBytes, ReadHeaderTimeout: time.Minute,
-		BaseContext: func(net.Listener) context.Context { return ctx }, ErrorLog: log.New(io.Discard, "", 0),
-	}
-}
-
-func serve(ctx context.Context, listener net.Listener, handler http.HandlerFunc) {
-	server := newServer(ctx, handler)
-	defer context.AfterFunc(ctx, func() { server.Close() })()
-	_ = server.Serve(limit(listener))
 }

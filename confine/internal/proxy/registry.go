@@ -9,6 +9,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
@@ -16,46 +17,71 @@ import (
 	"time"
 )
 
-// Registries are endpoints that a proxy serves at their upstreams' own addresses.
+// Registries are endpoints that a proxy serves at their upstreams' own
+// addresses. The proxy ends the client's TLS itself, to add the credential.
 type Registries struct {
 	endpoints   []*Endpoint
 	certificate tls.Certificate
 }
 
-// NewRegistries also returns the DER certificate that clients must trust. It
-// names the upstreams and can sign for no other host, and its key stays in memory.
-func NewRegistries(endpoints []*Endpoint) (Registries, []byte, error) {
+// NewRegistries creates a certificate for the upstreams. It can sign for no
+// other host, and its key stays in memory.
+func NewRegistries(endpoints []*Endpoint) (Registries, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
-		return Registries{}, nil, err
+		return Registries{}, fmt.Errorf("create a key for the private registries: %w", err)
 	}
+	template := certificateTemplate(endpoints)
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return Registries{}, fmt.Errorf("create a certificate for the private registries: %w", err)
+	}
+	// Where one registry lies below another, the inner one's credential applies.
+	longestPathFirst := slices.Clone(endpoints)
+	slices.SortStableFunc(longestPathFirst, func(a, b *Endpoint) int {
+		return cmp.Compare(len(b.Upstream.Path), len(a.Upstream.Path))
+	})
+	return Registries{
+		endpoints:   longestPathFirst,
+		certificate: tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key},
+	}, nil
+}
+
+func certificateTemplate(endpoints []*Endpoint) *x509.Certificate {
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "taskr registries"}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}, BasicConstraintsValid: true,
+		Subject:               pkix.Name{CommonName: "taskr registries"},
+		NotBefore:             time.Now().Add(-time.Hour),
+		NotAfter:              time.Now().AddDate(1, 0, 0),
+		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		BasicConstraintsValid: true,
 	}
 	for _, e := range endpoints {
-		if ip := net.ParseIP(e.Upstream.Hostname()); ip != nil {
+		name := e.Upstream.Hostname()
+		if ip := net.ParseIP(name); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)
-			template.DNSNames = append(template.DNSNames, "localhost") // which npm checks for in a tunnel to an address
-		} else {
-			template.DNSNames = append(template.DNSNames, e.Upstream.Hostname())
+			name = "localhost" // which npm checks for in a tunnel to an address
+		}
+		template.DNSNames = append(template.DNSNames, name)
+	}
+	return template
+}
+
+// Certificate returns the certificate that clients must trust, in DER form.
+func (r Registries) Certificate() []byte { return r.certificate.Certificate[0] }
+
+// endpointFor returns the registry that a URL lies in, or nil.
+func (r Registries) endpointFor(u *url.URL) *Endpoint {
+	for _, e := range r.endpoints {
+		sameOrigin := e.Upstream.Scheme == u.Scheme && destination(e.Upstream) == destination(u)
+		if sameOrigin && e.containsPath(u.Path) {
+			return e
 		}
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	// Where one registry lies below another, the inner one's credential applies.
-	endpoints = slices.SortedStableFunc(slices.Values(endpoints), func(a, b *Endpoint) int { return cmp.Compare(len(b.Upstream.Path), len(a.Upstream.Path)) })
-	return Registries{endpoints, tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}}, der, err
+	return nil
 }
 
-// holding returns the index of the registry that an address lies in, or -1.
-func (r Registries) holding(u *url.URL) int {
-	return slices.IndexFunc(r.endpoints, func(e *Endpoint) bool {
-		return e.Upstream.Scheme == u.Scheme && destination(e.Upstream) == destination(u) && e.contains(u.Path)
-	})
-}
-
-// at returns the address of a registry on the host and port that a tunnel asks for, or nil.
-func (r Registries) at(target string) *url.URL {
+// upstreamAt returns the URL of a registry at the HOST:PORT that a tunnel asks for, or nil.
+func (r Registries) upstreamAt(target string) *url.URL {
 	for _, e := range r.endpoints {
 		if destination(e.Upstream) == destination(&url.URL{Host: target}) {
 			return e.Upstream
@@ -64,15 +90,18 @@ func (r Registries) at(target string) *url.URL {
 	return nil
 }
 
-// answer ends a tunnel here, and gives relay each request in it as one for origin.
-func (r Registries) answer(ctx context.Context, client net.Conn, origin *url.URL, relay http.HandlerFunc) {
+// serveTunnel plays the server at the far end of a tunnel. It passes each request
+// in the tunnel to relay, addressed to origin, until the client is done.
+func (r Registries) serveTunnel(ctx context.Context, client net.Conn, origin *url.URL, relay http.HandlerFunc) {
 	if origin.Scheme == "https" {
 		client = tls.Server(client, &tls.Config{Certificates: []tls.Certificate{r.certificate}})
 	}
 	ctx, done := context.WithCancel(ctx)
 	defer done()
 	server := newServer(ctx, func(w http.ResponseWriter, request *http.Request) {
-		request.URL.Scheme, request.URL.Host, request.Host = origin.Scheme, origin.Host, origin.Host
+		request.URL.Scheme = origin.Scheme
+		request.URL.Host = origin.Host
+		request.Host = origin.Host
 		relay(w, request)
 	})
 	server.ConnState = func(_ net.Conn, state http.ConnState) {
@@ -80,23 +109,24 @@ func (r Registries) answer(ctx context.Context, client net.Conn, origin *url.URL
 			done()
 		}
 	}
-	_ = server.Serve(&single{Conn: client})
+	// Serve fails at its second Accept, while the connection is still being served.
+	_ = server.Serve(&oneConnListener{conn: client})
 	<-ctx.Done()
 }
 
-// single is a listener with one connection, which outlives it.
-type single struct {
-	net.Conn
-	taken bool
+// A oneConnListener yields one connection. Closing it leaves that connection open.
+type oneConnListener struct {
+	conn     net.Conn
+	accepted bool
 }
 
-func (s *single) Accept() (net.Conn, error) {
-	if s.taken {
+func (l *oneConnListener) Accept() (net.Conn, error) {
+	if l.accepted {
 		return nil, net.ErrClosed
 	}
-	s.taken = true
-	return s.Conn, nil
+	l.accepted = true
+	return l.conn, nil
 }
 
-func (s *single) Addr() net.Addr { return s.LocalAddr() }
-func (s *single) Close() error   { return nil }
+func (l *oneConnListener) Addr() net.Addr { return l.conn.LocalAddr() }
+func (l *oneConnListener) Close() error   { return nil }

@@ -14,16 +14,22 @@ func LookPath(name string, env []string) (string, error) {
 		return name, nil
 	}
 	for _, variable := range env {
-		path, ok := strings.CutPrefix(variable, "PATH=")
-		if !ok {
+		path, isPath := strings.CutPrefix(variable, "PATH=")
+		if !isPath {
 			continue
 		}
 		for _, dir := range filepath.SplitList(path) {
 			program := filepath.Join(dir, name)
-			if info, err := os.Stat(program); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			if IsExecutable(program) {
 				return program, nil
 			}
 		}
 	}
 	return "", unix.ENOENT
+}
+
+// IsExecutable reports whether path leads to a regular file with an execute bit.
+func IsExecutable(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }

@@ -1,28 +1,25 @@
 package stage
 
 import (
-	"errors"
 	"fmt"
+	"os"
 
 	"golang.org/x/sys/unix"
 )
 
-var loopback = [4]byte{127, 0, 0, 1}
+var (
+	loopback4 = [4]byte{127, 0, 0, 1}
+	loopback6 = [16]byte{15: 1}
+)
 
-// openNetwork raises the private loopback and hands the host its listeners on it.
-func (r *runner) openNetwork() error {
+// openNetwork brings the private loopback up, and sends the host a listener
+// for each port. The host accepts on those from outside the namespace.
+func openNetwork(ports []int) error {
 	if err := raiseLoopback(); err != nil {
 		return fmt.Errorf("raise the loopback: %w", err)
 	}
-	for _, port := range r.Listen {
-		fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-		if err == nil {
-			err = errors.Join(unix.Bind(fd, &unix.SockaddrInet4{Port: port, Addr: loopback}), unix.Listen(fd, unix.SOMAXCONN))
-		}
-		if err == nil {
-			err = control.Send(Message{Kind: Listener, Number: port, FD: fd})
-		}
-		if err != nil {
+	for _, port := range ports {
+		if err := sendListener(port); err != nil {
 			return fmt.Errorf("listen on port %d: %w", port, err)
 		}
 	}
@@ -33,7 +30,7 @@ func (r *runner) openNetwork() error {
 func raiseLoopback() error {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return err
+		return os.NewSyscallError("socket", err)
 	}
 	defer unix.Close(fd)
 	request, err := unix.NewIfreq("lo")
@@ -44,29 +41,45 @@ func raiseLoopback() error {
 	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
 }
 
-// serveDials connects the host to published ports.
+func sendListener(port int) error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return os.NewSyscallError("socket", err)
+	}
+	if err := unix.Bind(fd, &unix.SockaddrInet4{Port: port, Addr: loopback4}); err != nil {
+		return os.NewSyscallError("bind", err)
+	}
+	if err := unix.Listen(fd, unix.SOMAXCONN); err != nil {
+		return os.NewSyscallError("listen", err)
+	}
+	return control.Send(Message{Kind: Listener, Number: port, FD: fd})
+}
+
+// serveDials connects to published ports for the host, which cannot reach the
+// private loopback itself.
 func serveDials(requests Channel) {
 	for {
-		m, err := requests.Receive()
+		request, err := requests.Receive()
 		if err != nil {
 			return
 		}
-		fd := connect(unix.AF_INET, &unix.SockaddrInet4{Port: m.Number, Addr: loopback})
-		if fd == 0 { // Node binds "localhost" to ::1 alone
-			fd = connect(unix.AF_INET6, &unix.SockaddrInet6{Port: m.Number, Addr: [16]byte{15: 1}})
+		fd := connect(unix.AF_INET, &unix.SockaddrInet4{Port: request.Number, Addr: loopback4})
+		if fd == NoFD { // Node binds "localhost" to ::1 alone
+			fd = connect(unix.AF_INET6, &unix.SockaddrInet6{Port: request.Number, Addr: loopback6})
 		}
-		_ = requests.Send(Message{Kind: Connected, FD: fd})
+		_ = requests.Send(Message{Kind: Connected, FD: fd}) // if the host is gone, the next Receive says so
 	}
 }
 
+// connect returns a connected socket, or NoFD.
 func connect(family int, address unix.Sockaddr) int {
 	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return 0
+		return NoFD
 	}
-	if unix.Connect(fd, address) != nil {
+	if err := unix.Connect(fd, address); err != nil {
 		unix.Close(fd)
-		return 0
+		return NoFD
 	}
 	return fd
 }

@@ -3,6 +3,7 @@ package stage
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,76 +13,114 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// reap starts the runner and outlives it. It is outside the Landlock domain,
-// so nothing confined can signal it, and every orphan becomes its child.
-// Its one argument is the run's temporary directory.
-func reap() error {
-	defer RemoveAll(os.Args[1]) //nolint:errcheck // nobody is left to tell
+// reaperMain starts the runner, and kills whatever is left once the runner or
+// the host has ended. Last it removes the run's temporary directory.
+//
+// The reaper is outside the Landlock domain, so nothing confined can signal it.
+// As a subreaper it becomes the parent of every orphan in the sandbox.
+func reaperMain(tempDir string) error {
+	defer RemoveAll(tempDir) //nolint:errcheck // nobody is left to tell
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return err
+		return fmt.Errorf("become a subreaper: %w", err)
 	}
 	pidfd := -1
-	_, err := syscall.ForkExec("/proc/self/exe", []string{RunnerName}, &syscall.ProcAttr{
-		Env: os.Environ(), Files: []uintptr{0, 1, 2, controlFD, specFD},
-		Sys: &syscall.SysProcAttr{Setsid: true, PidFD: &pidfd},
-	})
-	if err != nil {
-		return err
+	attr := &syscall.ProcAttr{
+		Env:   os.Environ(),
+		Files: []uintptr{0, 1, 2, controlFD, specFD},
+		Sys:   &syscall.SysProcAttr{Setsid: true, PidFD: &pidfd},
 	}
-	watched := []unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}, {Fd: controlFD, Events: unix.POLLRDHUP}}
-	for {
-		const sweepMillis = 200
-		if n, _ := unix.Poll(watched, sweepMillis); n > 0 {
-			break
-		}
-		collect()
+	if _, err := syscall.ForkExec("/proc/self/exe", []string{RunnerName}, attr); err != nil {
+		return fmt.Errorf("start the runner: %w", err)
 	}
-	for collect() {
-		if killChildren() {
-			_, _ = unix.Wait4(-1, nil, 0, nil)
-		}
-	}
+	awaitRunnerOrHangup(pidfd)
+	killDescendants()
 	return nil
 }
 
-// collect reaps the children that have ended, and reports whether any remain.
-func collect() bool {
+// awaitRunnerOrHangup returns when the runner exits or the host hangs up.
+// Meanwhile it reaps orphans, so that they do not pile up as zombies.
+func awaitRunnerOrHangup(runnerPidfd int) {
+	const reapEveryMillis = 200
+	watched := []unix.PollFd{
+		{Fd: int32(runnerPidfd), Events: unix.POLLIN},
+		{Fd: controlFD, Events: unix.POLLRDHUP},
+	}
 	for {
-		if pid, err := unix.Wait4(-1, nil, unix.WNOHANG, nil); pid <= 0 {
+		ready, err := unix.Poll(watched, reapEveryMillis)
+		if err == nil && ready > 0 {
+			return
+		}
+		reapEnded()
+	}
+}
+
+// killDescendants kills one generation after another: the children of a killed
+// process become the reaper's own.
+func killDescendants() {
+	for {
+		childrenRemain := reapEnded()
+		if !childrenRemain {
+			return
+		}
+		killed := killChildren()
+		if killed > 0 {
+			_, _ = unix.Wait4(-1, nil, 0, nil) // sleep until one of them has ended
+		}
+	}
+}
+
+// reapEnded reaps the children that have ended.
+func reapEnded() (childrenRemain bool) {
+	for {
+		pid, err := unix.Wait4(-1, nil, unix.WNOHANG, nil)
+		if pid <= 0 {
 			return !errors.Is(err, unix.ECHILD)
 		}
 	}
 }
 
-// killChildren is safe from pid reuse, since a child keeps its id until it is reaped.
-func killChildren() (found bool) {
-	entries, _ := os.ReadDir("/proc")
+// killChildren kills each child and the process group that it leads. This is
+// safe from pid reuse, since a child keeps its id until it is reaped.
+func killChildren() (killed int) {
+	entries, _ := os.ReadDir("/proc") // the caller tries again while children remain
 	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil && Parent(pid) == os.Getpid() {
-			_ = unix.Kill(-pid, unix.SIGKILL)
-			_ = unix.Kill(pid, unix.SIGKILL)
-			found = true
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil || Parent(pid) != os.Getpid() {
+			continue
 		}
+		_ = unix.Kill(-pid, unix.SIGKILL)
+		_ = unix.Kill(pid, unix.SIGKILL)
+		killed++
 	}
-	return found
+	return killed
 }
 
-// Parent returns the parent of a process or thread, or 0.
+// Parent returns the parent of a process or thread, or 0 if that is unknown.
 func Parent(pid int) int {
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	stat, err := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), "stat"))
+	if err != nil {
+		return 0
+	}
+	// The line is "PID (NAME) STATE PARENT ...", and NAME may hold any character.
+	afterName := stat[bytes.LastIndexByte(stat, ')')+1:]
+	fields := bytes.Fields(afterName)
 	if len(fields) < 2 {
 		return 0
 	}
-	parent, _ := strconv.Atoi(string(fields[1]))
+	parent, err := strconv.Atoi(string(fields[1]))
+	if err != nil {
+		return 0
+	}
 	return parent
 }
 
-// RemoveAll removes a tree that nothing writes any more, whatever its modes.
+// RemoveAll removes a tree even if it holds read-only directories, as Go's
+// module cache does. Nothing may be writing to the tree any more.
 func RemoveAll(path string) error {
-	if os.RemoveAll(path) == nil {
+	if err := os.RemoveAll(path); err == nil {
 		return nil
 	}
+	// Whatever fails here makes the second attempt fail, which reports it.
 	_ = filepath.WalkDir(path, func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
 			_ = os.Chmod(name, 0o700)

@@ -1,7 +1,6 @@
 package stage
 
 import (
-	"errors"
 	"fmt"
 	"unsafe"
 
@@ -13,44 +12,86 @@ import (
 	"github.com/taskr-dev/taskr/confine/internal/filter"
 )
 
-// abiUDP is the Landlock ABI that has rules for UDP as well as for unix sockets.
+// abiUDP is the first Landlock ABI that has rules for UDP as well as for unix sockets.
 const abiUDP = 10
 
 // restrict confines the calling thread, and so every process that it starts.
-func (r *runner) restrict() error {
-	ruleset, _, err := r.config().NewRulesetFD(r.rules()...)
+// The order matters: Landlock and seccomp both need no_new_privs.
+func restrict(spec *Spec) error {
+	ruleset, _, err := landlockConfig(spec).NewRulesetFD(landlockRules(spec)...)
 	if err != nil {
-		return err
+		return fmt.Errorf("build the Landlock rules: %w", err)
 	}
 	defer unix.Close(ruleset)
-	// The other threads stay outside the Landlock domain: nothing inside may trace them.
-	err = errors.Join(dropCapabilities(), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
-	if err != nil {
+	if err := dropPrivileges(); err != nil {
 		return fmt.Errorf("drop privileges: %w", err)
 	}
 	if err := ll.LandlockRestrictSelf(ruleset, 0); err != nil {
 		return fmt.Errorf("enforce the Landlock rules: %w", err)
 	}
-	if r.Namespaces {
-		_, err = filter.Install(filter.Full)
-		return err
+	return installSeccomp(spec)
+}
+
+func dropPrivileges() error {
+	if err := dropCapabilities(); err != nil {
+		return fmt.Errorf("clear the capabilities: %w", err)
 	}
-	kind := filter.Brokered
-	if r.ABI >= abiUDP {
-		kind = filter.BrokeredDatagram
+	// The runner's other threads stay outside the Landlock domain, so nothing
+	// inside may trace this process.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return fmt.Errorf("forbid tracing: %w", err)
 	}
-	listener, err := filter.Install(kind)
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("set no_new_privs: %w", err)
+	}
+	return nil
+}
+
+// The arguments of capset. They are global so that their addresses stay valid
+// while every thread reads them.
+var (
+	capHeader      = unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	noCapabilities [2]unix.CapUserData
+)
+
+// dropCapabilities empties the capability sets of all threads. With
+// no_new_privs an execution cannot fill them again, not even as root.
+func dropCapabilities() error {
+	_, _, errno := psx.Syscall3(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&capHeader)), uintptr(unsafe.Pointer(&noCapabilities)), 0)
+	if errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// installSeccomp filters the calling thread. Without namespaces it also sends
+// the host the descriptor on which the broker answers system calls.
+func installSeccomp(spec *Spec) error {
+	if spec.Namespaces {
+		return filter.InstallFull()
+	}
+	program := filter.Brokered
+	if spec.ABI >= abiUDP {
+		program = filter.BrokeredDatagram
+	}
+	listener, err := filter.InstallBrokered(program)
 	if err != nil {
 		return err
 	}
 	return control.Send(Message{Kind: Notifier, FD: listener})
 }
 
-func (r *runner) config() landlock.Config {
-	known := []landlock.Config{landlock.V3, landlock.V4, landlock.V5, landlock.V6, landlock.V7, landlock.V8, landlock.V9, landlock.V10}
-	config := known[min(r.ABI-3, len(known)-1)]
-	if r.Namespaces {
-		config.HandledAccessNet = 0 // the loopback is private, and there is no other interface
+// landlockConfig says which kinds of access Landlock denies unless a rule allows them.
+func landlockConfig(spec *Spec) landlock.Config {
+	const oldestABI = 3
+	byABI := []landlock.Config{
+		landlock.V3, landlock.V4, landlock.V5, landlock.V6,
+		landlock.V7, landlock.V8, landlock.V9, landlock.V10,
+	}
+	config := byABI[min(spec.ABI-oldestABI, len(byABI)-1)]
+	if spec.Namespaces {
+		// The loopback is private, and there is no other interface.
+		config.HandledAccessNet = 0
 	} else {
 		// A bound port is harmless until the broker is asked to listen on it.
 		config.HandledAccessNet &^= ll.AccessNetBindTCP
@@ -58,52 +99,48 @@ func (r *runner) config() landlock.Config {
 	return config
 }
 
-func (r *runner) rules() []landlock.Rule {
+func landlockRules(spec *Spec) []landlock.Rule {
 	var rules []landlock.Rule
-	for _, rule := range r.Rules {
+	for _, rule := range spec.Rules {
 		var stat unix.Stat_t
-		if unix.Stat(rule.Path, &stat) != nil {
+		if err := unix.Stat(rule.Path, &stat); err != nil {
 			continue
 		}
-		rules = append(rules, pathRule(rule, stat.Mode&unix.S_IFMT == unix.S_IFDIR))
+		switch {
+		case rule.Access == Device:
+			rules = append(rules, landlock.RWFiles(rule.Path).WithIoctlDev())
+		case stat.Mode&unix.S_IFMT == unix.S_IFDIR:
+			rules = append(rules, directoryRule(rule))
+		default:
+			rules = append(rules, fileRule(rule))
+		}
 	}
-	if !r.Namespaces && r.ABI >= abiUDP {
+	if !spec.Namespaces && spec.ABI >= abiUDP {
 		rules = append(rules, landlock.BindUDP(0)) // Gradle will not start without a UDP socket
 	}
 	return rules
 }
 
-func pathRule(rule Rule, isDir bool) landlock.Rule {
-	switch {
-	case rule.Access == List && isDir:
+func directoryRule(rule Rule) landlock.Rule {
+	switch rule.Access {
+	case List:
 		return landlock.PathAccess(ll.AccessFSReadDir, rule.Path)
-	case rule.Access == Read && isDir:
+	case Read:
 		return landlock.RODirs(rule.Path)
-	case rule.Access == List:
-		return landlock.CompositeRule()
-	case rule.Access == Read:
-		return landlock.ROFiles(rule.Path)
-	case rule.Access == Device:
-		return landlock.RWFiles(rule.Path).WithIoctlDev()
-	case !isDir:
-		return landlock.RWFiles(rule.Path)
-	case rule.Access == Own:
+	case Own:
 		return landlock.RWDirs(rule.Path).WithRefer().WithResolveUnix()
+	default:
+		return landlock.RWDirs(rule.Path).WithRefer()
 	}
-	return landlock.RWDirs(rule.Path).WithRefer()
 }
 
-// dropCapabilities empties the sets of all threads. With no_new_privs an
-// execution cannot fill them again, not even as root.
-func dropCapabilities() error {
-	if _, _, errno := psx.Syscall3(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&capHeader)), uintptr(unsafe.Pointer(&noCapabilities)), 0); errno != 0 {
-		return errno
+func fileRule(rule Rule) landlock.Rule {
+	switch rule.Access {
+	case List:
+		return landlock.CompositeRule() // a file has nothing to list, so this allows nothing
+	case Read:
+		return landlock.ROFiles(rule.Path)
+	default:
+		return landlock.RWFiles(rule.Path)
 	}
-	return nil
 }
-
-// Global, so that the addresses stay valid while every thread reads them.
-var (
-	capHeader      = unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	noCapabilities [2]unix.CapUserData
-)

@@ -6,15 +6,19 @@ import (
 	"math"
 	"os"
 	"os/signal"
+	"strconv"
 	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
+// control is the runner's and the reaper's end of the channel to the host.
 const control = Channel(controlFD)
 
-// Package initialisation runs on a locked thread, which is the one that restricts itself.
+// init takes the process over if it was started as the runner or the reaper.
+// Package initialisation runs on a locked thread, so the thread that restricts
+// itself is also the one that starts the command.
 func init() {
 	if len(os.Args) == 0 {
 		return
@@ -22,78 +26,102 @@ func init() {
 	var err error
 	switch os.Args[0] {
 	case RunnerName:
-		err = run()
+		err = runnerMain()
 	case ReaperName:
-		err = reap()
+		err = reaperMain(os.Args[1])
 	default:
 		return
 	}
 	if err != nil {
-		var errno unix.Errno
-		errors.As(err, &errno)
-		_ = control.Send(Message{Kind: SetupFailed, Number: int(errno), Text: err.Error()})
+		_ = control.Send(Message{Kind: SetupFailed, Number: errnoOf(err), Text: err.Error()})
 	}
 	syscall.Exit(0)
 }
 
-type runner struct {
-	*Spec
-	stdio   []uintptr
-	command atomic.Int64 // its pid, once started
+// errnoOf returns the errno that err wraps, or 0.
+func errnoOf(err error) int {
+	if errno, ok := errors.AsType[unix.Errno](err); ok {
+		return int(errno)
+	}
+	return 0
 }
 
-func run() error {
+// FDPath returns the path under which this process can open one of its descriptors again.
+func FDPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+// A runner builds one sandbox and runs the services and the command in it.
+type runner struct {
+	spec       *Spec
+	stdio      []uintptr    // the command's stdin, stdout and stderr
+	commandPID atomic.Int64 // 0 until the command has started
+}
+
+// runnerMain is the whole life of the runner. No program is started until
+// every restriction is in force.
+func runnerMain() error {
 	spec, err := readSpec()
 	if err != nil {
 		return err
 	}
-	r := &runner{Spec: spec, stdio: []uintptr{0, 1, 2}}
+	r := &runner{spec: spec, stdio: []uintptr{0, 1, 2}}
 	if err := unix.CloseRange(controlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return fmt.Errorf("close inherited descriptors: %w", err)
 	}
-	go r.obey()
-	if r.Namespaces {
-		if err := errors.Join(r.buildRoot(), r.openNetwork()); err != nil {
+	go r.forwardSignals()
+	if spec.Namespaces {
+		if err := buildRoot(spec.Mounts); err != nil {
+			return err
+		}
+		if err := openNetwork(spec.Listen); err != nil {
 			return err
 		}
 	}
-	if r.Terminal != nil {
+	if spec.Terminal != nil {
 		if err := r.openTerminal(); err != nil {
 			return fmt.Errorf("open a terminal: %w", err)
 		}
 	}
-	if err := r.restrict(); err != nil {
+	if err := restrict(spec); err != nil {
 		return err
 	}
-	if failure := r.startServices(); failure != nil {
-		return control.Send(*failure)
+	for i, service := range spec.Services {
+		logTail, err := r.startService(service)
+		if err != nil {
+			return control.Send(Message{Kind: ServiceFailed, Number: i, Text: err.Error() + "\n" + logTail})
+		}
 	}
-	return r.supervise()
+	return r.runCommand()
 }
 
-// obey passes the host's signals on, and ends the sandbox when the host is gone.
-func (r *runner) obey() {
-	// A `kill 1` or `kill $PPID` from inside must not take the command's status with it.
+// forwardSignals passes the host's signals on to the command. When the host
+// hangs up it exits, which ends the sandbox.
+func (r *runner) forwardSignals() {
+	// Catch and drop these, so that a `kill 1` or `kill $PPID` from inside does
+	// not end the runner before it has reported the command's status.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
 	for {
-		m, err := control.Receive()
+		message, err := control.Receive()
 		if err != nil {
 			syscall.Exit(0)
 		}
-		if pid := int(r.command.Load()); pid != 0 {
-			_ = unix.Kill(-pid, unix.Signal(m.Number))
+		if pid := int(r.commandPID.Load()); pid != 0 {
+			_ = unix.Kill(-pid, unix.Signal(message.Number)) // the command may just have ended
 		}
 	}
 }
 
-func (r *runner) supervise() error {
-	pid, err := r.spawn(r.Args, r.Env, r.stdio, r.Terminal != nil)
+// runCommand starts the command and reports on it until it has ended.
+func (r *runner) runCommand() error {
+	pid, err := r.spawn(process{
+		args:       r.spec.Args,
+		env:        r.spec.Env,
+		stdio:      r.stdio,
+		foreground: r.spec.Terminal != nil,
+	})
 	if err != nil {
-		var errno unix.Errno
-		errors.As(err, &errno)
-		return control.Send(Message{Kind: ProgramFailed, Number: int(errno)})
+		return control.Send(Message{Kind: ProgramFailed, Number: errnoOf(err)})
 	}
-	r.command.Store(int64(pid))
+	r.commandPID.Store(int64(pid))
 	if err := control.Send(Message{Kind: Started}); err != nil {
 		return err
 	}
@@ -101,55 +129,77 @@ func (r *runner) supervise() error {
 		var status unix.WaitStatus
 		child, err := unix.Wait4(-1, &status, unix.WUNTRACED, nil)
 		switch {
-		case errors.Is(err, unix.EINTR) || err == nil && child != pid:
+		case errors.Is(err, unix.EINTR):
+			continue
 		case err != nil:
-			return err
+			return fmt.Errorf("wait for the command: %w", err)
+		case child != pid:
+			continue // a service or an orphan
 		case status.Stopped():
 			_ = control.Send(Message{Kind: Stopped})
 		case status.Signaled():
-			return control.Send(Message{Kind: Exited, Number: 128 + int(status.Signal())})
+			return control.Send(Message{Kind: Exited, Number: SignalStatus(status.Signal())})
 		default:
 			return control.Send(Message{Kind: Exited, Number: status.ExitStatus()})
 		}
 	}
 }
 
-// spawn starts a process group. It must be called on the restricted thread.
-func (r *runner) spawn(args, env []string, stdio []uintptr, foreground bool) (int, error) {
-	program, err := LookPath(args[0], env)
+// SignalStatus returns the status that a shell gives a command that a signal ended.
+func SignalStatus(number unix.Signal) int { return 128 + int(number) }
+
+// A process is a program for the runner to start.
+type process struct {
+	args       []string
+	env        []string
+	stdio      []uintptr
+	foreground bool // make it the foreground job of the terminal that is its stdin
+}
+
+// spawn starts a process in a group of its own. It must be called on the restricted thread.
+func (r *runner) spawn(p process) (pid int, err error) {
+	program, err := LookPath(p.args[0], p.env)
 	if err != nil {
 		return 0, err
 	}
 	attr := &syscall.ProcAttr{
-		Dir: r.Dir, Env: env, Files: stdio,
-		Sys: &syscall.SysProcAttr{Setpgid: true, Foreground: foreground, Ctty: int(stdio[0])},
+		Dir:   r.spec.Dir,
+		Env:   p.env,
+		Files: p.stdio,
+		Sys:   &syscall.SysProcAttr{Setpgid: true, Foreground: p.foreground, Ctty: int(p.stdio[0])},
 	}
-	pid, err := syscall.ForkExec(program, args, attr)
-	if errors.Is(err, unix.ENOEXEC) { // a script without a #! line, as execvp runs it
-		return syscall.ForkExec("/bin/sh", append([]string{"sh", program}, args[1:]...), attr)
+	pid, err = syscall.ForkExec(program, p.args, attr)
+	if errors.Is(err, unix.ENOEXEC) {
+		// Run a script without a #! line in the shell, as execvp does.
+		shellArgs := append([]string{"sh", program}, p.args[1:]...)
+		return syscall.ForkExec("/bin/sh", shellArgs, attr)
 	}
 	return pid, err
 }
 
-// openTerminal makes the runner the session leader of a new pty. The command
-// is then a job below it, which is what lets Ctrl-Z stop it.
+// openTerminal makes the runner the session leader of a new pty, and sends the
+// host its master. The command is then a job below the runner, which is what
+// lets Ctrl-Z stop it.
 func (r *runner) openTerminal() error {
-	master, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
+	master, err := unix.Open("/dev/ptmx", flags, 0)
 	if err != nil {
-		return err
+		return fmt.Errorf("open /dev/ptmx: %w", err)
 	}
 	if err := unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0); err != nil {
-		return err
+		return fmt.Errorf("unlock the pty: %w", err)
 	}
-	slave, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC)
+	slave, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, flags)
 	if errno != 0 {
-		return errno
+		return fmt.Errorf("open the pty's slave: %w", errno)
 	}
-	err = errors.Join(unix.IoctlSetWinsize(master, unix.TIOCSWINSZ, r.Terminal), unix.IoctlSetInt(int(slave), unix.TIOCSCTTY, 0))
-	if err != nil {
-		return err
+	if err := unix.IoctlSetWinsize(master, unix.TIOCSWINSZ, r.spec.Terminal); err != nil {
+		return fmt.Errorf("set the pty's size: %w", err)
+	}
+	if err := unix.IoctlSetInt(int(slave), unix.TIOCSCTTY, 0); err != nil {
+		return fmt.Errorf("make the pty the controlling terminal: %w", err)
 	}
 	r.stdio = []uintptr{slave, slave, slave}
-	r.Rules = append(r.Rules, Rule{fmt.Sprint("/proc/self/fd/", slave), Device})
+	r.spec.Rules = append(r.spec.Rules, Rule{Path: FDPath(int(slave)), Access: Device})
 	return control.Send(Message{Kind: Master, FD: master})
 }

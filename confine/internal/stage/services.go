@@ -10,69 +10,80 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// startServices starts the services in order, each once the one before is ready.
-func (r *runner) startServices() *Message {
-	for i, service := range r.Services {
-		if log, err := r.startService(service); err != nil {
-			return &Message{Kind: ServiceFailed, Number: i, Text: err.Error() + "\n" + log}
-		}
+// startService starts a service and waits until it is ready. If it never is,
+// startService also returns the end of its log.
+func (r *runner) startService(s Service) (logTail string, err error) {
+	if err := os.Mkdir(s.DataDir, 0o700); err != nil {
+		return "", fmt.Errorf("create its data directory: %w", err)
 	}
-	return nil
-}
-
-func (r *runner) startService(s Service) (tail string, err error) {
-	if err := os.Mkdir(s.Data, 0o700); err != nil {
-		return "", err
-	}
-	log, err := os.OpenFile(s.Data+".log", os.O_RDWR|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600)
+	log, err := os.OpenFile(s.DataDir+".log", os.O_RDWR|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("create its log: %w", err)
 	}
 	defer log.Close()
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("open its input: %w", err)
 	}
 	defer null.Close()
-	pid, err := r.spawn(s.Args, s.Env, []uintptr{null.Fd(), log.Fd(), log.Fd()}, false)
+
+	pid, err := r.spawn(process{args: s.Args, env: s.Env, stdio: []uintptr{null.Fd(), log.Fd(), log.Fd()}})
 	if err != nil {
 		return "", fmt.Errorf("cannot run %s: %w", s.Args[0], err)
 	}
-	if err = r.awaitReady(s, pid, null.Fd()); err == nil {
-		return "", nil
+	if err := r.awaitReady(s, pid, null.Fd()); err != nil {
+		return tail(log), err
 	}
+	return "", nil
+}
+
+// tail returns as much of the end of a log as can be read.
+func tail(log *os.File) string {
 	const keep = 4 << 10
-	size, _ := log.Seek(0, io.SeekEnd)
-	text, _ := io.ReadAll(io.NewSectionReader(log, max(0, size-keep), keep))
-	return string(text), err
+	size, err := log.Seek(0, io.SeekEnd)
+	if err != nil {
+		return ""
+	}
+	text, _ := io.ReadAll(io.NewSectionReader(log, max(0, size-keep), keep)) // a part is better than none
+	return string(text)
 }
 
 // awaitReady repeats the readiness command until it succeeds. A service that
-// exits with 0 may have left a daemon behind, so only a failure ends the wait.
-func (r *runner) awaitReady(s Service, service int, null uintptr) error {
+// exits with 0 may have left a daemon behind, so only its failure ends the wait.
+func (r *runner) awaitReady(s Service, servicePID int, null uintptr) error {
 	if len(s.Ready) == 0 {
 		return nil
 	}
-	probe, start := 0, time.Now()
+	probe := process{args: s.Ready, env: s.Env, stdio: []uintptr{null, null, null}}
+	probePID := 0 // while no probe is running
+	start := time.Now()
 	for time.Since(start) < s.Timeout {
-		if probe == 0 {
-			var err error
-			if probe, err = r.spawn(s.Ready, s.Env, []uintptr{null, null, null}, false); err != nil {
+		if probePID == 0 {
+			pid, err := r.spawn(probe)
+			if err != nil {
 				return fmt.Errorf("cannot run %s: %w", s.Ready[0], err)
 			}
+			probePID = pid
 		}
 		var status unix.WaitStatus
-		switch child, _ := unix.Wait4(-1, &status, unix.WNOHANG, nil); {
-		case child == service && status.ExitStatus() != 0:
-			return errors.New("it ended before it was ready")
-		case child == probe && status.ExitStatus() == 0:
-			return nil
-		case child == probe:
-			probe = 0
-			time.Sleep(min(10*time.Millisecond+time.Since(start)/20, 250*time.Millisecond))
-		case child <= 0:
+		child, err := unix.Wait4(-1, &status, unix.WNOHANG, nil)
+		switch {
+		case err != nil || child == 0: // nothing has ended yet
 			time.Sleep(2 * time.Millisecond)
+		case child == servicePID && status.ExitStatus() != 0:
+			return errors.New("it ended before it was ready")
+		case child == probePID && status.ExitStatus() == 0:
+			return nil
+		case child == probePID:
+			probePID = 0
+			time.Sleep(probeInterval(time.Since(start)))
 		}
 	}
 	return fmt.Errorf("it was not ready within %s", s.Timeout)
+}
+
+// probeInterval grows with the wait, so that a quick service is noticed at once
+// and a slow one is not flooded with probes.
+func probeInterval(waited time.Duration) time.Duration {
+	return min(10*time.Millisecond+waited/20, 250*time.Millisecond)
 }

@@ -2,13 +2,16 @@
 //
 // The host executes its own binary again under a name that this package's init
 // recognises. That process, the runner, builds the sandbox, starts the services
-// and the command from one restricted thread, and reports over a socket. With
-// namespaces it is pid 1, so its exit ends everything. Without them a reaper
-// process stands between host and runner and does the same.
+// and the command from one restricted thread, and reports over a socket.
+//
+// With namespaces the runner is pid 1, so the kernel kills every process in the
+// sandbox when it exits. Without them a second process, the reaper, stands
+// between host and runner and does that killing.
 package stage
 
 import (
 	"encoding/gob"
+	"fmt"
 	"io"
 	"os"
 	"time"
@@ -16,32 +19,39 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The names under which the binary becomes a stage.
+// The values of argv[0] under which the binary becomes the runner or the reaper.
 const (
 	RunnerName = "taskr-sandbox"
 	ReaperName = "taskr-reaper"
 )
 
-// The descriptors that a stage inherits beside the standard three.
+// The descriptors that the runner inherits beside the standard three.
 const (
-	controlFD = 3 + iota
-	specFD
-	dialFD
+	controlFD = 3 + iota // the Channel for reports and signals
+	specFD               // the encoded Spec
+	dialFD               // the Channel for connections to published ports
 )
 
-// Spec is all that the runner needs to know.
+// Spec describes a sandbox and the command to run in it.
 type Spec struct {
+	// Namespaces says whether the runner was started in namespaces of its own.
 	Namespaces bool
-	ABI        int
-	Mounts     []Mount // sorted, parents first
-	Rules      []Rule
-	Listen     []int // ports of the private loopback that the host serves
-	Temp       string
+	// ABI is the Landlock ABI to use.
+	ABI int
+	// Mounts make up the private root. Parents come before their children.
+	Mounts []Mount
+	Rules  []Rule
+	// Listen holds the ports of the private loopback that the host serves.
+	Listen []int
+	// Temp is the run's temporary directory.
+	Temp string
 
-	Args, Env []string
-	Dir       string
-	Terminal  *unix.Winsize
-	Services  []Service
+	Args []string
+	Env  []string
+	Dir  string
+	// Terminal is the size of the command's pty, or nil if it runs on pipes.
+	Terminal *unix.Winsize
+	Services []Service
 }
 
 // MountKind says what appears at a mount's target.
@@ -52,16 +62,21 @@ const (
 	ReadOnly MountKind = iota
 	Writable
 	Symlink // Source is the link's text
-	Mask    // an unreadable stand-in
+	Mask    // something empty and unreadable that hides the target
 	Overlay // Source is the lowest layer
 )
 
 // Mount is one part of the private file system.
 type Mount struct {
-	Kind           MountKind
-	Source, Target string
-	// Middle, if set, is a second read-only layer of an overlay.
-	Middle, Upper, Work string
+	Kind   MountKind
+	Source string
+	Target string
+
+	// Middle, if set, is a read-only layer of an overlay, above Source.
+	Middle string
+	// Upper and Work are an overlay's upperdir and workdir.
+	Upper string
+	Work  string
 }
 
 // Access is what a Landlock rule allows below a path.
@@ -69,11 +84,11 @@ type Access int
 
 // The levels of access.
 const (
-	List Access = iota
-	Read
-	Write
-	Own    // Write, and connecting to the sockets there
-	Device // read, write and ioctl
+	List   Access = iota // list directories
+	Read                 // list, read and execute
+	Write                // Read, and any change
+	Own                  // Write, and connecting to the unix sockets there
+	Device               // read, write and ioctl
 )
 
 // Rule allows access to a path, if it exists.
@@ -84,30 +99,40 @@ type Rule struct {
 
 // Service is a program that must be ready before the command starts.
 type Service struct {
-	Name             string
-	Args, Ready, Env []string
-	Data             string
-	Timeout          time.Duration
+	Name string
+	Args []string
+	Env  []string
+	// DataDir is created for the service. Its log is written beside it.
+	DataDir string
+	// Ready is a command that is repeated until it succeeds or Timeout passes.
+	Ready   []string
+	Timeout time.Duration
 }
 
-// File returns the spec as an anonymous file, which unlike arguments and
-// variables no other process can read.
+// File returns the spec as an anonymous file. The spec may hold secrets, which
+// other processes could read if they were passed as arguments or variables.
 func (s *Spec) File() (*os.File, error) {
 	fd, err := unix.MemfdCreate("taskr-spec", unix.MFD_CLOEXEC)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("create the sandbox's spec: %w", err)
 	}
 	file := os.NewFile(uintptr(fd), "spec")
 	if err := gob.NewEncoder(file).Encode(s); err != nil {
 		file.Close()
-		return nil, err
+		return nil, fmt.Errorf("write the sandbox's spec: %w", err)
 	}
 	return file, nil
 }
 
 func readSpec() (*Spec, error) {
+	const maxSize = 1 << 30
 	file := os.NewFile(specFD, "spec")
 	defer file.Close()
-	var s Spec
-	return &s, gob.NewDecoder(io.NewSectionReader(file, 0, 1<<30)).Decode(&s)
+	// The host left the file's offset at its end, so read by position.
+	content := io.NewSectionReader(file, 0, maxSize)
+	var spec Spec
+	if err := gob.NewDecoder(content).Decode(&spec); err != nil {
+		return nil, fmt.Errorf("read the sandbox's spec: %w", err)
+	}
+	return &spec, nil
 }

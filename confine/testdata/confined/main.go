@@ -12,15 +12,19 @@ import (
 )
 
 func main() {
-	policy, err := confine.NewPolicy(confine.Request{Isolation: confine.Isolation(os.Args[1]), Environ: []string{"PATH=/usr/bin:/bin"}})
+	isolation := confine.Isolation(os.Args[1])
+	dir := os.Args[2]
+	command := confine.Command{Args: os.Args[3:], Stdout: os.Stdout, Stderr: os.Stdout}
+
+	policy, err := confine.NewPolicy(confine.Request{Isolation: isolation, Environ: []string{"PATH=/usr/bin:/bin"}})
 	if err != nil {
 		log.Fatal(err)
 	}
-	box, err := policy.Sandbox(confine.Layout{Dir: os.Args[2], Home: os.Args[2], State: os.Args[2]})
+	sandbox, err := policy.Sandbox(confine.Layout{Dir: dir, Home: dir, State: dir})
 	if err != nil {
 		log.Fatal(err)
 	}
-	result, err := box.Run(context.Background(), confine.Command{Args: os.Args[3:], Stdout: os.Stdout, Stderr: os.Stdout})
+	result, err := sandbox.Run(context.Background(), command)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// known is the allow-list. clone3 and io_uring are left to the default, ENOSYS:
+// allowList is the first program. clone3 and io_uring are left to the default, ENOSYS:
 // a filter cannot see their arguments, and libc falls back only on that errno.
-func known() []rule {
+func allowList() []rule {
 	return []rule{
 		// Files.
 		on(`access chdir chmod chown close close_range copy_file_range creat dup dup2 dup3 faccessat faccessat2
@@ -44,71 +44,96 @@ func known() []rule {
 			timer_gettime timer_settime timerfd_create timerfd_gettime timerfd_settime tkill`, seccomp.ActAllow),
 		// Sockets and other IPC.
 		on(`accept accept4 bind connect getpeername getsockname getsockopt listen recvfrom recvmmsg recvmsg sendmmsg
-			sendmsg sendto setsockopt shutdown socket socketpair shmat shmctl shmdt shmget `+queues, seccomp.ActAllow),
-		// Tools that probe for these read EPERM as "not here" and go on.
+			sendmsg sendto setsockopt shutdown socket socketpair shmat shmctl shmdt shmget `+queuesAndSemaphores, seccomp.ActAllow),
+
+		// The rest are refused with EPERM, which tools that probe for them take as "not here".
+		// These could rearrange the sandbox.
 		on(`mount umount2 pivot_root chroot unshare setns open_tree move_mount fsopen fsconfig fsmount fspick
-			mount_setattr`, fail(unix.EPERM)), // they would redraw the sandbox
-		on(`bpf perf_event_open userfaultfd init_module finit_module delete_module kexec_load`,
-			fail(unix.EPERM)), // wide kernel surface
+			mount_setattr`, fail(unix.EPERM)),
+		// These expose large parts of the kernel.
+		on(`bpf perf_event_open userfaultfd init_module finit_module delete_module kexec_load`, fail(unix.EPERM)),
 		on(`add_key keyctl request_key`, fail(unix.EPERM)), // keyrings hold the user's secrets
 		on(`open_by_handle_at`, fail(unix.EPERM)),          // opens without a path
 	}
 }
 
-const queues = `mq_getsetattr mq_notify mq_open mq_timedreceive mq_timedsend mq_unlink
+// queuesAndSemaphores are shared with the host unless there is an IPC namespace.
+const queuesAndSemaphores = `mq_getsetattr mq_notify mq_open mq_timedreceive mq_timedsend mq_unlink
 	msgctl msgget msgrcv msgsnd semctl semget semop semtimedop`
 
-func everywhere() []rule {
+// commonRules are in the second program of every sandbox.
+func commonRules() []rule {
 	rules := []rule{
-		on("ioctl", fail(unix.EPERM), is(1, unix.TIOCSTI)),   // types into a terminal
-		on("ioctl", fail(unix.EPERM), is(1, unix.TIOCLINUX)), // pastes into a console
+		on("ioctl", fail(unix.EPERM), argIs(1, unix.TIOCSTI)),   // types into a terminal
+		on("ioctl", fail(unix.EPERM), argIs(1, unix.TIOCLINUX)), // pastes into a console
 		// A second listener could answer in the broker's place.
-		on("seccomp", fail(unix.EPERM), has(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)),
-		on("socket", fail(unix.EPROTONOSUPPORT), is(0, unix.AF_NETLINK), above(2, unix.NETLINK_ROUTE)),
+		on("seccomp", fail(unix.EPERM), argHas(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)),
+		// Of netlink only the routing protocol is left, by which programs list interfaces.
+		on("socket", fail(unix.EPROTONOSUPPORT), argIs(familyArg, unix.AF_NETLINK), argAbove(protocolArg, unix.NETLINK_ROUTE)),
 		// Every other namespace needs a capability, which only this one would give.
-		on("clone", fail(unix.EPERM), has(0, unix.CLONE_NEWUSER)),
+		on("clone", fail(unix.EPERM), argHas(0, unix.CLONE_NEWUSER)),
 	}
 	return slices.Concat(rules,
-		unless("socket", unix.EAFNOSUPPORT, 0, []uint64{unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK}),
-		unless("socketpair", unix.EAFNOSUPPORT, 0, []uint64{unix.AF_UNIX}))
+		failUnless("socket", unix.EAFNOSUPPORT, familyArg, []uint64{unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK}),
+		failUnless("socketpair", unix.EAFNOSUPPORT, familyArg, []uint64{unix.AF_UNIX}))
 }
 
-// brokered closes what namespaces would close and Landlock does not.
-func brokered() []rule {
+// brokeredRules close what namespaces would close and Landlock does not.
+func brokeredRules() []rule {
 	return []rule{
 		on("connect listen chmod fchmod fchmodat chown fchown lchown fchownat shmget shmat shmctl", seccomp.ActNotify),
 		// These act on another process unless its id is zero.
-		on("prlimit64 sched_setaffinity sched_setattr sched_setparam sched_setscheduler", seccomp.ActNotify, above(0, 0)),
+		on("prlimit64 sched_setaffinity sched_setattr sched_setparam sched_setscheduler", seccomp.ActNotify, argAbove(0, 0)),
 		on("setpriority ioprio_set", seccomp.ActNotify),
 		// An access control list is a chmod by another name.
 		on("setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr", fail(unix.ENOTSUP)),
-		on(queues, fail(unix.ENOSYS)), // shared with the host
+		on(queuesAndSemaphores, fail(unix.ENOSYS)),
 		// TCP Fast Open connects without connect.
-		on("sendto sendmmsg", fail(unix.EOPNOTSUPP), has(3, unix.MSG_FASTOPEN)),
-		on("sendmsg", fail(unix.EOPNOTSUPP), has(2, unix.MSG_FASTOPEN)),
+		on("sendto sendmmsg", fail(unix.EOPNOTSUPP), argHas(3, unix.MSG_FASTOPEN)),
+		on("sendmsg", fail(unix.EOPNOTSUPP), argHas(2, unix.MSG_FASTOPEN)),
 	}
 }
 
-// sockets leaves only the protocols that Landlock or the broker can judge.
-// MPTCP and SCTP would pass the TCP rules, and a datagram names its own destination.
-func sockets(datagram bool) []rule {
-	const typeMask = 0xf
-	protocols := []uint64{0, unix.IPPROTO_TCP}
-	inet := []uint64{unix.SOCK_RAW, unix.SOCK_RDM, unix.SOCK_SEQPACKET, unix.SOCK_DCCP, unix.SOCK_PACKET}
+// The arguments of socket(2).
+const (
+	familyArg = iota
+	typeArg
+	protocolArg
+)
+
+// socketRulesWithoutDatagrams are for a Landlock that cannot judge datagrams.
+// The broker cannot either, since each datagram names its own destination.
+func socketRulesWithoutDatagrams() []rule {
+	return slices.Concat(
+		[]rule{
+			refuseSocketType("socket socketpair", unix.AF_UNIX, unix.SOCK_DGRAM),
+			refuseSocketType("socket socketpair", unix.AF_UNIX, unix.SOCK_RAW), // another name for SOCK_DGRAM
+		},
+		internetSocketRules([]uint64{0, unix.IPPROTO_TCP}, unix.SOCK_DGRAM),
+	)
+}
+
+// socketRulesWithDatagrams leave UDP and unix datagrams to Landlock.
+func socketRulesWithDatagrams() []rule {
+	return internetSocketRules([]uint64{0, unix.IPPROTO_TCP, unix.IPPROTO_UDP})
+}
+
+// internetSocketRules allow only the given protocols, where 0 is a type's default.
+// Others, such as MPTCP and SCTP, would get past Landlock's rules for TCP.
+func internetSocketRules(protocols []uint64, moreRefusedTypes ...uint64) []rule {
+	refusedTypes := []uint64{unix.SOCK_RAW, unix.SOCK_RDM, unix.SOCK_SEQPACKET, unix.SOCK_DCCP, unix.SOCK_PACKET}
+	refusedTypes = append(refusedTypes, moreRefusedTypes...)
 	var rules []rule
-	if datagram {
-		protocols = append(protocols, unix.IPPROTO_UDP)
-	} else {
-		inet = append(inet, unix.SOCK_DGRAM)
-		for _, kind := range []uint64{unix.SOCK_DGRAM, unix.SOCK_RAW} {
-			rules = append(rules, on("socket socketpair", fail(unix.EPROTONOSUPPORT), is(0, unix.AF_UNIX), masked(1, typeMask, kind)))
-		}
-	}
 	for _, family := range []uint64{unix.AF_INET, unix.AF_INET6} {
-		rules = append(rules, unless("socket", unix.EPROTONOSUPPORT, 2, protocols, is(0, family))...)
-		for _, kind := range inet {
-			rules = append(rules, on("socket", fail(unix.EPROTONOSUPPORT), is(0, family), masked(1, typeMask, kind)))
+		rules = append(rules, failUnless("socket", unix.EPROTONOSUPPORT, protocolArg, protocols, argIs(familyArg, family))...)
+		for _, socketType := range refusedTypes {
+			rules = append(rules, refuseSocketType("socket", family, socketType))
 		}
 	}
 	return rules
+}
+
+func refuseSocketType(calls string, family, socketType uint64) rule {
+	const typeMask = 0xf // the higher bits are flags, such as SOCK_CLOEXEC
+	return on(calls, fail(unix.EPROTONOSUPPORT), argIs(familyArg, family), argMasked(typeArg, typeMask, socketType))
 }

@@ -1,0 +1,92 @@
+package compat
+
+import (
+	"encoding/pem"
+	"encoding/xml"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestMavenSettings(t *testing.T) {
+	const want = `<settings><proxies>` +
+		`<proxy><id>http</id><protocol>http</protocol><host>127.0.0.1</host><port>81</port>` +
+		`<nonProxyHosts>localhost|127.0.0.1</nonProxyHosts></proxy>` +
+		`<proxy><id>https</id><protocol>https</protocol><host>127.0.0.1</host><port>81</port>` +
+		`<nonProxyHosts>localhost|127.0.0.1</nonProxyHosts></proxy>` +
+		"</proxies><mirrors></mirrors></settings>\n"
+	got, err := MavenSettings(Proxy{Port: 81, User: "taskr"}, "<mirrors></mirrors>")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestMavenSettingsEscapeTheLogin(t *testing.T) {
+	const password = "a<b&c"
+	text, err := MavenSettings(Proxy{Port: 81, User: "taskr", Password: password}, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var parsed mavenSettings
+	if err := xml.Unmarshal([]byte(text), &parsed); err != nil {
+		t.Fatal(err)
+	}
+	if got := parsed.Proxies.List[1]; got.Username != "taskr" || got.Password != password {
+		t.Errorf("the login was read back as %+v", got)
+	}
+}
+
+func TestJavaKeepsTheUsersOptions(t *testing.T) {
+	env := map[string]string{"JAVA_TOOL_OPTIONS": "-Xmx1g"}
+	SetJavaDirs(env, "/my home", "/tmp")
+	UseProxy(env, Proxy{Port: 81})
+	const want = `-Xmx1g -Duser.home="/my home" -Djava.io.tmpdir=/tmp ` +
+		`-Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=81 -Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort=81`
+	if got := env["JAVA_TOOL_OPTIONS"]; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestNodeCertificatesLeaveOutKeys(t *testing.T) {
+	block := func(kind, content string) string {
+		return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: []byte(content)}))
+	}
+	file := filepath.Join(t.TempDir(), "user.pem")
+	if err := os.WriteFile(file, []byte(block("PRIVATE KEY", "key")+block("CERTIFICATE", "user")), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	got := NodeCertificates(map[string]string{nodeCertificatesVariable: file}, []byte("proxy"))
+	if want := block("CERTIFICATE", "proxy") + block("CERTIFICATE", "user"); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestModelWatcher(t *testing.T) {
+	for _, c := range []struct {
+		name        string
+		statuses    []int
+		lastRefusal int
+		gaveUp      bool
+	}{
+		{"two refusals", []int{401, 403}, 403, false},
+		{"three refusals", []int{401, 429, 502}, 502, true},
+		{"a success starts the count again", []int{401, 401, 200, 401}, 401, false},
+		{"a success clears the refusal", []int{503, 200}, 0, false},
+		{"server errors are waited out", []int{500, 503, 529, 529}, 529, false},
+		{"other answers change nothing", []int{401, 401, 404, 302, 401}, 401, true},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			gaveUp := false
+			watcher := ModelWatcher{GiveUp: func() { gaveUp = true }}
+			for _, status := range c.statuses {
+				watcher.Answered(status)
+			}
+			if got := watcher.LastRefusal(); got != c.lastRefusal || gaveUp != c.gaveUp {
+				t.Errorf("last refusal %d, gave up %t; want %d, %t", got, gaveUp, c.lastRefusal, c.gaveUp)
+			}
+		})
+	}
+}

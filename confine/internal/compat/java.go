@@ -1,0 +1,83 @@
+package compat
+
+import (
+	"encoding/xml"
+	"fmt"
+	"strings"
+)
+
+// SetJavaDirs tells Java its home and its temporary directory.
+// It reads neither HOME nor TMPDIR.
+func SetJavaDirs(env map[string]string, home, temp string) {
+	appendOptions(env, "JAVA_TOOL_OPTIONS", fmt.Sprintf(`-Duser.home="%s" -Djava.io.tmpdir=%s`, home, temp))
+}
+
+func useProxyInJava(env map[string]string, proxy Proxy) {
+	for _, scheme := range proxiedSchemes {
+		appendOptions(env, "JAVA_TOOL_OPTIONS",
+			fmt.Sprintf("-D%s.proxyHost=%s", scheme, loopback),
+			fmt.Sprintf("-D%s.proxyPort=%d", scheme, proxy.Port),
+		)
+		if proxy.needsLogin() {
+			// Not in JAVA_TOOL_OPTIONS, which every JVM prints as it starts.
+			appendOptions(env, "GRADLE_OPTS",
+				fmt.Sprintf("-D%s.proxyUser=%s", scheme, proxy.User),
+				fmt.Sprintf("-D%s.proxyPassword=%s", scheme, proxy.Password),
+				"-Djdk.http.auth.tunneling.disabledSchemes=", // allows Basic logins for CONNECT
+			)
+		}
+	}
+}
+
+// appendOptions adds to a variable that holds options separated by spaces.
+func appendOptions(env map[string]string, name string, options ...string) {
+	all := append([]string{env[name]}, options...)
+	env[name] = strings.TrimSpace(strings.Join(all, " "))
+}
+
+// MavenSettingsFile is where Maven looks for its settings, below the home directory.
+const MavenSettingsFile = ".m2/settings.xml"
+
+type mavenSettings struct {
+	XMLName xml.Name `xml:"settings"`
+	// With the tag "proxies>proxy", encoding/xml would put Further inside <proxies>.
+	Proxies struct {
+		List []mavenProxy `xml:"proxy"`
+	} `xml:"proxies"`
+	Further string `xml:",innerxml"`
+}
+
+type mavenProxy struct {
+	ID            string `xml:"id"`
+	Protocol      string `xml:"protocol"`
+	Host          string `xml:"host"`
+	Port          int    `xml:"port"`
+	Username      string `xml:"username,omitempty"`
+	Password      string `xml:"password,omitempty"`
+	NonProxyHosts string `xml:"nonProxyHosts"`
+}
+
+// MavenSettings returns a settings.xml that points Maven at a proxy.
+// The elements in furtherXML are included as they are.
+func MavenSettings(proxy Proxy, furtherXML string) (string, error) {
+	settings := mavenSettings{Further: furtherXML}
+	for _, scheme := range proxiedSchemes {
+		entry := mavenProxy{
+			ID:            scheme,
+			Protocol:      scheme,
+			Host:          loopback,
+			Port:          proxy.Port,
+			NonProxyHosts: "localhost|127.0.0.1",
+		}
+		if proxy.needsLogin() {
+			entry.Username = proxy.User
+			entry.Password = proxy.Password
+		}
+		settings.Proxies.List = append(settings.Proxies.List, entry)
+	}
+	text, err := xml.Marshal(settings)
+	if err != nil {
+		return "", fmt.Errorf("encode Maven's settings: %w", err)
+	}
+	return string(text) + "\n", nil
+}

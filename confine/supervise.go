@@ -1,0 +1,167 @@
+package confine
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/taskr-dev/taskr/confine/internal/stage"
+)
+
+// gracePeriod is how long a command has between SIGTERM and the end of its sandbox.
+const gracePeriod = 2 * time.Second
+
+// A supervisor follows the runner's reports, and ends the command when it must.
+// Hanging up on the runner kills everything in the sandbox.
+type supervisor struct {
+	run      *run
+	pid      int // the sandbox's first process
+	control  stage.Channel
+	terminal *terminal // nil if the command runs on pipes
+
+	startedAt time.Time        // zero until the command has started
+	timeout   <-chan time.Time // fires when the command's time is up
+	graceOver <-chan time.Time // fires when it has had its chance to end by itself
+
+	// What to return if the runner were to end now.
+	result Result
+	err    error
+}
+
+// supervise returns once the runner has ended.
+func (s *supervisor) supervise(commandCtx, networkCtx context.Context) (Result, error) {
+	s.err = &SetupError{Cause: "the sandbox ended while it was being built", Remedy: "run `taskr doctor`"}
+	reports := receiveAll(s.control)
+	cancelled := commandCtx.Done()
+	for {
+		select {
+		case report, open := <-reports:
+			if !open {
+				return s.result, s.err
+			}
+			if err := s.handleReport(networkCtx, report); err != nil {
+				s.err = err
+				s.control.Hangup()
+			}
+		case signal := <-s.run.command.Signals:
+			s.forwardSignal(signal)
+		case <-s.timeout:
+			s.result.TimedOut = true
+			s.result.Duration = s.run.command.Timeout
+			s.terminate()
+		case <-cancelled:
+			cancelled = nil
+			s.terminate()
+		case <-s.graceOver:
+			s.control.Hangup()
+		}
+	}
+}
+
+// receiveAll delivers messages until the other end is gone.
+func receiveAll(channel stage.Channel) <-chan stage.Message {
+	messages := make(chan stage.Message)
+	go func() {
+		defer close(messages)
+		for {
+			message, err := channel.Receive()
+			if err != nil {
+				return
+			}
+			messages <- message
+		}
+	}()
+	return messages
+}
+
+func (s *supervisor) handleReport(networkCtx context.Context, m stage.Message) error {
+	r := s.run
+	switch m.Kind {
+	case stage.Listener:
+		listener, err := listenerFromFD(m.FD)
+		if err != nil {
+			return fmt.Errorf("take over the sandbox's listener on port %d: %w", m.Number, err)
+		}
+		go r.servers[m.Number](networkCtx, listener)
+	case stage.Notifier:
+		r.broker.Start(m.FD, s.pid)
+	case stage.Master:
+		return s.terminal.attach(m.FD)
+	case stage.Started:
+		s.commandStarted()
+	case stage.Stopped:
+		if s.terminal != nil {
+			s.terminal.suspend()
+			s.signal(unix.SIGCONT)
+		}
+	case stage.Exited:
+		s.result.ExitCode = m.Number
+		s.result.Duration = time.Since(s.startedAt)
+		s.timeout = nil
+	case stage.ProgramFailed:
+		return &ProgramError{Name: r.command.Args[0], Err: unix.Errno(m.Number)}
+	case stage.ServiceFailed:
+		reason, log, _ := strings.Cut(m.Text, "\n")
+		return &ServiceError{Name: r.command.Services[m.Number].Name, Reason: reason, Log: log}
+	case stage.SetupFailed:
+		return r.policy.setupError(m.Text, unix.Errno(m.Number))
+	default:
+		return fmt.Errorf("unexpected message %d from the sandbox", m.Kind)
+	}
+	return nil
+}
+
+func listenerFromFD(fd int) (net.Listener, error) {
+	file := os.NewFile(uintptr(fd), "listener")
+	defer file.Close()
+	return net.FileListener(file)
+}
+
+func (s *supervisor) commandStarted() {
+	s.startedAt = time.Now()
+	s.err = nil
+	// If the runner reports no exit, the command was killed along with it.
+	s.result.ExitCode = stage.SignalStatus(unix.SIGKILL)
+	if limit := s.run.command.Timeout; limit > 0 {
+		s.timeout = time.After(limit)
+	}
+}
+
+func (s *supervisor) hasStarted() bool { return !s.startedAt.IsZero() }
+
+// forwardSignal passes a signal on. One that comes before the command has
+// started ends the run, with the status that the signal would have caused.
+func (s *supervisor) forwardSignal(signal os.Signal) {
+	number, ok := signal.(syscall.Signal)
+	if !ok {
+		return
+	}
+	if s.hasStarted() {
+		s.signal(number)
+		return
+	}
+	s.result.ExitCode = stage.SignalStatus(number)
+	s.terminate()
+}
+
+// terminate asks the command to end. If it has not started, the sandbox ends
+// at once, and that is no failure of its setup.
+func (s *supervisor) terminate() {
+	s.signal(unix.SIGTERM)
+	if s.hasStarted() {
+		s.graceOver = time.After(gracePeriod)
+		return
+	}
+	s.err = nil
+	s.graceOver = time.After(0)
+}
+
+func (s *supervisor) signal(number syscall.Signal) {
+	_ = s.control.Send(stage.Message{Kind: stage.Signal, Number: int(number)}) // the runner may have ended
+}
