@@ -5,34 +5,42 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 )
 
 func Example() {
-	dir, _ := os.MkdirTemp("", "example-")
+	dir, err := os.MkdirTemp("", "example-")
+	check(err)
 	defer os.RemoveAll(dir)
-	_ = exec.Command("git", "init", dir+"/repo").Run()
+	root := filepath.Join(dir, "repo")
+	check(exec.Command("git", "init", root).Run())
 
-	repo, err := gitsafe.Discover(dir+"/repo", nil)
-	if err != nil {
-		log.Panic(err)
-	}
+	repo, err := gitsafe.Discover(root, nil)
+	check(err)
 	// New objects stay in this directory until a ref needs them.
-	store, err := repo.OpenStore(dir + "/objects")
-	if err != nil {
-		log.Panic(err)
-	}
+	store, err := repo.OpenStore(filepath.Join(dir, "objects"))
+	check(err)
 	defer store.Close()
-	blob, _ := store.WriteBlob(strings.NewReader("hello\n"), 6)
-	tree, _ := store.WriteTree([]gitsafe.Entry{{Name: "greeting", Mode: gitsafe.Regular, Hash: blob}})
-	commit, _ := store.WriteCommit(gitsafe.Commit{Tree: tree, Message: "Greet"})
-	if err := repo.UpdateRef(gitsafe.RefUpdate{Name: "refs/heads/greet", To: commit, Store: store}); err != nil {
-		log.Panic(err)
-	}
 
-	shown, _ := exec.Command("git", "-C", repo.Root, "show", "greet:greeting").Output()
+	blob, err := store.WriteBlob(strings.NewReader("hello\n"), 6)
+	check(err)
+	tree, err := store.WriteTree([]gitsafe.Entry{{Name: "greeting", Mode: gitsafe.Regular, Hash: blob}})
+	check(err)
+	commit, err := store.WriteCommit(gitsafe.Commit{Tree: tree, Message: "Greet"})
+	check(err)
+	check(repo.UpdateRef(gitsafe.RefUpdate{Name: "refs/heads/greet", To: commit, Store: store}))
+
+	shown, err := exec.Command("git", "-C", repo.Root, "show", "greet:greeting").Output()
+	check(err)
 	fmt.Print(string(shown))
 	// Output: hello
+}
+
+func check(err error) {
+	if err != nil {
+		log.Panic(err)
+	}
 }

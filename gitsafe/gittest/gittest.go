@@ -9,7 +9,8 @@ import (
 	"testing"
 )
 
-// Lacks skips a test that cannot run here. In CI that is a failure.
+// Lacks skips a test that cannot run here, and says what it needs. With
+// TASKR_TEST_NO_SKIPS set, as it is in CI, it fails the test instead.
 func Lacks(t testing.TB, what string) {
 	t.Helper()
 	if os.Getenv("TASKR_TEST_NO_SKIPS") != "" {
@@ -54,40 +55,56 @@ func New(t testing.TB) *Repo {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &Repo{t, root, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + root, "GIT_CONFIG_NOSYSTEM=1"}}
-	r.Write(".gitconfig", Config)
-	r.Sh("git init -q 'my répo'")
-	return r.At("my répo")
+	home := &Repo{
+		TB:  t,
+		Dir: root,
+		Env: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + root, "GIT_CONFIG_NOSYSTEM=1"},
+	}
+	home.Write(".gitconfig", Config)
+	const name = "my répo"
+	home.Sh(`git init -q "$1"`, name)
+	return home.At(name)
 }
 
 // Config is the global configuration of every test.
-const Config = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n" +
-	"[gc]\nauto = 0\n[maintenance]\nauto = false\n"
+const Config = `[user]
+name = Test
+email = test@example.com
+[init]
+defaultBranch = main
+[protocol "file"]
+allow = always
+[gc]
+auto = 0
+[maintenance]
+auto = false
+`
 
 // At returns the same environment in another directory.
 func (r *Repo) At(dir string) *Repo {
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(r.Dir, dir)
 	}
-	return &Repo{r.TB, dir, r.Env}
+	return &Repo{TB: r.TB, Dir: dir, Env: r.Env}
 }
 
 // Command prepares a script, whose arguments are $1 and so on.
 func (r *Repo) Command(script string, args ...string) *exec.Cmd {
 	cmd := exec.Command("sh", append([]string{"-ec", script, "sh"}, args...)...)
-	cmd.Dir, cmd.Env = r.Dir, r.Env
+	cmd.Dir = r.Dir
+	cmd.Env = r.Env
 	return cmd
 }
 
 // Sh runs a script that must succeed, and returns its output without the last newline.
 func (r *Repo) Sh(script string, args ...string) string {
 	r.Helper()
-	var complaints strings.Builder
+	var stderr strings.Builder
 	cmd := r.Command(script, args...)
-	cmd.Stderr = &complaints
+	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil {
-		r.Fatalf("%s %q: %v\n%s%s", script, args, err, output, &complaints)
+		r.Fatalf("%s %q: %v\n%s%s", script, args, err, output, &stderr)
 	}
 	return strings.TrimSuffix(string(output), "\n")
 }
@@ -109,7 +126,10 @@ func (r *Repo) Write(name, content string) {
 }
 
 // Commit commits everything.
-func (r *Repo) Commit() { r.Helper(); r.Sh("git add -A; git commit -q --allow-empty -m commit") }
+func (r *Repo) Commit() {
+	r.Helper()
+	r.Sh("git add -A; git commit -q --allow-empty -m commit")
+}
 
 // Must fails the test on an error.
 func (r *Repo) Must(err error) {
@@ -119,7 +139,8 @@ func (r *Repo) Must(err error) {
 	}
 }
 
-// Listing describes every file below the directory but .git entries: name, kind, executable bit and content.
+// Listing describes all that lies below the directory, apart from .git: each
+// name, kind, executable bit and content. Equal directories have equal listings.
 func (r *Repo) Listing() string {
 	r.Helper()
 	return r.Sh(`{ find . -name .git -prune -o -type f -exec sha1sum {} + -o -type l -printf '%p -> %l\n'
