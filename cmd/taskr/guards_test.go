@@ -3,44 +3,84 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
-	"strings"
+	"path/filepath"
 	"testing"
 
 	"github.com/taskr-dev/taskr/confine/guardtest"
+	"github.com/taskr-dev/taskr/gitsafe/gittest"
 )
 
+// The same probes run as setup, as the agent and as a gate, and each is denied the same.
 func TestGuardsInEveryPhase(t *testing.T) {
 	eachIsolation(t, func(t *testing.T, isolation string) {
 		r := newRepo(t, isolation)
-		r.Write("file", "")
-		r.Commit()
-		r.Sh("mkdir ~/.ssh; touch ~/.ssh/id .git/hooks/pre-commit untracked; echo key | taskr login claude; taskr start other -- touch x")
-		root, other := r.At("..").Dir, r.Sh("taskr path other")
-		d := guardtest.New(t, tempDir(t))
-		d.Unreadable = map[string]string{
-			"~/.ssh": root + "/home/.ssh/id", "the checkout": r.Dir + "/untracked", "the config": r.Dir + "/.git/config", "a hook": r.Dir + "/.git/hooks/pre-commit",
-			"a ref": r.Dir + "/.git/refs/heads/main", "another task": other + "/x", "its record": other + "/../record.json",
-			"its git directory": other + "/../meta/git/HEAD", "a stored key": root + "/state/keys/claude.key", "the verdicts": other + "/../../../verdicts",
-		}
-		r.Must(os.Mkdir(d.Unreadable["the verdicts"], 0o700))
-		d.Unwritable = map[string]string{"the objects": r.Dir + "/.git/objects", "the refs": r.Dir + "/.git/refs/heads", "the hooks": r.Dir + "/.git/hooks"}
-		for name, path := range d.Unreadable {
-			d.Unwritable[name] = path
-		}
-		d.Control(t)
+		decoys := newDecoys(t, r)
+		decoys.Control(t)
 
-		probe, _ := json.Marshal(d.Args(t))
-		r.Write("taskr.toml", fmt.Sprintf("[sandbox]\nread = [%q]\n[setup]\nrun = %s\n[gates.probe]\nrun = %[2]s\n", guardtest.Program(t), probe))
-		start := r.Command(`taskr start probed --trust -- sh -c '"$@"; touch done' sh "$@"`, d.Args(t)...)
-		bait, file := d.Bait(t)
-		start.Env, start.ExtraFiles = append(start.Env, bait), []*os.File{nil, nil, nil, nil, nil, nil, file}
+		probe, err := json.Marshal(decoys.Args(t)) // also a TOML array
+		r.Must(err)
+		r.Write("taskr.toml", fmt.Sprintf(`
+			[sandbox]
+			read = [%q]
+			[setup]
+			run = %[2]s
+			[gates.probe]
+			run = %[2]s`, guardtest.Program(t), probe))
+
+		start := r.Command(`taskr start probed --trust -- sh -c '"$@"; touch done' sh "$@"`, decoys.Args(t)...)
+		variable, file := decoys.Bait(t)
+		start.Env = append(start.Env, variable)
+		start.ExtraFiles = []*os.File{6: file} // descriptor 9, above those that taskr gives a sandbox
 		if output, err := start.CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, output)
 		}
-		task := strings.TrimSuffix(r.Sh("taskr path probed"), "work")
+
+		task := filepath.Dir(r.Sh("taskr path probed"))
 		for _, log := range []string{"logs/setup.log", "logs/agent.log", "gate/logs/setup.log", "gate/logs/probe.log"} {
-			t.Run(log, func(t *testing.T) { d.Denied(t, r.Sh(`cat "$1"`, task+log)+"\n") })
+			t.Run(log, func(t *testing.T) {
+				output, err := os.ReadFile(filepath.Join(task, log))
+				if err != nil {
+					t.Fatal(err)
+				}
+				decoys.Denied(t, string(output))
+			})
 		}
 	})
+}
+
+// newDecoys gives the user secrets and another task, and aims the probes at those too.
+func newDecoys(t *testing.T, r *gittest.Repo) *guardtest.Decoys {
+	r.Write("file", "")
+	r.Commit()
+	r.Sh(`
+		mkdir ~/.ssh
+		touch ~/.ssh/id .git/hooks/pre-commit untracked
+		echo key | taskr login claude
+		taskr start other -- touch x`)
+	otherTask := r.At(filepath.Dir(r.Sh("taskr path other")))
+	verdicts := otherTask.At("../../verdicts").Dir
+	r.Must(os.MkdirAll(verdicts, 0o700))
+
+	decoys := guardtest.New(t, tempDir(t))
+	decoys.Unreadable = map[string]string{
+		"~/.ssh":            r.At("../home/.ssh/id").Dir,
+		"the checkout":      r.At("untracked").Dir,
+		"the config":        r.At(".git/config").Dir,
+		"a hook":            r.At(".git/hooks/pre-commit").Dir,
+		"a ref":             r.At(".git/refs/heads/main").Dir,
+		"another task":      otherTask.At("work/x").Dir,
+		"its record":        otherTask.At("record.json").Dir,
+		"its git directory": otherTask.At("meta/git/HEAD").Dir,
+		"a stored key":      r.At("../state/keys/claude.key").Dir,
+		"the verdicts":      verdicts,
+	}
+	decoys.Unwritable = map[string]string{
+		"the objects": r.At(".git/objects").Dir,
+		"the refs":    r.At(".git/refs/heads").Dir,
+		"the hooks":   r.At(".git/hooks").Dir,
+	}
+	maps.Copy(decoys.Unwritable, decoys.Unreadable)
+	return decoys
 }

@@ -11,42 +11,88 @@ import (
 	"github.com/taskr-dev/taskr/gitsafe/gittest"
 )
 
-// Each page is followed from top to bottom, in a clone of the example, with a script for an agent.
+const docsDir = moduleRoot + "/docs"
+
+func manualPages(t *testing.T) []string {
+	pages, err := filepath.Glob(filepath.Join(docsDir, "*.md"))
+	if err != nil || len(pages) == 0 {
+		t.Fatal("no page of the manual was found:", err)
+	}
+	return pages
+}
+
+func readPage(t *testing.T, page string) string {
+	text, err := os.ReadFile(page)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// Each page is followed from top to bottom. Its sh blocks must succeed. A toml
+// block that begins with "# NAME" is written to that file, and any other must
+// be valid settings by itself.
 func TestManual(t *testing.T) {
-	pages, _ := filepath.Glob("../../docs/*.md")
-	example, _ := filepath.Abs("../../docs/example")
-	for _, page := range pages {
+	codeBlock := regexp.MustCompile("(?s)```(sh|toml)\n(.*?)```")
+	programs := map[string][]string{
+		"fleets.md":   {"parallel"},
+		"services.md": {"redis-server"},
+	}
+	for _, page := range manualPages(t) {
 		t.Run(filepath.Base(page), func(t *testing.T) {
-			text, _ := os.ReadFile(page)
-			gittest.Need(t, map[string][]string{"fleets.md": {"parallel"}, "services.md": {"redis-server"}}[filepath.Base(page)]...)
-			r := newRepo(t, "full")
-			r.Write("../home/.config/taskr/config.toml", "agent = 'script'\n[agents.script]\nrun = 'cat >>README'\n")
-			r.Sh(`cp "$1"/* .; git add -A; git commit -qm first; git clone -q --bare . ../hub.git; git remote add origin "$HOME/../hub.git"; git fetch -q`, example)
-			for _, block := range regexp.MustCompile("(?s)```(sh|toml)\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
-				first, _, _ := strings.Cut(block[2], "\n")
-				switch name, named := strings.CutPrefix(first, "# "); {
-				case block[1] == "sh":
-					r.Sh(block[2])
-				case named:
-					r.Write(name, block[2])
+			gittest.Need(t, programs[filepath.Base(page)]...)
+			r := newReader(t)
+			for _, block := range codeBlock.FindAllStringSubmatch(readPage(t, page), -1) {
+				language, code := block[1], block[2]
+				firstLine, _, _ := strings.Cut(code, "\n")
+				file, isFile := strings.CutPrefix(firstLine, "# ")
+				switch {
+				case language == "sh":
+					r.Sh(code)
+				case isFile:
+					r.Write(file, code)
 				default:
-					r.Sh(`git init -q ../fragment; cd ../fragment; printf %s "$1" >taskr.toml; ACME_TOKEN=token taskr trust`, block[2])
+					r.Write("../fragment/taskr.toml", code)
+					r.Sh("cd ../fragment; git init -q; ACME_TOKEN=token taskr trust")
 				}
 			}
 		})
 	}
 }
 
+// newReader makes a user with the manual's example project, a remote for it, and a script for an agent.
+func newReader(t *testing.T) *gittest.Repo {
+	r := newRepo(t, "full")
+	example, err := filepath.Abs(filepath.Join(docsDir, "example"))
+	r.Must(err)
+	r.Write("../home/.config/taskr/config.toml", "agent = 'script'\n[agents.script]\nrun = 'cat >>README'\n")
+	r.Sh(`
+		cp "$1"/* .
+		git add -A
+		git commit -qm first
+		git clone -q --bare . ../hub.git
+		git remote add origin "$HOME/../hub.git"
+		git fetch -q`, example)
+	return r
+}
+
 func TestLinksInTheManual(t *testing.T) {
-	pages, _ := filepath.Glob("../../docs/*.md")
-	for _, page := range append(pages, "../../README.md") {
-		text, _ := os.ReadFile(page)
-		for _, link := range regexp.MustCompile(`\]\(([^:)#]+)#?([^:)]*)\)`).FindAllStringSubmatch(string(text), -1) {
-			path := filepath.Join(filepath.Dir(page), link[1])
-			target, _ := os.ReadFile(path)
-			headings := strings.NewReplacer(" ", "-", "`", "").Replace(strings.ToLower(string(target)))
-			if _, err := os.Stat(path); err != nil || link[2] != "" && !strings.Contains(headings, "#-"+link[2]+"\n") {
-				t.Errorf("%s: %s leads nowhere", page, link[0])
+	localLink := regexp.MustCompile(`\]\(([^:)#]+)#?([^:)]*)\)`) // ](FILE#ANCHOR), with no scheme
+	asAnchors := strings.NewReplacer(" ", "-", "`", "")
+	for _, page := range append(manualPages(t), filepath.Join(moduleRoot, "README.md")) {
+		for _, link := range localLink.FindAllStringSubmatch(readPage(t, page), -1) {
+			target := filepath.Join(filepath.Dir(page), link[1])
+			anchor := link[2]
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s: %s leads nowhere: %v", page, link[0], err)
+				continue
+			}
+			if anchor == "" {
+				continue
+			}
+			headings := asAnchors.Replace(strings.ToLower(readPage(t, target)))
+			if !strings.Contains(headings, "#-"+anchor+"\n") {
+				t.Errorf("%s: %s names no heading", page, link[0])
 			}
 		}
 	}
@@ -54,7 +100,8 @@ func TestLinksInTheManual(t *testing.T) {
 
 func TestDemo(t *testing.T) {
 	needIsolation(t, "full")
-	if output, err := exec.Command("sh", "../../docs/demo.sh").CombinedOutput(); err != nil || !strings.HasSuffix(string(output), "Welcome, Ada\n") {
+	output, err := exec.Command("sh", filepath.Join(docsDir, "demo.sh")).CombinedOutput()
+	if err != nil || !strings.HasSuffix(string(output), "Welcome, Ada\n") {
 		t.Fatalf("%v\n%s", err, output)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,63 +15,125 @@ import (
 	"github.com/taskr-dev/taskr/gitsafe/gittest"
 )
 
-// console is a user at an interactive shell.
+const (
+	ctrlC = "\x03"
+	ctrlZ = "\x1a"
+	// untilPrompt is a pattern for everything up to the shell's next prompt.
+	untilPrompt = `(?s:.*)host> `
+)
+
+// A console is a user at an interactive shell.
 type console struct {
-	*gittest.Repo
+	user   *gittest.Repo
 	master *os.File
-	seen   []byte
+	unread []byte // what the screen has shown since the last expect
 }
 
 func newConsole(r *gittest.Repo) *console {
 	shell := exec.Command("bash", "--norc", "--noediting", "-i")
-	shell.Dir, shell.Env = r.Dir, append(slices.Clone(r.Env), "PS1=host> ", "TERM=xterm")
+	shell.Dir = r.Dir
+	shell.Env = append(slices.Clone(r.Env), "PS1=host> ", "TERM=xterm")
 	master, err := pty.StartWithSize(shell, &pty.Winsize{Rows: 30, Cols: 100})
 	r.Must(err)
-	r.Cleanup(func() { master.Close(); _ = shell.Process.Signal(unix.SIGHUP); _ = shell.Wait() })
-	return &console{Repo: r, master: master}
+	r.Cleanup(func() {
+		// Either may fail, since the shell ends by the hangup.
+		master.Close()
+		_ = shell.Process.Signal(unix.SIGHUP)
+		_ = shell.Wait()
+	})
+	return &console{user: r, master: master}
 }
 
-// say types, waits for a pattern, and returns all that came before its end.
-func (c *console) say(keys, pattern string) string {
-	c.Helper()
+func (c *console) press(keys string) {
+	c.user.Helper()
 	_, err := c.master.WriteString(keys)
-	c.Must(err)
-	for chunk, wanted, start := make([]byte, 4096), regexp.MustCompile(pattern), time.Now(); time.Since(start) < 30*time.Second; {
-		if at := wanted.FindIndex(c.seen); at != nil {
-			text := string(c.seen[:at[1]])
-			c.seen = c.seen[at[1]:]
-			return text
+	c.user.Must(err)
+}
+
+// expect waits for a pattern, and returns all that the screen has shown up to its end.
+func (c *console) expect(pattern string) string {
+	c.user.Helper()
+	wanted := regexp.MustCompile(pattern)
+	deadline := time.Now().Add(30 * time.Second)
+	for time.Now().Before(deadline) {
+		if match := wanted.FindIndex(c.unread); match != nil {
+			shown := string(c.unread[:match[1]])
+			c.unread = c.unread[match[1]:]
+			return shown
 		}
-		if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(c.master.Fd()), Events: unix.POLLIN}}, 100); n > 0 {
-			n, _ := c.master.Read(chunk)
-			c.seen = append(c.seen, chunk[:n]...)
-		}
+		c.readBriefly()
 	}
-	c.Fatalf("after %q, no %q in %q", keys, pattern, c.seen)
+	c.user.Fatalf("no %q in %q", pattern, c.unread)
 	return ""
 }
 
+func (c *console) readBriefly() {
+	const milliseconds = 100
+	ready, err := unix.Poll([]unix.PollFd{{Fd: int32(c.master.Fd()), Events: unix.POLLIN}}, milliseconds)
+	if err != nil || ready == 0 { // a signal, or nothing yet
+		return
+	}
+	chunk := make([]byte, 4096)
+	n, err := c.master.Read(chunk)
+	c.user.Must(err)
+	c.unread = append(c.unread, chunk[:n]...)
+}
+
 func TestTerminal(t *testing.T) {
+	// The gate tries to set the terminal's title, and fails.
+	const settings = `
+		agent = 'mine'
+		[agents.mine]
+		interactive = ['bash', 'agent']
+		[gates.test]
+		run = 'sleep 0.5; printf "\033]0;title\007"; false'`
+	const agent = `
+		trap 'stty size' WINCH
+		trap 'echo resumed' CONT
+		trap 'touch x; exit' INT
+		stty size
+		while :; do read -t 0.1 line && echo "got $line"; done`
+
 	eachIsolation(t, func(t *testing.T, isolation string) {
 		r := newRepo(t, isolation)
-		r.Write("taskr.toml", "agent = 'mine'\n[agents.mine]\ninteractive = ['bash', 'agent']\n[gates.test]\nrun = 'sleep 0.5; printf \"\\033]0;title\\007\"; false'\n")
-		r.Write("agent", `trap 'stty size' WINCH; trap 'echo resumed' CONT; trap 'touch x; exit' INT; stty size; while :; do read -t 0.1 line && echo "got $line"; done`)
+		r.Write("taskr.toml", settings)
+		r.Write("agent", agent)
 		r.Commit()
 		c := newConsole(r)
-		c.say("stty -g >../before; taskr start t\n", `Accept\? \[y/N\]`)
-		c.say("y\n", "30 100")
+
+		// taskr asks for trust, and the agent follows the terminal's size.
+		c.press("stty -g >../before; taskr start t\n")
+		c.expect(`Accept\? \[y/N\]`)
+		c.press("y\n")
+		c.expect("30 100")
 		r.Must(pty.Setsize(c.master, &pty.Winsize{Rows: 40, Cols: 90}))
-		c.say("", "40 90")
-		c.say("\x1a", `Stopped(?s:.*)host> `)
-		c.say("fg\n", "resumed")
-		c.say("hello\n", "got hello")
-		live := c.say("\x03", `next:.* taskr resume t(?s:.*)host> `)
-		if !regexp.MustCompile(`(?s)\x1b\[36m. running.*\x1b\[31mfailed`).MatchString(live) || regexp.MustCompile(`\x1b\]`).MatchString(live) {
-			t.Errorf("%q", live)
+		c.expect("40 90")
+
+		// Job control works, and keys reach the agent.
+		c.press(ctrlZ)
+		c.expect("Stopped" + untilPrompt)
+		c.press("fg\n")
+		c.expect("resumed")
+		c.press("hello\n")
+		c.expect("got hello")
+
+		// Ctrl-C ends the agent. The gate is shown live, and cannot control the terminal.
+		c.press(ctrlC)
+		live := c.expect(`next:.* taskr resume t` + untilPrompt)
+		if cyanThenRed := regexp.MustCompile(`(?s)\x1b\[36m. running.*\x1b\[31mfailed`); !cyanThenRed.MatchString(live) {
+			t.Errorf("the gate's progress is not in colour: %q", live)
 		}
-		c.say("stty -g | cmp - ../before && echo same$?\n", "same0")
-		if plain := c.say("NO_COLOR=1 taskr gate --task t\n", `failed: tree(?s:.*)host> `); regexp.MustCompile(`\x1b`).MatchString(plain) {
-			t.Errorf("%q", plain)
+		if strings.Contains(live, "\x1b]") {
+			t.Errorf("the gate's escape sequence reached the terminal: %q", live)
+		}
+
+		// The terminal's modes are as they were.
+		c.press("stty -g | cmp - ../before && echo same$?\n")
+		c.expect("same0")
+
+		c.press("NO_COLOR=1 taskr gate --task t\n")
+		if plain := c.expect("failed: tree" + untilPrompt); strings.Contains(plain, "\x1b") {
+			t.Errorf("an escape sequence in spite of NO_COLOR: %q", plain)
 		}
 	})
 }
