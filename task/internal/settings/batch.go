@@ -28,42 +28,104 @@ type BatchTask struct {
 
 // Fault returns an error at a key of the i-th task.
 func (b *Batch) Fault(i int, key, problem, remedy string) error {
-	return b.Source.Fault(fmt.Sprint("task.", i, ".", key), problem, remedy)
+	return b.Source.Fault(fmt.Sprintf("task.%d.%s", i, key), problem, remedy)
 }
 
 // ParseBatch reads a batch file and checks all that needs no repository.
 func ParseBatch(name string, data []byte) (*Batch, error) {
 	b := &Batch{}
-	var err error
-	if b.Source, err = decode(name, data, b); err != nil {
+	source, err := decode(name, data, b)
+	if err != nil {
 		return nil, err
 	}
+	b.Source = source
 	if len(b.Tasks) == 0 || len(b.Tasks) > maxBatchTasks {
-		return nil, &Error{name, 1, fmt.Sprintf("the file has %d tasks, and a batch takes 1 to %d", len(b.Tasks), maxBatchTasks), "write [[task]] tables, each with a name and a prompt or run"}
+		return nil, &Error{
+			Path:    name,
+			Line:    1,
+			Problem: fmt.Sprintf("the file has %d tasks, and a batch takes 1 to %d", len(b.Tasks), maxBatchTasks),
+			Remedy:  "write [[task]] tables, each with a name and a prompt or run",
+		}
 	}
-	names, dirs := map[string]bool{}, map[string]string{}
+	earlier := newBranchNames()
 	for i, t := range b.Tasks {
-		clash := dirs[t.Name]
-		for dir := path.Dir(t.Name); dir != "." && dir != "/"; dir = path.Dir(dir) {
-			if dirs[dir] = t.Name; names[dir] {
-				clash = dir
-			}
+		if err := b.checkName(i, earlier); err != nil {
+			return nil, err
 		}
-		switch err := gitsafe.CheckBranchName(t.Name); {
-		case err != nil:
-			return nil, b.Fault(i, "name", err.Error(), "give every task a name that git accepts for a branch")
-		case names[t.Name]:
-			return nil, b.Fault(i, "name", fmt.Sprintf("the name %q is used twice", t.Name), "rename one")
-		case clash != "":
-			return nil, b.Fault(i, "name", fmt.Sprintf("git cannot have both %q and %q", clash, t.Name), "rename one")
-		case t.Run.malformed || len(t.Run.Args) == 0 && strings.TrimSpace(t.Prompt) == "":
-			return nil, b.Fault(i, "run", "the task has neither a prompt nor a command", `add prompt = "…" or run = "…"`)
-		case len(t.Run.Args) > 0 && t.Agent != "":
-			return nil, b.Fault(i, "agent", "the task has both run and agent", "remove one")
-		case t.Attempts != nil && *t.Attempts < 1:
-			return nil, b.Fault(i, "attempts", "attempts must be at least 1", "correct or remove it")
+		if err := b.checkWork(i); err != nil {
+			return nil, err
 		}
-		names[t.Name] = true
+		earlier.add(t.Name)
 	}
 	return b, nil
+}
+
+// checkName checks that the i-th task can have a branch beside those of the earlier tasks.
+func (b *Batch) checkName(i int, earlier branchNames) error {
+	name := b.Tasks[i].Name
+	if err := gitsafe.CheckBranchName(name); err != nil {
+		return b.Fault(i, "name", err.Error(), "give every task a name that git accepts for a branch")
+	}
+	if earlier.taken[name] {
+		return b.Fault(i, "name", fmt.Sprintf("the name %q is used twice", name), "rename one")
+	}
+	if other, clashes := earlier.clashWith(name); clashes {
+		return b.Fault(i, "name", fmt.Sprintf("git cannot have both %q and %q", other, name), "rename one")
+	}
+	return nil
+}
+
+// checkWork checks what the i-th task is to run.
+func (b *Batch) checkWork(i int) error {
+	t := b.Tasks[i]
+	hasCommand := len(t.Run.Args) > 0
+	hasWork := hasCommand || strings.TrimSpace(t.Prompt) != ""
+	switch {
+	case t.Run.malformed || !hasWork:
+		return b.Fault(i, "run", "the task has neither a prompt nor a command", `add prompt = "…" or run = "…"`)
+	case hasCommand && t.Agent != "":
+		return b.Fault(i, "agent", "the task has both run and agent", "remove one")
+	case t.Attempts != nil && *t.Attempts < 1:
+		return b.Fault(i, "attempts", "attempts must be at least 1", "correct or remove it")
+	}
+	return nil
+}
+
+// branchNames is a set of names for branches. Git keeps a branch as a file,
+// so "a" cannot exist beside "a/b", which needs it as a directory.
+type branchNames struct {
+	taken map[string]bool
+	// directories maps each directory that a name needs to the latest such name.
+	directories map[string]string
+}
+
+func newBranchNames() branchNames {
+	return branchNames{taken: map[string]bool{}, directories: map[string]string{}}
+}
+
+func (n branchNames) add(name string) {
+	n.taken[name] = true
+	for _, dir := range parents(name) {
+		n.directories[dir] = name
+	}
+}
+
+// clashWith returns a name in the set that lies above or below name.
+func (n branchNames) clashWith(name string) (other string, clashes bool) {
+	for _, dir := range parents(name) {
+		if n.taken[dir] {
+			return dir, true
+		}
+	}
+	other, clashes = n.directories[name]
+	return other, clashes
+}
+
+// parents returns "a/b" and "a" for "a/b/c".
+func parents(name string) []string {
+	var dirs []string
+	for dir := path.Dir(name); dir != "." && dir != "/"; dir = path.Dir(dir) {
+		dirs = append(dirs, dir)
+	}
+	return dirs
 }

@@ -11,14 +11,17 @@ import (
 func (g Grants) Lines() []string {
 	var lines []string
 	add := func(key string, values ...string) {
+		isUnset := len(values) == 0 || slices.Equal(values, []string{""})
+		if isUnset {
+			return
+		}
 		quoted := make([]string, len(values))
 		for i, value := range values {
 			quoted[i] = Quote(value)
 		}
-		if len(values) > 1 || len(values) == 1 && values[0] != "" {
-			lines = append(lines, key+" = "+strings.Join(quoted, ", "))
-		}
+		lines = append(lines, key+" = "+strings.Join(quoted, ", "))
 	}
+
 	s := g.Sandbox
 	add("sandbox.read", s.Read...)
 	add("sandbox.write", s.Write...)
@@ -27,14 +30,16 @@ func (g Grants) Lines() []string {
 	add("sandbox.copy", s.Copy...)
 	add("sandbox.caches", s.Caches...)
 	for _, name := range slices.Sorted(maps.Keys(s.Registries)) {
-		r, key := s.Registries[name], "sandbox.registries."+Quote(name)
+		r := s.Registries[name]
+		key := "sandbox.registries." + Quote(name)
 		add(key+".kind", r.Kind)
 		add(key+".url", r.URL)
 		add(key+".scope", r.Scope)
 		add(key+".token_env", r.TokenEnv)
 	}
 	for _, name := range slices.Sorted(maps.Keys(g.Agents)) {
-		a, key := g.Agents[name], "agents."+Quote(name)
+		a := g.Agents[name]
+		key := "agents." + Quote(name)
 		add(key+".run", a.Run.Args...)
 		add(key+".resume", a.Resume.Args...)
 		add(key+".interactive", a.Interactive.Args...)
