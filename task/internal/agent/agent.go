@@ -1,23 +1,27 @@
 // Package agent knows how to start coding agents with state of their own and
 // without their keys.
+//
+// [Find] returns an agent's definition, [Agent.Open] finds its credential, and
+// [Session.Join] adds what it needs to a sandbox. A key stays outside: the agent
+// gets a stand-in and a local address, behind which taskr puts the real key in.
+// Only a subscription's login file, which the agent must renew, is shared with it.
 package agent
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/task/internal/settings"
 )
 
 // Error means that an agent cannot be started as it is set up.
-type Error struct{ Problem, Remedy string }
+type Error struct {
+	Problem string
+	Remedy  string
+}
 
 func (e *Error) Error() string { return e.Problem }
 
@@ -27,148 +31,88 @@ func (e *Error) Hint() string { return e.Remedy }
 // Agent is a preset or a definition from the settings.
 type Agent struct {
 	Name string
-	// Run and Resume take the prompt on stdin. The other two need a terminal.
-	Run, Resume, Interactive, InteractiveResume []string
+	// Run and Resume take the prompt on stdin.
+	Run    []string
+	Resume []string
+	// Interactive and InteractiveResume need a terminal.
+	Interactive       []string
+	InteractiveResume []string
 
-	install   string
-	network   []string
-	passed    []string
+	installHint string
+	// grantedHosts and grantedVariables are the network and env of its definition.
+	grantedHosts     []string
+	grantedVariables []string
+	// providers are those whose keys it can use, the preferred one first.
 	providers []provider
-	// login is the file of a rotating subscription, below the user's home and below the state.
-	login      [2]string
-	loginHosts []string
-	configure  func(*Session)
+	// subscription is nil for an agent that has no login file to share.
+	subscription *subscription
+	// configure, if set, says what the agent's program needs in the sandbox.
+	configure func(*Session, *setup) error
 }
 
-// Host is what an agent takes from the user.
-type Host struct {
-	Env map[string]string
-	// Keys is the directory that `taskr login` writes.
-	Keys string
+// A subscription is a login in a file, which the agent rewrites as it renews its token.
+type subscription struct {
+	// inHome is where the agent keeps the file on the host, below the user's home.
+	inHome string
+	// inState is where it looks for it in a sandbox, below its state directory.
+	inState string
+	// hosts are those that it must reach to use and renew the login.
+	hosts []string
 }
 
 // Find returns an agent. A definition that has a preset's name changes that preset.
 func Find(name string, defined map[string]settings.Agent) (*Agent, error) {
-	own, isDefined := defined[name]
+	definition, isDefined := defined[name]
 	a, isPreset := presets()[name]
-	if !isPreset && len(own.Run.Args)+len(own.Interactive.Args) == 0 {
-		if isDefined {
-			return nil, &Error{"agent " + name + " has no command", "add run under [agents." + name + "]"}
+	if !isPreset && !isDefined {
+		known := append(Presets(), slices.Sorted(maps.Keys(defined))...)
+		return nil, &Error{
+			Problem: fmt.Sprintf("unknown agent %q", name),
+			Remedy:  "use one of " + strings.Join(known, ", ") + ", or define it under [agents]",
 		}
-		names := append(Presets(), slices.Sorted(maps.Keys(defined))...)
-		return nil, &Error{fmt.Sprintf("unknown agent %q", name), "use one of " + strings.Join(names, ", ") + ", or define it under [agents]"}
 	}
-	a.Name, a.network, a.passed = name, own.Network, own.Env
-	if own.Run.Args != nil {
-		a.Run, a.Resume = own.Run.Args, nil
+	definesCommand := len(definition.Run.Args) > 0 || len(definition.Interactive.Args) > 0
+	if !isPreset && !definesCommand {
+		return nil, &Error{Problem: "agent " + name + " has no command", Remedy: "add run under [agents." + name + "]"}
 	}
-	if own.Resume.Args != nil {
-		a.Resume = own.Resume.Args
-	}
-	if own.Interactive.Args != nil {
-		a.Interactive, a.InteractiveResume = own.Interactive.Args, nil
-	}
-	if own.Provider != "" {
-		p, known := providers()[own.Provider]
+
+	a.Name = name
+	a.grantedHosts = definition.Network
+	a.grantedVariables = definition.Env
+	a.overrideCommands(definition)
+	if definition.Provider != "" {
+		p, known := providerNamed(definition.Provider)
 		if !known {
-			return nil, &Error{fmt.Sprintf("unknown provider %q", own.Provider), "use anthropic, openai or google"}
+			return nil, &Error{Problem: fmt.Sprintf("unknown provider %q", definition.Provider), Remedy: "use anthropic, openai or google"}
 		}
-		if a.providers = []provider{p}; !isPreset {
-			a.configure = func(s *Session) { s.set(p.keys[0], s.key(), p.baseVariable, s.baseURL()) }
+		a.providers = []provider{p}
+		if !isPreset {
+			a.configure = p.configureCustomAgent
 		}
 	}
 	return &a, nil
 }
 
+// overrideCommands takes the commands that a definition gives. A preset's way
+// to resume is dropped with the command that it would continue.
+func (a *Agent) overrideCommands(definition settings.Agent) {
+	if definition.Run.Args != nil {
+		a.Run = definition.Run.Args
+		a.Resume = nil
+	}
+	if definition.Resume.Args != nil {
+		a.Resume = definition.Resume.Args
+	}
+	if definition.Interactive.Args != nil {
+		a.Interactive = definition.Interactive.Args
+		a.InteractiveResume = nil
+	}
+}
+
 // NotInstalled explains a program that is missing.
 func (a *Agent) NotInstalled(program string) error {
 	return &Error{
-		fmt.Sprintf("agent %s is not installed: %q is not on PATH", a.Name, program),
-		cmp.Or(a.install, "install it, or correct [agents."+a.Name+"]"),
-	}
-}
-
-// Session is an agent's part of one task's sandbox.
-type Session struct {
-	*Agent
-	host     Host
-	provider provider
-	endpoint *confine.Endpoint
-	oauth    bool
-	shared   string // the login file that all tasks share
-
-	state, dir string
-	env        []string
-	// seeds are the state's first files, and home those of each run's private home.
-	seeds, home map[string]string
-	// CommandOptions belong in confine.Command.Options. They hold placeholders,
-	// which are not replaced in a command's Args.
-	CommandOptions []string
-}
-
-// Open finds the agent's credential.
-func (a *Agent) Open(host Host) (*Session, error) {
-	s := &Session{Agent: a, host: host}
-	if err := s.findCredential(); err != nil {
-		return nil, err
-	}
-	return s, nil
-}
-
-// Join adds the agent to a layout, with its state in a directory that is seeded the first time.
-func (s *Session) Join(l *confine.Layout, state string) error {
-	s.state, s.dir, s.env, s.seeds, s.CommandOptions = state, l.Dir, nil, map[string]string{}, nil
-	for _, name := range s.passed {
-		if value, ok := s.host.Env[name]; ok {
-			s.set(name, confine.Verbatim(value))
-		}
-	}
-	if s.configure != nil {
-		s.configure(s)
-	}
-	l.Env, l.Network, l.Write = append(l.Env, s.env...), append(l.Network, s.network...), append(l.Write, state)
-	maps.Copy(l.Files, s.home)
-	if s.endpoint != nil {
-		l.Endpoints = append(l.Endpoints, *s.endpoint)
-	}
-	if s.shared != "" {
-		l.Write, l.Network = append(l.Write, s.shared), append(l.Network, s.loginHosts...)
-	}
-	// Once the agent has had the directory, it may hold links that lead anywhere.
-	if _, err := os.Lstat(state); err == nil {
-		return nil
-	}
-	draft := state + ".draft"
-	err := errors.Join(os.RemoveAll(draft), os.MkdirAll(draft, 0o700))
-	for name, content := range s.seeds {
-		path := filepath.Join(draft, name)
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600))
-	}
-	if link := filepath.Join(draft, s.login[1]); s.login[1] != "" {
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(s.host.loginFile(s.Name), link))
-	}
-	if err != nil {
-		return err
-	}
-	return os.Rename(draft, state)
-}
-
-func (s *Session) set(pairs ...string) {
-	for pair := range slices.Chunk(pairs, 2) {
-		s.env = append(s.env, pair[0]+"="+pair[1])
-	}
-}
-
-// inherit seeds the state with a file or directory of the user's.
-func (s *Session) inherit(from, to string) {
-	if data, err := settings.Read(from, settings.MaxSize); err == nil {
-		s.seeds[to] = string(data)
-		return
-	}
-	entries, _ := os.ReadDir(from)
-	for _, entry := range entries {
-		if strings.Count(to, "/") < 8 && entry.Name()[0] != '.' {
-			s.inherit(from+"/"+entry.Name(), to+"/"+entry.Name())
-		}
+		Problem: fmt.Sprintf("agent %s is not installed: %q is not on PATH", a.Name, program),
+		Remedy:  cmp.Or(a.installHint, "install it, or correct [agents."+a.Name+"]"),
 	}
 }
