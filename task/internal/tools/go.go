@@ -1,0 +1,103 @@
+package tools
+
+import (
+	"cmp"
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	"github.com/taskr-dev/taskr/confine"
+)
+
+const publicGoProxy = "https://proxy.golang.org"
+
+// goSetting returns a variable of the go command, or what `go env -w` stored for it.
+func (u User) goSetting(name string) string {
+	if value := u.Env[name]; value != "" {
+		return value
+	}
+	file := cmp.Or(u.Env["GOENV"], u.inConfigHome("go/env"))
+	return readAssignments(file)[name]
+}
+
+// goProxies returns the entries of GOPROXY, without their logins.
+func (u User) goProxies() []string {
+	isSeparator := func(r rune) bool { return r == ',' || r == '|' }
+	proxies := strings.FieldsFunc(u.goSetting("GOPROXY"), isSeparator)
+	for i, proxy := range proxies {
+		proxies[i] = withoutLogin(proxy)
+	}
+	return proxies
+}
+
+func (u User) warmGo(l *confine.Layout) {
+	hasBuildCache := addCache(l, confine.Cache{
+		Name:      "go-build",
+		Source:    cmp.Or(u.goSetting("GOCACHE"), u.inCacheHome("go-build")),
+		Immutable: []string{"*/*-d"},
+	})
+	if hasBuildCache {
+		setenv(l, "GOCACHE", "{{go-build.dir}}")
+	}
+
+	gopath := cmp.Or(u.goSetting("GOPATH"), u.inHome("go"))
+	firstOfGopath, _, _ := strings.Cut(gopath, ":")
+	hasModuleCache := addCache(l, confine.Cache{
+		Name:      "go-mod",
+		Source:    cmp.Or(u.goSetting("GOMODCACHE"), below(firstOfGopath, "pkg/mod")),
+		Immutable: []string{"**/*@v[0-9]*", "cache/download/**/*.{zip,mod,ziphash}"},
+	})
+	if hasModuleCache {
+		setenv(l, "GOMODCACHE", "{{go-mod.dir}}")
+	}
+
+	setenv(l, "GOPROXY", strings.Join(u.goProxies(), ","))
+	setenv(l, "GONOSUMDB", cmp.Or(u.goSetting("GONOSUMDB"), u.goSetting("GOPRIVATE")))
+	setenv(l, "GOSUMDB", u.goSetting("GOSUMDB"))
+	setenv(l, "GOTOOLCHAIN", u.goSetting("GOTOOLCHAIN"))
+}
+
+func (u User) goAddresses() []string {
+	addresses := u.goProxies()
+	if len(addresses) == 0 || addresses[0] == publicGoProxy {
+		// Large modules come by a redirect to the storage host.
+		addresses = append(addresses, publicGoProxy, "https://storage.googleapis.com")
+	}
+	if u.goSetting("GOSUMDB") == "" {
+		addresses = append(addresses, "https://sum.golang.org")
+	}
+	return addresses
+}
+
+// connectGo puts a private registry's endpoint ahead of the user's other proxies.
+func (u User) connectGo(r privateRegistry, l *confine.Layout) {
+	// go sends no login over plain HTTP, so the secret goes in the path.
+	local := "http://" + r.localHost() + "/" + r.standInToken() + r.path()
+	others := slices.DeleteFunc(u.goProxies(), func(proxy string) bool {
+		return strings.TrimSuffix(proxy, "/") == strings.TrimSuffix(r.settings.URL, "/")
+	})
+	fallback := cmp.Or(strings.Join(others, ","), publicGoProxy)
+	setenv(l, "GOPROXY", local+","+fallback)
+}
+
+// netrcAuthorization returns the Authorization header that go would send to a host, or "".
+func (u User) netrcAuthorization(host string) string {
+	file := cmp.Or(u.Env["NETRC"], u.inHome(".netrc"))
+	words := strings.Fields(string(readOptional(file)))
+	entry := map[string]string{}
+	for i := 0; i+1 < len(words); i += 2 {
+		keyword := words[i]
+		if keyword == "default" {
+			break // the last entry, which is for any host
+		}
+		if keyword == "machine" {
+			clear(entry)
+		}
+		entry[keyword] = words[i+1]
+		if entry["machine"] == host && entry["login"] != "" && entry["password"] != "" {
+			login := entry["login"] + ":" + entry["password"]
+			return "Basic " + base64.StdEncoding.EncodeToString([]byte(login))
+		}
+	}
+	return ""
+}

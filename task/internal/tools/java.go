@@ -1,0 +1,90 @@
+package tools
+
+import (
+	"cmp"
+	"encoding/xml"
+	"strings"
+
+	"github.com/taskr-dev/taskr/confine"
+)
+
+const mavenCentral = "https://repo.maven.apache.org"
+
+// mavenSettings is the part of the user's settings.xml that taskr reads.
+type mavenSettings struct {
+	LocalRepository string        `xml:"localRepository"`
+	Mirrors         []mavenMirror `xml:"mirrors>mirror"`
+}
+
+// mavenMirrors is the element that goes into the sandbox's settings.xml.
+type mavenMirrors struct {
+	XMLName xml.Name      `xml:"mirrors"`
+	Mirrors []mavenMirror `xml:"mirror"`
+}
+
+type mavenMirror struct {
+	ID       string `xml:"id"`
+	URL      string `xml:"url"`
+	MirrorOf string `xml:"mirrorOf"`
+}
+
+// readMavenSettings returns as much as can be read, without logins.
+func (u User) readMavenSettings() mavenSettings {
+	var s mavenSettings
+	_ = xml.Unmarshal(readOptional(u.inHome(".m2/settings.xml")), &s) // a fault is for Maven to report, on the host
+	for i := range s.Mirrors {
+		s.Mirrors[i].URL = withoutLogin(s.Mirrors[i].URL)
+	}
+	s.LocalRepository = strings.ReplaceAll(s.LocalRepository, "${user.home}", u.Env["HOME"])
+	return s
+}
+
+func (u User) warmMaven(l *confine.Layout) {
+	settings := u.readMavenSettings()
+	addCache(l, confine.Cache{
+		Name:      "maven",
+		Source:    cmp.Or(settings.LocalRepository, u.inHome(".m2/repository")),
+		Link:      ".m2/repository",
+		Immutable: []string{"**/*[0-9].{jar,pom}"},
+	})
+	addCache(l, confine.Cache{
+		Name:      "maven-wrapper",
+		Source:    u.inHome(".m2/wrapper"),
+		Link:      ".m2/wrapper",
+		Immutable: []string{"**/*.jar"},
+	})
+	if text, err := xml.Marshal(mavenMirrors{Mirrors: settings.Mirrors}); err == nil {
+		l.MavenSettings = string(text)
+	}
+}
+
+func (u User) mavenAddresses() []string {
+	var addresses []string
+	for _, mirror := range u.readMavenSettings().Mirrors {
+		addresses = append(addresses, mirror.URL)
+	}
+	if len(addresses) == 0 {
+		return []string{mavenCentral}
+	}
+	return addresses
+}
+
+func (u User) warmGradle(l *confine.Layout) {
+	gradleHome := cmp.Or(u.Env["GRADLE_USER_HOME"], u.inHome(".gradle"))
+	addCache(l, confine.Cache{
+		Name:      "gradle",
+		Source:    below(gradleHome, "caches/modules-2"),
+		Link:      ".gradle/caches/modules-2",
+		Immutable: []string{"files-*/*/*/*/*"},
+	})
+	addCache(l, confine.Cache{
+		Name:      "gradle-wrapper",
+		Source:    below(gradleHome, "wrapper"),
+		Link:      ".gradle/wrapper",
+		Immutable: []string{"**/*.jar"},
+	})
+}
+
+func (User) gradleAddresses() []string {
+	return []string{mavenCentral, "https://plugins.gradle.org", "https://plugins-artifacts.gradle.org", "https://services.gradle.org"}
+}

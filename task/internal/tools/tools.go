@@ -1,0 +1,102 @@
+// Package tools reads the user's own settings of their package managers, as
+// data: where the caches lie, which registries are used, and their tokens.
+// A settings file that is missing or unreadable counts as empty.
+//
+// What [User.Warm] adds to a layout goes into the keys of stored passes. If its
+// text or its order changes, every gate of a project with that tool runs again.
+package tools
+
+import (
+	"net/url"
+	"path/filepath"
+	"slices"
+
+	"github.com/taskr-dev/taskr/confine"
+)
+
+// A tool is a package manager. Each ecosystem has a file in this package.
+type tool struct {
+	name string
+	// warm adds the tool's caches and registry addresses to a layout.
+	warm func(User, *confine.Layout)
+	// addresses returns the URLs from which the tool fetches packages.
+	addresses func(User) []string
+}
+
+var allTools = []tool{
+	{name: "go", warm: User.warmGo, addresses: User.goAddresses},
+	{name: "npm", warm: User.warmNPM, addresses: User.npmAddresses},
+	{name: "pnpm", warm: User.warmPNPM, addresses: User.npmAddresses},
+	{name: "yarn", warm: User.warmYarn, addresses: User.yarnAddresses},
+	{name: "pip", warm: User.warmPip, addresses: User.pipAddresses},
+	{name: "uv", warm: User.warmUV, addresses: User.uvAddresses},
+	{name: "cargo", warm: User.warmCargo, addresses: User.cargoAddresses},
+	{name: "maven", warm: User.warmMaven, addresses: User.mavenAddresses},
+	{name: "gradle", warm: User.warmGradle, addresses: User.gradleAddresses},
+}
+
+func toolNamed(name string) (tool, bool) {
+	for _, t := range allTools {
+		if t.name == name {
+			return t, true
+		}
+	}
+	return tool{}, false
+}
+
+// Names lists the tools that `caches` takes.
+func Names() []string {
+	var names []string
+	for _, t := range allTools {
+		names = append(names, t.name)
+	}
+	return names
+}
+
+// Warm adds a tool's caches and registry addresses to a layout. The directories
+// are chosen so that they hold no credential.
+func (u User) Warm(name string, l *confine.Layout) {
+	if t, known := toolNamed(name); known {
+		t.warm(u, l)
+	}
+}
+
+// Hosts returns the network grants with which a tool can fetch packages.
+func (u User) Hosts(name string) []string {
+	t, known := toolNamed(name)
+	if !known {
+		return nil
+	}
+	var hosts []string
+	for _, address := range t.addresses(u) {
+		parsed, err := url.Parse(address)
+		if err != nil || parsed.Host == "" {
+			continue // such as "direct" in GOPROXY
+		}
+		if !slices.Contains(hosts, parsed.Host) {
+			hosts = append(hosts, parsed.Host)
+		}
+	}
+	return hosts
+}
+
+// addCache adds a cache to a layout, once, and reports whether its source exists.
+func addCache(l *confine.Layout, cache confine.Cache) (exists bool) {
+	source, err := filepath.EvalSymlinks(cache.Source)
+	if err != nil {
+		return false
+	}
+	isAdded := slices.ContainsFunc(l.Caches, func(c confine.Cache) bool { return c.Name == cache.Name })
+	if !isAdded && filepath.IsAbs(source) {
+		cache.Source = source
+		l.Caches = append(l.Caches, cache)
+	}
+	return true
+}
+
+// setenv adds a variable to a layout, unless its value is empty.
+func setenv(l *confine.Layout, name, value string) {
+	if value != "" {
+		l.Env = append(l.Env, name+"="+value)
+	}
+}
