@@ -2,10 +2,7 @@
 package protect
 
 import (
-	"io/fs"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,111 +11,125 @@ import (
 	"github.com/taskr-dev/taskr/gitsafe"
 )
 
-// builtIn names match in any directory and in any case, and with all that is below them.
-const builtIn = `taskr.toml .gitmodules .gitattributes .lfsconfig
-	.github/workflows .github/actions .gitlab-ci.yml .gitlab/ci .circleci .buildkite .travis.yml .drone.yml .woodpecker .woodpecker.yml
-	.forgejo/workflows .gitea/workflows jenkinsfile azure-pipelines.yml bitbucket-pipelines.yml .ci
-	.husky .githooks .pre-commit-config.yaml .pre-commit-hooks.yaml .lefthook .lefthook-local .overcommit.yml .simple-git-hooks.json
-	lefthook.* .lefthook.* lefthook-local.* .lefthook-local.* .lintstagedrc* lint-staged.config.*
-	.envrc mise.toml .mise.toml .mise .devcontainer .devcontainer.json
-	.vscode .idea .zed .run .exrc .nvim.lua .dir-locals.el *.code-workspace
-	.claude .mcp.json .codex .gemini .opencode opencode.json opencode.jsonc .cursor`
+// builtInNames match in any directory and in any case. One with a star
+// matches only a file's own name; any other also matches all that is below it.
+var builtInNames = []string{
+	// taskr and git
+	"taskr.toml", ".gitmodules", ".gitattributes", ".lfsconfig",
+	// CI
+	".github/workflows", ".github/actions", ".gitlab-ci.yml", ".gitlab/ci", ".circleci", ".buildkite",
+	".travis.yml", ".drone.yml", ".woodpecker", ".woodpecker.yml", ".forgejo/workflows", ".gitea/workflows",
+	"jenkinsfile", "azure-pipelines.yml", "bitbucket-pipelines.yml", ".ci",
+	// git hooks and their managers
+	".husky", ".githooks", ".pre-commit-config.yaml", ".pre-commit-hooks.yaml", ".lefthook", ".lefthook-local",
+	".overcommit.yml", ".simple-git-hooks.json", "lefthook.*", ".lefthook.*", "lefthook-local.*", ".lefthook-local.*",
+	".lintstagedrc*", "lint-staged.config.*",
+	// shells and development environments
+	".envrc", "mise.toml", ".mise.toml", ".mise", ".devcontainer", ".devcontainer.json",
+	// editors
+	".vscode", ".idea", ".zed", ".run", ".exrc", ".nvim.lua", ".dir-locals.el", "*.code-workspace",
+	// coding agents
+	".claude", ".mcp.json", ".codex", ".gemini", ".opencode", "opencode.json", "opencode.jsonc", ".cursor",
+}
 
-// Paths returns the protected paths among the changes between two trees.
-// Patterns are further doublestar patterns, from the root.
+// Paths returns the protected paths among the changes that lead to the tree to.
+// Patterns are further doublestar patterns, from the root. The result is never nil.
 func Paths(store *gitsafe.Store, to gitsafe.Hash, changes []gitsafe.Change, patterns []string) []string {
-	names := strings.Fields(builtIn)
-	found := []string{}
-	for _, c := range changes {
-		isLink := c.To.Mode == gitsafe.Symlink
-		// A link in the place of a directory would redirect what is protected below it.
-		redirects := func(pattern string) bool { return isLink && strings.HasPrefix(pattern, c.Path+"/") }
-		if named(names, c.Path) || slices.ContainsFunc(names, redirects) || isLink && escapes(store, to, c.Path) ||
-			slices.ContainsFunc(patterns, func(pattern string) bool {
-				pattern = strings.Trim(strings.TrimPrefix(pattern, "./"), "/")
-				return redirects(pattern) || doublestar.MatchUnvalidated(pattern, c.Path) || doublestar.MatchUnvalidated(pattern+"/**", c.Path)
-			}) {
-			found = append(found, c.Path)
+	patterns = normalized(patterns)
+	protected := []string{}
+	for _, change := range changes {
+		if isProtected(store, to, change, patterns) {
+			protected = append(protected, change.Path)
 		}
 	}
-	return found
+	return protected
 }
 
-// Targets returns patterns for the places in a checkout that its git hooks, its
-// protected names or the entries directly below those are links to.
-func Targets(root, hooks string) (patterns []string) {
-	if root == "" {
-		return nil
+// normalized returns the patterns without a leading "./" or a slash at either end.
+func normalized(patterns []string) []string {
+	var result []string
+	for _, pattern := range patterns {
+		result = append(result, strings.Trim(strings.TrimPrefix(pattern, "./"), "/"))
 	}
-	visit := func(file string) {
-		target, err := filepath.EvalSymlinks(file)
-		if err != nil { // a task could supply what a dangling link leads to
-			if target, err = os.Readlink(file); err == nil && !filepath.IsAbs(target) {
-				target = filepath.Join(filepath.Dir(file), target)
-			}
-		}
-		if inside, ok := strings.CutPrefix(target, root+"/"); ok && target != file {
-			patterns = append(patterns, literal.Replace(inside))
-		}
-	}
-	files := []string{hooks}
-	for _, name := range strings.Fields(builtIn) {
-		matches, _ := fs.Glob(os.DirFS(root), name)
-		for _, match := range matches {
-			files = append(files, filepath.Join(root, match))
-		}
-	}
-	for _, file := range files {
-		visit(file)
-		entries, _ := os.ReadDir(file)
-		for _, entry := range entries {
-			if entry.Type() == fs.ModeSymlink {
-				visit(filepath.Join(file, entry.Name()))
-			}
-		}
-	}
-	return patterns
+	return result
 }
 
-var literal = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`)
+func isProtected(store *gitsafe.Store, tree gitsafe.Hash, change gitsafe.Change, patterns []string) bool {
+	if hasBuiltInName(change.Path) || matchesPattern(change.Path, patterns) {
+		return true
+	}
+	if change.To.Mode != gitsafe.Symlink {
+		return false
+	}
+	// A link in the place of a directory would redirect what is protected below it.
+	if anyBelow(change.Path, builtInNames) || anyBelow(change.Path, patterns) {
+		return true
+	}
+	return escapes(store, tree, change.Path)
+}
 
-func named(names []string, file string) bool {
-	file = "/" + strings.ToLower(file) + "/"
-	return slices.ContainsFunc(names, func(name string) bool {
+func hasBuiltInName(file string) bool {
+	file = strings.ToLower(file)
+	base := path.Base(file)
+	delimited := "/" + file + "/" // so that only whole names match
+	return slices.ContainsFunc(builtInNames, func(name string) bool {
 		if strings.Contains(name, "*") {
-			ok, _ := path.Match(name, path.Base(file))
-			return ok
+			matches, err := path.Match(name, base)
+			return err == nil && matches
 		}
-		return strings.Contains(file, "/"+name+"/")
+		return strings.Contains(delimited, "/"+name+"/")
 	})
 }
 
-// escapes follows a link through the tree, and reports whether it leaves it or enters .git.
+// matchesPattern reports whether a pattern matches the file or a directory above it.
+func matchesPattern(file string, patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		return doublestar.MatchUnvalidated(pattern, file) || doublestar.MatchUnvalidated(pattern+"/**", file)
+	})
+}
+
+// anyBelow reports whether a pattern begins with the directory dir.
+func anyBelow(dir string, patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		return strings.HasPrefix(pattern, dir+"/")
+	})
+}
+
+// escapes follows a link through a tree as the kernel would, and reports whether
+// it leaves the tree or enters .git. A link that cannot be followed counts as escaping.
 func escapes(store *gitsafe.Store, tree gitsafe.Hash, link string) bool {
-	const maxLinks = 40
-	var at []string
-	followed := 0
-	for todo := strings.Split(link, "/"); len(todo) > 0; {
-		name := todo[0]
-		switch todo = todo[1:]; {
+	const maxLinks = 40 // the kernel's limit
+	var resolved []string
+	remaining := strings.Split(link, "/")
+	linksFollowed := 0
+	for len(remaining) > 0 {
+		name := remaining[0]
+		remaining = remaining[1:]
+		switch {
 		case name == "" || name == ".":
 			continue
-		case name == ".." && len(at) > 0:
-			at = at[:len(at)-1]
+		case name == ".." && len(resolved) > 0:
+			resolved = resolved[:len(resolved)-1]
 			continue
 		case name == ".." || strings.EqualFold(name, ".git"):
 			return true
 		}
-		e, err := store.Lookup(tree, path.Join(path.Join(at...), name))
-		if err == nil && e.Mode != gitsafe.Symlink {
-			at = append(at, name)
-			continue
-		}
-		text, err := store.Blob(e.Hash)
-		if followed++; err != nil || followed > maxLinks || path.IsAbs(string(text)) {
+
+		entry, err := store.Lookup(tree, path.Join(path.Join(resolved...), name))
+		if err != nil {
 			return true
 		}
-		todo = append(strings.Split(string(text), "/"), todo...)
+		if entry.Mode != gitsafe.Symlink {
+			resolved = append(resolved, name)
+			continue
+		}
+
+		linksFollowed++
+		target, err := store.Blob(entry.Hash)
+		if err != nil || linksFollowed > maxLinks || path.IsAbs(string(target)) {
+			return true
+		}
+		remaining = append(strings.Split(string(target), "/"), remaining...)
 	}
 	return false
 }
