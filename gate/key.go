@@ -9,123 +9,201 @@ import (
 	"strings"
 )
 
-// parts are the digests that make up a key, by the words that explain a change in them.
-type parts map[string]string
+// A key is a digest of everything that a gate could see, and a pass is stored
+// under it. It is made of parts, so that a changed key can be explained.
 
-// Every part but a needed gate's has a space in its name, so none can take another's place.
-const inputsPart = "its inputs"
+// A partID identifies one of the parts that this package defines. A key also
+// has a part for each needed gate, and for each entry of Request.Context.
+type partID int
 
-func digest[T any](value T) string {
-	data, _ := json.Marshal(value)
+const (
+	inputsPart partID = iota
+	definitionPart
+	grantsPart
+	toolchainPart
+	isolationPart
+	basePart
+)
+
+// partNames holds the two names of each part.
+//
+// The stored name is hashed into keys and written to the checkout's state. It
+// must never change, or no stored pass would count any more. Each has a space
+// in it, so that it cannot be a gate's name. The label is only shown to people.
+var partNames = [...]struct{ stored, label string }{
+	inputsPart:     {stored: "its inputs", label: "its inputs"},
+	definitionPart: {stored: "its definition", label: "its definition"},
+	grantsPart:     {stored: "the sandbox's grants", label: "the sandbox's grants"},
+	toolchainPart:  {stored: "a toolchain", label: "a toolchain"},
+	isolationPart:  {stored: "the isolation", label: "the isolation"},
+	basePart:       {stored: "the base", label: "the base"},
+}
+
+// labelOf returns the words for a stored name. A needed gate and an entry of
+// Request.Context are shown under their own names.
+func labelOf(stored string) string {
+	for _, names := range partNames {
+		if names.stored == stored {
+			return names.label
+		}
+	}
+	return stored
+}
+
+// keyParts holds the value of each part of a key, by its stored name.
+type keyParts map[string]string
+
+func (p keyParts) set(id partID, value string) {
+	p[partNames[id].stored] = value
+}
+
+// digest hashes a value's JSON, in which the keys of maps are sorted.
+func digest[T Gate | keyParts | []string](value T) string {
+	data, _ := json.Marshal(value) // These types hold nothing that JSON cannot express.
 	return fmt.Sprintf("%x", sha256.Sum256(data))
 }
 
-// programs guesses which executables a gate starts: any word of its commands may be one.
-func (g Gate) programs() []string {
-	words := slices.Clone(g.Run)
-	for _, service := range g.Services {
-		words = append(words, service.Args...)
-	}
-	found := strings.FieldsFunc(strings.Join(words, " "), func(r rune) bool { return strings.ContainsRune(" \t\n;&|()`'\"", r) })
-	slices.Sort(found)
-	return slices.Compact(found)
-}
-
-func (c *check) keyOf(j *job) error {
-	inputs, err := c.inputsOf(j.Gate)
+// computeKey sets a job's parts and key. The jobs that it needs must have theirs.
+func (c *check) computeKey(j *job) error {
+	inputs, err := c.inputsDigest(j.gate)
 	if err != nil {
 		return err
 	}
-	definition := j.Gate
-	definition.On = nil
-	policy, toolchain := c.Policy.Identity(j.programs()...)
-	j.parts = parts{
-		inputsPart: inputs, "its definition": digest(definition), "the sandbox's grants": policy,
-		"a toolchain": toolchain, "the isolation": string(c.Policy.Isolation()),
-	}
-	maps.Copy(j.parts, c.Context)
-	if j.Base {
-		j.parts["the base"] = c.Base
+	policy := c.request.Policy
+	grants, toolchain := policy.Identity(j.gate.possiblePrograms()...)
+
+	parts := keyParts{}
+	parts.set(inputsPart, inputs)
+	parts.set(definitionPart, j.gate.definitionDigest())
+	parts.set(grantsPart, grants)
+	parts.set(toolchainPart, toolchain)
+	parts.set(isolationPart, string(policy.Isolation()))
+	maps.Copy(parts, c.request.Context)
+	if j.gate.Base {
+		parts.set(basePart, c.request.Base)
 	}
 	for _, need := range j.needs {
-		j.parts[need.Name] = need.key
+		parts[need.gate.Name] = need.key
 	}
-	j.key = digest(j.parts)
+	j.parts = parts
+	j.key = digest(parts)
 	return nil
 }
 
-// inputsOf remembers its answers for the last tree, so that an unchanged one is not listed.
-func (c *check) inputsOf(g Gate) (string, error) {
+// definitionDigest leaves out On, which decides when a gate runs but not how.
+func (g Gate) definitionDigest() string {
+	g.On = nil
+	return digest(g)
+}
+
+// possiblePrograms guesses which executables a gate starts. Its commands may be
+// shell scripts, so any word in them could be one.
+func (g Gate) possiblePrograms() []string {
+	args := slices.Clone(g.Run)
+	for _, service := range g.Services {
+		args = append(args, service.Args...)
+	}
+	endsWord := func(r rune) bool { return strings.ContainsRune(" \t\n;&|()`'\"", r) }
+	words := strings.FieldsFunc(strings.Join(args, " "), endsWord)
+	slices.Sort(words)
+	return slices.Compact(words)
+}
+
+// inputsDigest identifies the files that a gate reads. The answers for the
+// latest tree are kept in the state, so that an unchanged tree is not listed.
+func (c *check) inputsDigest(g Gate) (string, error) {
+	tree := c.request.Tree
 	if len(g.Inputs) == 0 {
-		return c.Tree, nil
+		return tree, nil
 	}
-	if c.state.Tree != c.Tree {
-		c.state.Tree, c.state.Inputs = c.Tree, map[string]string{}
-	}
-	id := digest(g.Inputs)
-	if known, ok := c.state.Inputs[id]; ok {
+	if known, found := c.state.knownInputs(tree, g.Inputs); found {
 		return known, nil
 	}
 	files, err := c.files()
 	if err != nil {
+		return "", fmt.Errorf("list the inputs of %s: %w", g.Name, err)
+	}
+	if err := g.checkInputsExist(files); err != nil {
 		return "", err
 	}
-	for _, pattern := range g.Inputs {
-		if !slices.ContainsFunc(files, func(f File) bool { return matches(pattern, f.Path) }) {
-			return "", &Error{g.Name, "inputs", fmt.Sprintf("the inputs pattern %q matches no file", pattern), `correct or remove it; patterns start at the repository's root, and "**/" matches any directory`}
+	hash := sha256.New()
+	for _, file := range files {
+		// Attribute files always count, since they decide how the others are checked out.
+		if g.Reads(file.Path) || strings.HasSuffix(file.Path, ".gitattributes") {
+			hash.Write([]byte(file.Path + "\x00" + file.ID + "\x00"))
 		}
 	}
-	sum := sha256.New()
-	for _, f := range files {
-		// These decide how the others are checked out.
-		if g.Reads(f.Path) || strings.HasSuffix(f.Path, ".gitattributes") {
-			sum.Write([]byte(f.Path + "\x00" + f.ID + "\x00"))
-		}
-	}
-	c.state.Inputs[id], c.unsaved = fmt.Sprintf("%x", sum.Sum(nil)), true
-	return c.state.Inputs[id], nil
+	inputs := fmt.Sprintf("%x", hash.Sum(nil))
+	c.state.noteInputs(tree, g.Inputs, inputs)
+	return inputs, nil
 }
 
-// why explains a run by what differs from the gate's last one here.
-func (c *check) why(j *job) string {
-	last, ran := c.state.Last[j.Name]
+// checkInputsExist refuses a pattern that matches nothing. With such a slip a
+// pass would go on counting while the files that were meant change.
+func (g Gate) checkInputsExist(files []File) error {
+	for _, pattern := range g.Inputs {
+		if !slices.ContainsFunc(files, func(file File) bool { return matchesInput(pattern, file.Path) }) {
+			problem := fmt.Sprintf("the inputs pattern %q matches no file", pattern)
+			remedy := `correct or remove it; patterns start at the repository's root, and "**/" matches any directory`
+			return g.fault("inputs", problem, remedy)
+		}
+	}
+	return nil
+}
+
+// reasonToRun says why no stored pass will do. Where it can, it names what has
+// changed since the gate last ran in this checkout.
+func (c *check) reasonToRun(j *job) string {
+	last, ranBefore := c.state.LastRuns[j.gate.Name]
 	switch {
-	case c.NoCache:
+	case c.request.NoCache:
 		return "asked to run afresh"
-	case j.NoCache:
+	case j.gate.NoCache:
 		return "it is never cached"
-	case c.Clean:
+	case c.request.Clean:
 		return "no clean pass of this tree"
-	case !ran:
+	case !ranBefore:
 		return "first run here"
 	}
-	var changed []string
+	changes := c.changesSince(last, j)
+	if len(changes) == 0 {
+		return "no pass is stored"
+	}
+	return "changed: " + strings.Join(changes, ", ")
+}
+
+// changesSince describes each part of a job's key that differs from an earlier run's, the inputs first.
+func (c *check) changesSince(last lastRun, j *job) []string {
+	var changes []string
 	for _, name := range slices.Sorted(maps.Keys(j.parts)) {
 		if j.parts[name] == last.Parts[name] {
 			continue
 		}
-		if name != inputsPart {
-			changed = append(changed, name)
+		if name == partNames[inputsPart].stored {
+			changes = slices.Insert(changes, 0, c.describeChangedInputs(j.gate, last.Tree))
 		} else {
-			changed = slices.Insert(changed, 0, c.changedInputs(j, last.Tree))
+			changes = append(changes, labelOf(name))
 		}
 	}
-	if len(changed) == 0 {
-		return "no pass is stored"
-	}
-	return "changed: " + strings.Join(changed, ", ")
+	return changes
 }
 
-func (c *check) changedInputs(j *job, since string) string {
+// describeChangedInputs names the first of a gate's inputs that differs from an earlier tree's.
+func (c *check) describeChangedInputs(g Gate, earlierTree string) string {
 	var paths []string
-	if c.Changed != nil {
-		paths = slices.DeleteFunc(c.Changed(since), func(path string) bool { return !j.Reads(path) })
+	if c.request.Changed != nil {
+		for _, path := range c.request.Changed(earlierTree) {
+			if g.Reads(path) {
+				paths = append(paths, path)
+			}
+		}
 	}
 	switch len(paths) {
 	case 0:
-		return inputsPart
+		return partNames[inputsPart].label
 	case 1:
 		return paths[0]
+	default:
+		return fmt.Sprintf("%s and %d more", paths[0], len(paths)-1)
 	}
-	return fmt.Sprintf("%s and %d more", paths[0], len(paths)-1)
 }

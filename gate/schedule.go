@@ -1,107 +1,230 @@
 package gate
 
 import (
-	"cmp"
 	"context"
-	"slices"
+	"fmt"
 )
 
-func (c *check) schedule(ctx context.Context) error {
+// A scheduler runs jobs in parallel, as far as their needs and a limit allow.
+//
+// The jobs share one checkout, so one that rewrites a tracked file changes what
+// the others see. The scheduler looks for that whenever a job ends. It puts the
+// files back, and if several jobs were running it runs each of them again, alone.
+type scheduler struct {
+	// jobs are in order: each comes after those that it needs.
+	jobs     []*job
+	limit    int
+	checkout Checkout
+	// run fills in a job's result. It alone is called from several goroutines.
+	run func(context.Context, *job) error
+	// record is called once for each job that ran, when its result is final.
+	record func(*job, outputFate) error
+	// report receives each final result.
+	report func(Result)
+
+	// running holds the jobs whose goroutines have not yet been heard from.
+	running map[*job]bool
+	// overlapped holds the jobs that ever ran beside another.
+	overlapped map[*job]bool
+	// done holds the jobs whose result is final.
+	done  map[*job]bool
+	ended chan endedRun
+	// strays is the count of the checkout's stray files after the latest job that was recorded.
+	strays int
+}
+
+// An endedRun is what a job's goroutine sends back. A job that merely failed has no error.
+type endedRun struct {
+	job *job
+	err error
+}
+
+// outputFate says whether the files that a job made will still be in the checkout for the next check.
+type outputFate int
+
+const (
+	outputKept outputFate = iota
+	outputMayBeLost
+)
+
+// drift is how the checkout differs from the tree under test.
+type drift struct {
+	trackedChanged bool
+	// strays counts the files that are neither tracked nor ignored. The next sync removes them.
+	strays int
+}
+
+// runAll gives every job its result. After an error it stops the jobs that are
+// running. Either way, nothing runs any more when it returns.
+func (s *scheduler) runAll(ctx context.Context) error {
+	s.running = map[*job]bool{}
+	s.overlapped = map[*job]bool{}
+	s.done = map[*job]bool{}
+	s.ended = make(chan endedRun)
+
 	ctx, cancel := context.WithCancel(ctx)
-	finished := make(chan *job)
-	var running []*job
-	wait := func() *job {
-		j := <-finished
-		running = slices.DeleteFunc(running, func(other *job) bool { return other == j })
-		return j
-	}
 	defer func() {
-		for cancel(); len(running) > 0; {
-			wait()
-		}
+		cancel()
+		s.waitForAll()
 	}()
 	for {
-		for _, j := range c.jobs {
-			if c.ready(j) && len(running) < cmp.Or(c.Jobs, c.Capacity, 1) {
-				j.started, running = true, append(running, j)
-				for _, other := range running {
-					other.overlapped = other.overlapped || len(running) > 1
-				}
-				go func() { c.run(ctx, j); finished <- j }()
-			}
-		}
-		if len(running) == 0 {
+		s.startReadyJobs(ctx)
+		if len(s.running) == 0 {
 			return nil
 		}
-		batch := []*job{wait()}
-		drifted, strays := c.drift()
-		for drifted && batch[0].err == nil && len(running) > 0 {
-			batch = append(batch, wait())
-		}
-		if err := c.settle(ctx, batch, drifted, strays); err != nil {
+		if err := s.finishNext(ctx); err != nil {
 			return err
 		}
 	}
 }
 
-// ready reports whether a job can start, and ends those that have nothing to run.
-func (c *check) ready(j *job) bool {
-	if j.started || j.done {
-		return false
+// startReadyJobs also ends the jobs that will not run. One pass is enough,
+// because of the order of the jobs.
+func (s *scheduler) startReadyJobs(ctx context.Context) {
+	for _, j := range s.jobs {
+		if s.running[j] || s.done[j] {
+			continue
+		}
+		switch {
+		case s.isBlocked(j):
+			j.result = Result{Name: j.gate.Name, Status: Blocked}
+			s.finishWithoutRun(j)
+		case !s.needsAreDone(j):
+			// Even a stored pass waits, since a need that fails blocks it.
+		case !j.mustRun:
+			s.finishWithoutRun(j)
+		case len(s.running) < s.limit:
+			s.start(ctx, j)
+		}
 	}
-	switch {
-	case slices.ContainsFunc(j.needs, func(need *job) bool { return need.done && need.result.Status != Passed }):
-		j.result = Result{Name: j.Name, Status: Blocked}
-	case slices.ContainsFunc(j.needs, func(need *job) bool { return !need.done }):
-		return false
-	case j.mustRun:
-		return true
-	}
-	if j.done = true; j != c.setup {
-		c.report(j.result)
+}
+
+func (s *scheduler) isBlocked(j *job) bool {
+	for _, need := range j.needs {
+		if s.done[need] && need.result.Status != Passed {
+			return true
+		}
 	}
 	return false
 }
 
-func (c *check) drift() (drifted bool, strays int) {
-	drifted, strays, err := c.Checkout.Drift()
-	return drifted || err != nil, strays
+func (s *scheduler) needsAreDone(j *job) bool {
+	for _, need := range j.needs {
+		if !s.done[need] {
+			return false
+		}
+	}
+	return true
 }
 
-// settle concludes gates that have ended. If tracked files changed while
-// several ran, any of them may have seen the wrong ones, so each runs again alone.
-func (c *check) settle(ctx context.Context, batch []*job, drifted bool, strays int) error {
-	again := drifted && batch[0].overlapped
-	for _, j := range batch {
-		if j.err != nil {
-			return j.err
+func (s *scheduler) finishWithoutRun(j *job) {
+	s.done[j] = true
+	// Setup is shown only if it runs.
+	if !j.isSetup() {
+		s.report(j.result)
+	}
+}
+
+func (s *scheduler) start(ctx context.Context, j *job) {
+	for other := range s.running {
+		s.overlapped[other] = true
+		s.overlapped[j] = true
+	}
+	s.running[j] = true
+	go func() {
+		s.ended <- endedRun{job: j, err: s.run(ctx, j)}
+	}()
+}
+
+func (s *scheduler) waitForOne() endedRun {
+	ended := <-s.ended
+	delete(s.running, ended.job)
+	return ended
+}
+
+func (s *scheduler) waitForAll() []endedRun {
+	var all []endedRun
+	for len(s.running) > 0 {
+		all = append(all, s.waitForOne())
+	}
+	return all
+}
+
+// finishNext waits for a job to end, and finishes it.
+func (s *scheduler) finishNext(ctx context.Context) error {
+	first := s.waitForOne()
+	if first.err != nil {
+		return first.err
+	}
+	found := s.findDrift()
+	if !found.trackedChanged || !s.overlapped[first.job] {
+		return s.finish(first.job, found)
+	}
+	// There is no telling which job changed the files, or which saw them changed.
+	affected := append([]endedRun{first}, s.waitForAll()...)
+	for _, ended := range affected {
+		if ended.err != nil {
+			return ended.err
 		}
-		if again {
-			if err := c.Checkout.Restore(); err != nil {
-				return err
-			}
-			j.result = Result{Name: j.Name, Reason: "tracked files changed while it ran beside others"}
-			if c.run(ctx, j); j.err != nil {
-				return j.err
-			}
-			drifted, strays = c.drift()
+		if err := s.rerunAlone(ctx, ended.job); err != nil {
+			return err
 		}
-		if j.result.Rewrote = drifted; drifted {
-			if err := c.Checkout.Restore(); err != nil {
-				return err
-			}
+	}
+	return nil
+}
+
+func (s *scheduler) rerunAlone(ctx context.Context, j *job) error {
+	if err := s.restoreTrackedFiles(); err != nil {
+		return err
+	}
+	j.requireRun("tracked files changed while it ran beside others")
+	if err := s.run(ctx, j); err != nil {
+		return err
+	}
+	return s.finish(j, s.findDrift())
+}
+
+// finish makes the result of a job that ran final. Any change to tracked files is that job's own.
+func (s *scheduler) finish(j *job, found drift) error {
+	if found.trackedChanged {
+		j.result.Rewrote = true
+		if err := s.restoreTrackedFiles(); err != nil {
+			return err
 		}
-		// Output that is not ignored will not outlast the next sync.
-		if j.result.Status == Passed && strays <= c.strays && (!j.overlapped || strays == 0) {
-			c.state.Ran[j.Name] = j.key
-		}
-		j.done, c.strays, c.unsaved, c.state.Last[j.Name] = true, strays, true, lastRun{c.Tree, j.parts}
-		if j != c.setup {
-			if err := c.remember(j); err != nil {
-				return err
-			}
-		}
-		c.report(j.result)
+	}
+	output := s.fateOfOutput(j, found)
+	s.strays = found.strays
+	s.done[j] = true
+	if err := s.record(j, output); err != nil {
+		return err
+	}
+	s.report(j.result)
+	return nil
+}
+
+// fateOfOutput asks whether any stray file could be the job's. If the job ran
+// alone, only a new one could. If it ran beside others, any could.
+func (s *scheduler) fateOfOutput(j *job, found drift) outputFate {
+	ofOthers := s.strays
+	if s.overlapped[j] {
+		ofOthers = 0
+	}
+	if found.strays > ofOthers {
+		return outputMayBeLost
+	}
+	return outputKept
+}
+
+// findDrift takes a checkout that cannot be read for a changed one. A gate can
+// leave it so, and restoring it either mends that or reports it.
+func (s *scheduler) findDrift() drift {
+	trackedChanged, strays, err := s.checkout.Drift()
+	return drift{trackedChanged: trackedChanged || err != nil, strays: strays}
+}
+
+func (s *scheduler) restoreTrackedFiles() error {
+	if err := s.checkout.Restore(); err != nil {
+		return fmt.Errorf("restore the files that a gate changed: %w", err)
 	}
 	return nil
 }

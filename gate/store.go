@@ -3,13 +3,16 @@ package gate
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 )
 
+// formatVersion is in every stored pass and state. A file of another version is ignored.
 const formatVersion = 1
 
-// A pass is a stored result. Its log lies beside it.
+// A pass is the stored result of a gate that passed.
 type pass struct {
 	Version    int    `json:"version"`
 	Tree       string `json:"tree"`
@@ -17,104 +20,137 @@ type pass struct {
 	Flaky      bool   `json:"flaky"`
 }
 
-// state is what is known of one checkout.
-type state struct {
-	Version int `json:"version"`
-	// Ran holds the key with which each gate's output was made.
-	Ran  map[string]string  `json:"ran"`
-	Last map[string]lastRun `json:"last"`
-	// Inputs holds digests of Tree, by those of the patterns.
-	Tree   string            `json:"tree"`
-	Inputs map[string]string `json:"inputs"`
+// A passPlace is where a pass may be stored, with its log beside it.
+type passPlace struct {
+	dir, name string
+	clean     bool
 }
 
-type lastRun struct {
-	Tree  string `json:"tree"`
-	Parts parts  `json:"parts"`
+func (p passPlace) passPath() string { return filepath.Join(p.dir, p.name+".json") }
+func (p passPlace) logPath() string  { return filepath.Join(p.dir, p.name+".log") }
+
+// warmPlace is for a pass that counts only in the checkout that made it.
+func (c *check) warmPlace(j *job) passPlace {
+	return passPlace{dir: filepath.Join(c.request.Dir, "passes"), name: j.key}
 }
 
-func readJSON[T any](path string) (value T, ok bool) {
-	data, err := os.ReadFile(path)
-	ok = err == nil && json.Unmarshal(data, &value) == nil
-	return value, ok
+// cleanPlaces are for a pass that counts anywhere. The first is for this very
+// tree. A gate with Inputs has a second, for any tree with the same inputs.
+func (c *check) cleanPlaces(j *job) []passPlace {
+	byKey := passPlace{dir: c.request.Store, name: j.key, clean: true}
+	if len(j.gate.Inputs) == 0 {
+		// The key already covers the whole tree.
+		return []passPlace{byKey}
+	}
+	byKeyAndTree := passPlace{dir: c.request.Store, name: j.key + "-" + c.request.Tree, clean: true}
+	return []passPlace{byKeyAndTree, byKey}
 }
 
-func writeJSON[T any](path string, value T) error {
-	data, err := json.Marshal(value)
-	if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), "draft-")
-	if err != nil {
-		return err
-	}
-	_, err = draft.Write(data)
-	if err = errors.Join(err, draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), path)
-	}
-	if err != nil {
-		os.Remove(draft.Name())
-	}
-	return err
-}
-
-func (c *check) loadState() {
-	var ok bool
-	if c.state, ok = readJSON[state](c.Dir + "/state.json"); !ok || c.state.Version != formatVersion || c.state.Last == nil {
-		c.state = state{Version: formatVersion, Last: map[string]lastRun{}}
+// acceptedPlaces are those from which the request accepts a pass, the best first.
+func (c *check) acceptedPlaces(j *job) []passPlace {
+	switch {
+	case c.request.NoCache || j.gate.NoCache:
+		return nil
+	case c.request.Clean:
+		return c.cleanPlaces(j)[:1]
+	default:
+		return append(c.cleanPlaces(j), c.warmPlace(j))
 	}
 }
 
-func (c *check) saveState() error {
-	c.unsaved = false
-	return writeJSON(c.Dir+"/state.json", c.state)
-}
-
-// passPaths returns where a pass may lie: clean for this very tree, clean for these inputs, and warm.
-func (c *check) passPaths(j *job) (exact, clean, warm string) {
-	exact, clean = filepath.Join(c.Store, j.key), filepath.Join(c.Store, j.key)
-	if len(j.Inputs) > 0 {
-		exact += "-" + c.Tree
-	}
-	return exact, clean, filepath.Join(c.Dir, "passes", j.key)
-}
-
-func (c *check) recall(j *job) (Result, bool) {
-	exact, clean, warm := c.passPaths(j)
-	paths := []string{exact, clean, warm}
-	if c.Clean {
-		paths = paths[:1]
-	}
-	for _, path := range paths {
-		if p, ok := readJSON[pass](path + ".json"); ok && p.Version == formatVersion && !c.NoCache && !j.NoCache {
-			return Result{Name: j.Name, Status: Passed, Cached: true, DurationMS: p.DurationMS, Log: path + ".log", Clean: path != warm, Flaky: p.Flaky}, true
+// findPass returns the result that a stored pass gives. One that cannot be read does not count.
+func (c *check) findPass(j *job) (result Result, found bool) {
+	for _, place := range c.acceptedPlaces(j) {
+		stored, err := readJSON[pass](place.passPath())
+		if err != nil || stored.Version != formatVersion {
+			continue
 		}
+		return Result{
+			Name:       j.gate.Name,
+			Status:     Passed,
+			Cached:     true,
+			DurationMS: stored.DurationMS,
+			Log:        place.logPath(),
+			Clean:      place.clean,
+			Flaky:      stored.Flaky,
+		}, true
 	}
 	return Result{}, false
 }
 
-// remember stores a pass. A failure withdraws the passes that it contradicts.
-func (c *check) remember(j *job) error {
-	exact, clean, warm := c.passPaths(j)
-	if j.result.Status != Passed {
-		os.Remove(warm + ".json")
-		if c.fresh {
-			os.Remove(exact + ".json")
-			os.Remove(clean + ".json")
-		}
+func (c *check) storePass(j *job) error {
+	if j.gate.NoCache {
 		return nil
 	}
-	paths := map[string]bool{warm: true}
-	if j.NoCache {
-		return nil
-	} else if c.fresh {
-		paths = map[string]bool{exact: true, clean: true}
+	places := []passPlace{c.warmPlace(j)}
+	if c.fresh {
+		places = c.cleanPlaces(j)
 	}
-	for path := range paths {
-		if err := writeJSON(path+".json", pass{formatVersion, c.Tree, j.result.DurationMS, j.result.Flaky}); err != nil {
-			return err
+	stored := pass{Version: formatVersion, Tree: c.request.Tree, DurationMS: j.result.DurationMS, Flaky: j.result.Flaky}
+	for _, place := range places {
+		if err := writeJSON(place.passPath(), stored); err != nil {
+			return fmt.Errorf("store the pass of %s: %w", j.gate.Name, err)
 		}
-		_ = os.Link(j.result.Log, path+".log")
+		// A pass counts without its log, and the log of an earlier pass may be there already.
+		_ = os.Link(j.result.Log, place.logPath())
 	}
 	return nil
+}
+
+// withdrawPasses removes the passes that a failure contradicts. A failure in a
+// used checkout may be that checkout's fault, so it leaves the clean ones.
+func (c *check) withdrawPasses(j *job) error {
+	places := []passPlace{c.warmPlace(j)}
+	if c.fresh {
+		places = append(places, c.cleanPlaces(j)...)
+	}
+	for _, place := range places {
+		if err := removeIfPresent(place.passPath()); err != nil {
+			return fmt.Errorf("withdraw the pass of %s: %w", j.gate.Name, err)
+		}
+	}
+	return nil
+}
+
+func readJSON[T pass | checkoutState](path string) (T, error) {
+	var value T
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return value, err
+	}
+	err = json.Unmarshal(data, &value)
+	return value, err
+}
+
+// writeJSON replaces a file in one step, since other processes may be reading it.
+func writeJSON[T pass | checkoutState](path string, value T) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(dir, "draft-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	if _, err := draft.Write(data); err != nil {
+		draft.Close()
+		return err
+	}
+	if err := draft.Close(); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
+}
+
+func removeIfPresent(path string) error {
+	err := os.Remove(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }

@@ -21,14 +21,16 @@ const (
 
 // Result is one gate's part of a verdict.
 type Result struct {
-	Name       string `json:"name"`
-	Status     Status `json:"status"`
-	Cached     bool   `json:"cached"`
-	ExitCode   int    `json:"exit_code"`
-	DurationMS int64  `json:"duration_ms"`
+	Name   string `json:"name"`
+	Status Status `json:"status"`
+	// Cached is set if a stored pass was used, so that nothing ran.
+	Cached     bool  `json:"cached"`
+	ExitCode   int   `json:"exit_code"`
+	DurationMS int64 `json:"duration_ms"`
 	// Log is the path of its output.
-	Log   string `json:"log"`
-	Clean bool   `json:"clean"`
+	Log string `json:"log"`
+	// Clean is set if the run began from a fresh checkout and caches.
+	Clean bool `json:"clean"`
 	// Flaky marks a pass that took a retry.
 	Flaky bool `json:"flaky,omitempty"`
 	// Reason says why it ran.
@@ -36,7 +38,8 @@ type Result struct {
 	// Rewrote is set if it changed tracked files, which were put back.
 	Rewrote bool `json:"rewrote,omitempty"`
 	// Service names the service that did not come up.
-	Service string           `json:"service,omitempty"`
+	Service string `json:"service,omitempty"`
+	// Denials are what the sandbox refused a gate that did not pass.
 	Denials []confine.Denial `json:"denials,omitempty"`
 	// OnBase is its status on the base, where the caller has checked that.
 	OnBase Status `json:"on_base,omitempty"`
