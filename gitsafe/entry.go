@@ -56,7 +56,11 @@ func (e Entry) sortByte(position int) byte {
 // Storable reports whether git accepts an entry. It refuses any name that some
 // file system reads as .git, and a .gitmodules that is no file.
 func (e Entry) Storable() bool {
-	if e.Name == "" || e.Name == "." || e.Name == ".." || strings.ContainsAny(e.Name, "/\x00") {
+	if e.Name == "" || e.Name == "." || e.Name == ".." {
+		return false
+	}
+	// This runs for each part of each path in an index, and ContainsAny is several times slower.
+	if strings.Contains(e.Name, "/") || strings.Contains(e.Name, "\x00") {
 		return false
 	}
 	if !mayBeReserved(e.Name) {
