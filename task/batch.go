@@ -3,18 +3,22 @@ package task
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"path/filepath"
-	"slices"
-	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/attempt"
+	"github.com/taskr-dev/taskr/task/internal/config"
+	"github.com/taskr-dev/taskr/task/internal/event"
+	"github.com/taskr-dev/taskr/task/internal/fleet"
+	"github.com/taskr-dev/taskr/task/internal/problem"
+	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/settings"
+	"github.com/taskr-dev/taskr/task/internal/statedir"
+	"github.com/taskr-dev/taskr/task/internal/workspace"
 )
 
 // BatchOptions say how a file of tasks is run.
@@ -29,195 +33,148 @@ type BatchOptions struct {
 	Pause time.Duration
 }
 
-// maxPauses in a row come to about an hour.
-const maxPauses = 7
-
-// Batch runs the tasks of a file, which is checked whole first. It skips those
-// that have passed or landed, unless their tables have changed, and resumes those
+// Batch runs the tasks of a file, which is checked whole first. It skips the
+// work that is done, unless its table has changed, and resumes the other tasks
 // that exist. One task's failure stops no other: see the statuses.
 func (p *Project) Batch(ctx context.Context, path string, o BatchOptions) ([]Status, error) {
-	tasks, err := p.readBatch(path)
+	op, err := p.begin()
 	if err != nil {
 		return nil, err
 	}
-	var own []settings.BatchTask
-	for i, t := range tasks {
-		if o.Shards == 0 || i%o.Shards == o.Shard-1 {
-			own = append(own, t)
-			p.emit(Event{Task: t.Name, Phase: "queued"})
+	tables, err := op.readBatch(path)
+	if err != nil {
+		return nil, err
+	}
+	tables = fleet.Shard(tables, o.Shard, o.Shards)
+	names := make([]string, len(tables))
+	for i, table := range tables {
+		names[i] = table.Task.Name
+	}
+
+	statuses := make([]Status, len(tables))
+	run := func(ctx context.Context, i int) (fleet.Ending, error) {
+		status, err := op.runTable(ctx, tables[i], o.Timeout)
+		if status.Name == "" {
+			status = op.export(workspace.Status{Record: record.Placeholder(names[i])})
 		}
+		statuses[i] = status
+		if errors.Is(err, attempt.ErrRateLimited) {
+			return fleet.RateLimited, nil
+		}
+		if err != nil {
+			statuses[i].Reason = err.Error()
+		}
+		if Classify(err) == Unconfinable {
+			return fleet.Done, err
+		}
+		return fleet.Done, nil
 	}
-	b := &batch{Project: p, BatchOptions: o, path: path}
-	statuses := make([]Status, len(own))
-	workers, ctx := errgroup.WithContext(ctx)
-	workers.SetLimit(cmp.Or(o.Jobs, p.jobs()))
-	for i, t := range own {
-		workers.Go(func() error {
-			status, err := b.run(ctx, t)
-			if status.Name == "" {
-				status = p.describe(record{Name: t.Name, State: Interrupted})
-				status.Problem = ""
-			}
-			if statuses[i] = status; err != nil && !errors.Is(err, errRateLimited) {
-				statuses[i].Reason = err.Error()
-			}
-			if p.emit(Event{Task: t.Name, Phase: string(status.State), Attempt: status.Attempts}); Classify(err) == Unconfinable {
-				return err
-			}
-			return nil
-		})
-	}
-	return statuses, workers.Wait()
+	over := func(i int) { op.events.For(names[i]).Phase(event.Phase(statuses[i].State), statuses[i].Attempts) }
+	scheduler := fleet.Fleet{Jobs: cmp.Or(o.Jobs, op.settings.User.Jobs()), Pause: o.Pause, Events: op.events}
+	err = scheduler.Run(ctx, names, run, over)
+	return statuses, err
 }
 
-func (p *Project) readBatch(path string) ([]settings.BatchTask, error) {
+// runTable starts, resumes or skips a table's task.
+func (op *operation) runTable(ctx context.Context, table fleet.Table, timeout time.Duration) (Status, error) {
+	name := table.Task.Name
+	var existing workspace.Status
+	var status Status
+	if op.tasks.Has(name) {
+		var err error
+		// After a stop, what is done must still be reported as done.
+		existing, err = op.tasks.Show(context.WithoutCancel(ctx), name)
+		if err != nil {
+			return Status{}, err
+		}
+		status = op.export(existing)
+	}
+	if table.IsDone(existing.Record) {
+		return status, nil
+	}
+	if ctx.Err() != nil {
+		return status, fleet.ErrNotBegun
+	}
+
+	work := tableWork(table)
+	work.Timeout = timeout
+	if status.Name == "" {
+		r, err := op.runner().Start(ctx, name, workspace.CreateOptions{From: table.Task.Base}, work)
+		return op.statusOf(r), err
+	}
+	changes := table.ChangesSince(existing.Record)
+	work.Prompt = changes.Prompt
+	work.Agent = changes.Agent
+	work.Command = changes.Command
+	work.OnlyGates = changes.OnlyGates
+	r, err := op.runner().Resume(ctx, name, work)
+	return op.statusOf(r), err
+}
+
+func tableWork(table fleet.Table) attempt.Work {
+	work := attempt.Work{Prompt: table.Task.Prompt, Agent: table.Task.Agent, Command: table.Task.Run.Args, Entry: table.Entry()}
+	if table.Task.Attempts != nil {
+		work.Attempts = *table.Task.Attempts
+	}
+	return work
+}
+
+// readBatch reads a batch file, and checks that each of its tasks could begin.
+func (op *operation) readBatch(path string) ([]fleet.Table, error) {
 	data, err := settings.Read(path, settings.MaxBatchSize)
-	if is[*os.PathError](err) {
-		return nil, usage(err.Error(), "name a TOML file of [[task]] tables")
-	} else if err != nil {
+	if problem.Is[*fs.PathError](err) {
+		return nil, problem.Usage(err.Error(), "name a TOML file of [[task]] tables")
+	}
+	if err != nil {
 		return nil, err
 	}
 	file, err := settings.ParseBatch(path, data)
 	if err != nil {
 		return nil, err
 	}
-	c, err := p.config(p.repo)
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return nil, fmt.Errorf("find %s: %w", path, err)
+	}
+	c, err := op.settings.Load(op.repo)
 	if err != nil {
 		return nil, err
 	}
-	store, err := p.repo.OpenStore("")
+	objects, err := op.repo.OpenStore("")
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("open the repository's objects: %w", err)
 	}
-	defer store.Close()
-	for i, t := range file.Tasks {
-		key := "agent"
-		_, err := p.newRun(c, Work{Prompt: t.Prompt, Agent: t.Agent, Command: t.Run.Args})
-		if err == nil {
-			key = "base"
-			_, err = store.Resolve(cmp.Or(t.Base, "HEAD"))
+	defer objects.Close()
+
+	tables := make([]fleet.Table, len(file.Tasks))
+	for i, task := range file.Tasks {
+		tables[i] = fleet.Table{File: absolute, Task: task}
+		key, err := op.checkTable(c, objects, tables[i])
+		if hint := problem.HintOf(err); hint != "" {
+			return nil, file.Fault(i, key, err.Error(), hint)
 		}
-		if err == nil && !exists(p.taskDir(t.Name)) {
-			key, err = "name", p.repo.CheckFree(branchOf(t.Name))
-		} else if r, _ := p.read(t.Name); err == nil && r.Name != "" && !r.does(t) && r.Entry.File != entryOf(path, t).File {
-			key, err = "name", refusal("task "+t.Name+" exists, and is not this file's", "choose another name, or remove it with `taskr rm "+t.Name+"`")
-		}
-		if hinted, ok := errors.AsType[interface {
-			error
-			Hint() string
-		}](err); ok {
-			return nil, file.Fault(i, key, err.Error(), hinted.Hint())
-		} else if err != nil {
+		if err != nil {
 			return nil, err
 		}
 	}
-	return file.Tasks, nil
+	return tables, nil
 }
 
-// An entry is the table of a batch file that a task last ran for.
-type entry struct {
-	File   string `json:"file"`
-	Digest string `json:"digest"`
-}
-
-func entryOf(path string, t settings.BatchTask) entry {
-	path, _ = filepath.Abs(path)
-	return entry{path, digestOf(t)}
-}
-
-func digestOf(t settings.BatchTask) string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", t.Prompt, t.Agent, t.Run.Args)))
-}
-
-// does reports whether the task's work is a table's, from whatever file or from a start by hand.
-func (r *record) does(t settings.BatchTask) bool {
-	if r.Entry == (entry{}) {
-		return r.Prompt == t.Prompt && slices.Equal(r.Command, t.Run.Args)
+// checkTable returns a table's first fault, and the key that it is in.
+func (op *operation) checkTable(c *config.Config, objects *gitsafe.Store, table fleet.Table) (key string, err error) {
+	if err := attempt.Check(c, tableWork(table)); err != nil {
+		return "agent", err
 	}
-	return r.Entry.Digest == digestOf(t)
-}
-
-type batch struct {
-	*Project
-	BatchOptions
-	path string
-
-	mu     sync.Mutex
-	until  time.Time
-	pauses int
-}
-
-func (b *batch) run(ctx context.Context, t settings.BatchTask) (Status, error) {
-	w := Work{Agent: t.Agent, Command: t.Run.Args, Timeout: b.Timeout, batch: entryOf(b.path, t)}
-	if t.Attempts != nil {
-		w.Attempts = *t.Attempts
+	if _, err := objects.Resolve(cmp.Or(table.Task.Base, "HEAD")); err != nil {
+		return "base", err
 	}
-	for {
-		status, err := b.Show(t.Name)
-		r, _ := b.read(t.Name)
-		awaitsSync := status.State == Conflicted && len(r.Conflicts)+len(r.verdict().Failures()) == 0
-		if (status.State == Passed || status.State == Merged || awaitsSync) && r.does(t) {
-			return status, nil
-		}
-		if err := b.waitOut(ctx, t.Name); err != nil {
-			return status, errors.New("the batch was stopped before it began")
-		}
-		if err != nil {
-			first := w
-			first.Prompt = t.Prompt
-			status, err = b.start(ctx, t.Name, StartOptions{Work: first, Base: t.Base})
-		} else {
-			status, err = b.resumeWith(ctx, t, w)
-		}
-		if !b.backOff(errors.Is(err, errRateLimited)) {
-			return status, err
-		}
+	name := table.Task.Name
+	if !op.tasks.Has(name) {
+		return "name", op.repo.CheckFree(statedir.Branch(name))
 	}
-}
-
-// resumeWith passes on only what the file has changed, so that an agent that had finished is not run again.
-func (b *batch) resumeWith(ctx context.Context, t settings.BatchTask, w Work) (Status, error) {
-	r, err := b.read(t.Name)
-	if err != nil {
-		return Status{}, err
+	// A record that cannot be read fails its own task, and not the file.
+	if r, err := op.tasks.Read(name); err == nil && !table.Owns(r) {
+		return "name", problem.Refusal("task "+name+" exists, and is not this file's", "choose another name, or remove it with `taskr rm "+name+"`")
 	}
-	if (w.Agent == "" || w.Agent == r.Agent) && slices.Equal(w.Command, r.Command) {
-		w.Agent, w.Command = "", nil
-	}
-	if t.Prompt != r.Prompt {
-		w.Prompt = t.Prompt
-	}
-	return b.resume(ctx, t.Name, w)
-}
-
-func (b *batch) waitOut(ctx context.Context, name string) error {
-	for ctx.Err() == nil {
-		b.mu.Lock()
-		left := time.Until(b.until)
-		b.mu.Unlock()
-		if left <= 0 {
-			break
-		}
-		b.emit(Event{Task: name, Phase: "paused"})
-		_ = pause(ctx, left)
-	}
-	return ctx.Err()
-}
-
-// backOff pauses the whole batch after a rate limit, and reports whether to try again.
-func (b *batch) backOff(limited bool) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	switch {
-	case !limited:
-		b.pauses = 0
-	case time.Now().Before(b.until): // another task has met the same limit
-	case b.pauses == maxPauses:
-		return false
-	default:
-		wait := cmp.Or(b.Pause, 30*time.Second) << b.pauses
-		b.until, b.pauses = time.Now().Add(wait), b.pauses+1
-		b.notice("")(fmt.Sprint("the provider is rate-limiting; the batch pauses for ", wait))
-	}
-	return limited
+	return "", nil
 }

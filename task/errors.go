@@ -7,6 +7,7 @@ import (
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/agent"
+	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/settings"
 )
 
@@ -24,33 +25,33 @@ const (
 	Unconfinable
 )
 
-type problem struct {
-	class      Class
-	text, hint string
-}
-
-func (p *problem) Error() string { return p.text }
-func (p *problem) Hint() string  { return p.hint }
-
-func usage(text, hint string) error   { return &problem{Usage, text, hint} }
-func refusal(text, hint string) error { return &problem{Refused, text, hint} }
-func failure(text, hint string) error { return &problem{Other, text, hint} }
-
-func is[E error](err error) bool { _, ok := errors.AsType[E](err); return ok }
-
 // Classify sorts an error of this package or of those below it.
 func Classify(err error) Class {
-	if p, ok := errors.AsType[*problem](err); ok {
-		return p.class
+	if own, ok := errors.AsType[*problem.Error](err); ok {
+		return classOf(own.Kind)
 	}
 	switch {
-	case is[*confine.SetupError](err):
+	case problem.Is[*confine.SetupError](err):
 		return Unconfinable
-	case is[*gitsafe.ConflictError](err):
+	case problem.Is[*gitsafe.ConflictError](err):
 		return Refused
-	case is[*settings.Error](err), is[*agent.Error](err), is[*gate.Error](err), is[*gitsafe.RepoError](err),
-		is[*confine.GrantError](err), is[*confine.ProgramError](err):
+	case problem.Is[*settings.Error](err),
+		problem.Is[*agent.Error](err),
+		problem.Is[*gate.Error](err),
+		problem.Is[*gitsafe.RepoError](err),
+		problem.Is[*confine.GrantError](err),
+		problem.Is[*confine.ProgramError](err):
 		return Usage
+	}
+	return Other
+}
+
+func classOf(kind problem.Kind) Class {
+	switch kind {
+	case problem.KindUsage:
+		return Usage
+	case problem.KindRefusal:
+		return Refused
 	}
 	return Other
 }

@@ -1,24 +1,40 @@
 package task
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"os"
-	"slices"
 	"time"
 
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/problem"
+	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/workspace"
+)
+
+// State is where a task stands.
+type State string
+
+// The states.
+const (
+	Running     = State(record.Running)     // a taskr process is at work on it
+	Passed      = State(record.Passed)      // every gate for tasks passed on its files
+	Failed      = State(record.Failed)      // setup, the agent or a gate failed
+	Unchecked   = State(record.Unchecked)   // no gate has seen its files as they are
+	Unchanged   = State(record.Unchanged)   // the agent ran and changed nothing
+	Interrupted = State(record.Interrupted) // stopped, killed, or cut off from its model
+	Conflicted  = State(record.Conflicted)  // it conflicts with its target, or has conflicts in its files
+	Merged      = State(record.Merged)      // its files have landed
 )
 
 // Status describes a task as of its last snapshot.
 type Status struct {
-	Name      string            `json:"name"`
-	State     State             `json:"state"`
-	Branch    string            `json:"branch"`
-	Worktree  string            `json:"worktree"`
+	Name     string `json:"name"`
+	State    State  `json:"state"`
+	Branch   string `json:"branch"`
+	Worktree string `json:"worktree"`
+	// Base is the commit that the work builds on, Head its last snapshot, and Tree the files of that.
 	Base      gitsafe.Hash      `json:"base"`
 	Head      gitsafe.Hash      `json:"head"`
 	Tree      gitsafe.Hash      `json:"tree"`
@@ -43,153 +59,115 @@ type Status struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-func (t *handle) status() Status { return t.describe(t.record) }
-
-func (p *Project) describe(r record) Status {
-	dir := p.taskDir(r.Name)
-	s := Status{
-		Name: r.Name, State: r.State, Branch: short(branchOf(r.Name)), Worktree: dir + "/work", Base: r.Base, Head: r.Head, Tree: r.Tree,
-		Attempts: r.Attempts, Isolation: r.Isolation, Gates: append([]gate.Result{}, r.Gates...), Denials: r.denials(),
-		Protected: append([]string{}, r.Protected...), Reason: r.Reason, Setup: r.Setup, Target: short(r.Target),
-		Files: r.Files, Created: r.Created, Log: dir + "/logs/agent.log",
+// export gives a status its public form, in which a list that is always shown is never nil.
+func (op *operation) export(s workspace.Status) Status {
+	r := s.Record
+	dir := op.state.Task(r.Name)
+	return Status{
+		Name:      r.Name,
+		State:     State(r.State),
+		Branch:    history.ShortName(r.Branch()),
+		Worktree:  dir.Work(),
+		Base:      r.Start,
+		Head:      r.Head,
+		Tree:      r.Tree,
+		Attempts:  r.Attempts,
+		Isolation: r.Isolation,
+		Gates:     append([]gate.Result{}, r.Gates...),
+		Denials:   r.AllDenials(),
+		Protected: append([]string{}, r.Protected...),
+		Reason:    r.Reason,
+		Setup:     r.Setup,
+		Conflicts: r.ConflictPaths(),
+		Target:    history.ShortName(r.Target),
+		Behind:    s.Behind,
+		Files:     r.Files,
+		Created:   r.Created,
+		Log:       dir.AgentLog(),
+		Problem:   s.Problem,
 	}
-	for _, c := range r.Conflicts {
-		s.Conflicts = append(s.Conflicts, c.Path)
-	}
-	if r.Pending.IsZero() && !exists(s.Worktree) {
-		s.Problem = "its worktree is missing; the next command on it writes that again from its branch"
-	}
-	return s
 }
 
-// A survey describes tasks from outside.
-type survey struct {
-	*Project
-	store  *gitsafe.Store
-	tips   map[string]gitsafe.Hash
-	behind map[[2]gitsafe.Hash]int
+// statusOf describes the record that a call ended with. An empty record gives an empty status.
+func (op *operation) statusOf(r record.Record) Status {
+	if r.Name == "" {
+		return Status{}
+	}
+	return op.export(op.tasks.Describe(r))
 }
 
-func (p *Project) newSurvey() (*survey, error) {
-	store, err := p.repo.OpenStore("")
-	return &survey{p, store, map[string]gitsafe.Hash{}, map[[2]gitsafe.Hash]int{}}, err
-}
+// Show is [Project.ShowContext] with a context that never ends.
+func (p *Project) Show(name string) (Status, error) { return p.ShowContext(context.Background(), name) }
 
-func (s *survey) look(r record) Status {
-	if (r.State == Running || !r.Pending.IsZero()) && !s.locks.Held("run "+r.Name) {
-		// It may have ended between the reading and the look at the lock.
-		if again, err := s.read(r.Name); err == nil {
-			r = again
-		}
-		if r.State == Running || !r.Pending.IsZero() {
-			r.State = Interrupted
-		}
-	}
-	if r.justLanded(s.repo, s.store) {
-		r.State = Merged
-	}
-	tip, known := s.tips[r.Target]
-	if !known {
-		tip, _ = s.repo.Ref(r.Target)
-		s.tips[r.Target] = tip
-	}
-	span := [2]gitsafe.Hash{tip, r.Base}
-	if _, known := s.behind[span]; !known {
-		commits, _ := s.store.Between(tip, r.Base)
-		s.behind[span] = len(commits)
-	}
-	status := s.describe(r)
-	status.Behind = s.behind[span]
-	return status
-}
-
-// Show describes a task. If its run was killed, it first makes the worktree safe for the user's git.
-func (p *Project) Show(name string) (Status, error) {
-	t, err := p.open(name)
+// ShowContext describes a task. If its run was killed, it first makes the worktree safe for the user's git.
+func (p *Project) ShowContext(ctx context.Context, name string) (Status, error) {
+	op, err := p.begin()
 	if err != nil {
 		return Status{}, err
 	}
-	defer t.close()
-	if t.abandoned() {
-		if err := t.refresh(); err != nil {
-			t.say(err.Error())
-		}
-	}
-	s, err := p.newSurvey()
+	return op.show(ctx, name)
+}
+
+func (op *operation) show(ctx context.Context, name string) (Status, error) {
+	status, err := op.tasks.Show(ctx, name)
 	if err != nil {
 		return Status{}, err
 	}
-	defer s.store.Close()
-	return s.look(t.record), nil
+	return op.export(status), nil
 }
 
-func (t *handle) abandoned() bool {
-	return (exists(t.armed()) || !t.Pending.IsZero()) && !t.busy() && !t.locks.Held("run "+t.Name)
-}
+// List is [Project.ListContext] with a context that never ends.
+func (p *Project) List() ([]Status, error) { return p.ListContext(context.Background()) }
 
-// List describes every task, oldest first. One whose record is damaged has only a name and a problem.
-func (p *Project) List() ([]Status, error) {
-	entries, err := os.ReadDir(p.dir + "/tasks")
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return nil, err
-	}
-	s, err := p.newSurvey()
+// ListContext describes every task, oldest first. One whose record is damaged has only a name and a problem.
+func (p *Project) ListContext(ctx context.Context) ([]Status, error) {
+	op, err := p.begin()
 	if err != nil {
 		return nil, err
 	}
-	defer s.store.Close()
-	if len(entries) == 0 {
-		p.mentionStrays()
+	found, err := op.tasks.List(ctx)
+	if err != nil {
+		return nil, err
 	}
-	all := []Status{}
-	for _, entry := range entries {
-		dir := p.dir + "/tasks/" + entry.Name()
-		r, err := readRecord(dir)
-		switch {
-		case err == nil && exists(dir+"/armed"):
-			if status, err := p.Show(r.Name); err == nil {
-				all = append(all, status)
-			}
-		case err == nil:
-			all = append(all, s.look(r))
-		case !errors.Is(err, os.ErrNotExist) || exists(dir+"/work"):
-			status := p.describe(record{Name: p.nameOf(entry.Name()), State: Interrupted})
-			status.Problem = err.Error()
-			all = append(all, status)
-		}
+	all := make([]Status, len(found))
+	for i, status := range found {
+		all[i] = op.export(status)
 	}
-	slices.SortStableFunc(all, func(a, b Status) int { return a.Created.Compare(b.Created) })
 	return all, nil
 }
 
-func (p *Project) mentionStrays() {
-	refs, _ := p.repo.Refs(branchOf(""))
-	for ref := range refs {
-		if p.stray(ref[len(branchOf("")):]) {
-			p.notice("")("there are tasks that were " + startedElsewhere + "; `git worktree list` shows them")
-			return
-		}
-	}
-}
-
-// nameOf finds a task's name without its record.
-func (p *Project) nameOf(id string) string {
-	refs, _ := p.repo.Refs(branchOf(""))
-	name := ""
-	for ref := range refs {
-		if idOf(ref[len(branchOf("")):]) == id {
-			name = ref[len(branchOf("")):]
-		}
-	}
-	return cmp.Or(name, id)
-}
-
-// Wait returns once no taskr is running the task.
+// Wait returns once no taskr is running, syncing or merging the task.
 func (p *Project) Wait(ctx context.Context, name string) (Status, error) {
-	for p.locks.Held("run " + name) {
-		if err := pause(ctx, 50*time.Millisecond); err != nil {
-			return Status{}, err
-		}
+	op, err := p.begin()
+	if err != nil {
+		return Status{}, err
 	}
-	return p.Show(name)
+	if err := op.tasks.Wait(ctx, name); err != nil {
+		return Status{}, err
+	}
+	return op.show(ctx, name)
+}
+
+// Stop ends a task's run, sync or merge, and waits for that. The task's files
+// are kept. It is an error if the task landed before its merge could be stopped.
+func (p *Project) Stop(ctx context.Context, name string) (Status, error) {
+	op, err := p.begin()
+	if err != nil {
+		return Status{}, err
+	}
+	before, err := op.tasks.Show(ctx, name)
+	if err != nil {
+		return Status{}, err
+	}
+	if err := op.tasks.Stop(ctx, name); err != nil {
+		return Status{}, err
+	}
+	after, err := op.tasks.Show(ctx, name)
+	if err != nil {
+		return Status{}, err
+	}
+	if after.Record.Landed != before.Record.Landed {
+		return op.export(after), problem.Failure(name+" landed before its merge could be stopped", "`git revert` takes it back")
+	}
+	return op.export(after), nil
 }

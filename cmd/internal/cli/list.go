@@ -23,7 +23,7 @@ func newListCommand(a *app) *cobra.Command {
 			if watch {
 				return a.watchList(cmd.Context(), project)
 			}
-			statuses, err := project.List()
+			statuses, err := project.ListContext(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -85,8 +85,8 @@ func newShowCommand(a *app) *cobra.Command {
 		Short:             "Show a task: its gates, denials and protected paths",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeTasks(),
-		RunE: a.inProject(func(_ *cobra.Command, project *task.Project, args []string) error {
-			status, err := project.Show(args[0])
+		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
+			status, err := project.ShowContext(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
@@ -101,8 +101,8 @@ func newPathCommand(a *app) *cobra.Command {
 		Short:             "Print the path of a task's worktree",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeTasks(),
-		RunE: a.inProject(func(_ *cobra.Command, project *task.Project, args []string) error {
-			status, err := project.Show(args[0])
+		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
+			status, err := project.ShowContext(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/taskr-dev/taskr/cmd/internal/ui"
@@ -25,11 +27,11 @@ type removal struct {
 }
 
 // removeTasks goes on after a task that cannot be removed, and exits with the first such error's code.
-func (a *app) removeTasks(_ *cobra.Command, project *task.Project, names []string) error {
+func (a *app) removeTasks(cmd *cobra.Command, project *task.Project, names []string) error {
 	removals := []removal{}
 	var outcome error
 	for _, name := range names {
-		restorable, err := project.Remove(name)
+		restorable, err := project.RemoveContext(cmd.Context(), name)
 		if err == nil {
 			removals = append(removals, removal{Name: name, Restorable: restorable})
 			continue
@@ -61,8 +63,8 @@ func newRestoreCommand(a *app) *cobra.Command {
 		Short:             "Bring back a removed task",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.inProject(func(_ *cobra.Command, project *task.Project, args []string) error {
-			status, err := project.Restore(args[0])
+		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
+			status, err := project.RestoreContext(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
@@ -79,8 +81,8 @@ func newGCCommand(a *app) *cobra.Command {
 		Long: `GC never touches what is in use, or work that has not landed. From a task that has not
 landed it takes only the caches, and the ignored files and directories of 1 MiB or more.`,
 		Args: cobra.NoArgs,
-		RunE: a.inProject(func(_ *cobra.Command, project *task.Project, _ []string) error {
-			return a.collectGarbage(project, options)
+		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, _ []string) error {
+			return a.collectGarbage(cmd.Context(), project, options)
 		}),
 	}
 	cmd.Flags().BoolVarP(&options.DryRun, "dry-run", "n", false, "only show the sizes")
@@ -89,8 +91,8 @@ landed it takes only the caches, and the ignored files and directories of 1 MiB 
 }
 
 // collectGarbage lists what it reclaimed, even if something else could not be.
-func (a *app) collectGarbage(project *task.Project, options task.GCOptions) error {
-	found, gcErr := project.GC(options)
+func (a *app) collectGarbage(ctx context.Context, project *task.Project, options task.GCOptions) error {
+	found, gcErr := project.GCContext(ctx, options)
 	if found == nil && gcErr != nil {
 		return gcErr
 	}

@@ -1,12 +1,15 @@
-// Package lock provides named locks between and within processes. They are
-// byte ranges of one file, so the kernel frees a dead holder's and nothing is left to clean up.
+// Package lock provides named locks between and within processes. They are byte
+// ranges of one file, so the kernel frees a dead holder's, and nothing is left
+// to clean up. Package statedir names all of taskr's.
 package lock
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"hash/fnv"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,66 +18,101 @@ import (
 // ErrHeld means that somebody else has the lock.
 var ErrHeld = errors.New("the lock is held")
 
-// File is the path of the file that carries the locks.
-type File string
+const (
+	// patience is how long a wait may go unexplained.
+	patience = 300 * time.Millisecond
+	// longestPause is between two tries. The kernel's own waiting cannot be cancelled.
+	longestPause = 50 * time.Millisecond
+)
 
-func span(name string, kind int16) *unix.Flock_t {
+// Lock is one lock. It can be held by one alone, or shared by many.
+type Lock struct {
+	file   string
+	offset int64
+	holder string
+}
+
+// New returns the lock with a name in a file. Holder completes the words "waiting for".
+func New(file, name, holder string) Lock {
 	sum := fnv.New64a()
 	sum.Write([]byte(name))
-	return &unix.Flock_t{Type: kind, Start: int64(sum.Sum64() >> 2), Len: 1}
+	return Lock{file: file, offset: int64(sum.Sum64() >> 2), holder: holder}
 }
 
-func (f File) take(name string, kind int16) (release func(), err error) {
-	file, err := os.OpenFile(string(f), os.O_RDWR|os.O_CREATE, 0o600)
+// Try takes the lock alone, or returns [ErrHeld].
+func (l Lock) Try() (*Held, error) { return l.take(unix.F_WRLCK) }
+
+// Wait takes the lock alone, once it is free. If that takes a while, notice is told why.
+func (l Lock) Wait(ctx context.Context, notice func(string)) (*Held, error) {
+	return l.wait(ctx, unix.F_WRLCK, notice)
+}
+
+// Share takes the lock beside others who share it, once nobody has it alone.
+func (l Lock) Share(ctx context.Context, notice func(string)) (*Held, error) {
+	return l.wait(ctx, unix.F_RDLCK, notice)
+}
+
+// IsHeld reports whether anybody has the lock, the caller included, without taking it.
+func (l Lock) IsHeld() bool {
+	file, err := os.Open(l.file)
 	if err != nil {
-		return nil, err
+		return false // whoever takes a lock creates the file
 	}
-	if err := unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, span(name, kind)); err != nil {
-		if file.Close(); errors.Is(err, unix.EAGAIN) {
-			return nil, ErrHeld
-		}
-		return nil, err
+	defer file.Close()
+	state := l.span(unix.F_WRLCK)
+	err = unix.FcntlFlock(file.Fd(), unix.F_OFD_GETLK, state)
+	return err == nil && state.Type != unix.F_UNLCK
+}
+
+func (l Lock) span(kind int16) *unix.Flock_t {
+	return &unix.Flock_t{Type: kind, Start: l.offset, Len: 1}
+}
+
+func (l Lock) take(kind int16) (*Held, error) {
+	file, err := os.OpenFile(l.file, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("take a lock: %w", err)
 	}
-	return func() {
-		// Closing is not enough while a child that has not yet executed shares the descriptor.
-		_ = unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, span(name, unix.F_UNLCK))
-		file.Close()
-	}, nil
+	err = unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, l.span(kind))
+	if err == nil {
+		return &Held{lock: l, file: file}, nil
+	}
+	file.Close()
+	if errors.Is(err, unix.EAGAIN) {
+		return nil, ErrHeld
+	}
+	return nil, fmt.Errorf("take a lock in %s: %w", l.file, err)
 }
 
-// Try takes a lock alone, or returns ErrHeld.
-func (f File) Try(name string) (release func(), err error) { return f.take(name, unix.F_WRLCK) }
-
-// Share takes a lock that others may share, once nobody has it alone.
-func (f File) Share(name string) (release func(), err error) {
-	return f.wait(context.Background(), name, unix.F_RDLCK)
-}
-
-// Wait takes a lock alone once it is free.
-func (f File) Wait(ctx context.Context, name string) (release func(), err error) {
-	return f.wait(ctx, name, unix.F_WRLCK)
-}
-
-func (f File) wait(ctx context.Context, name string, kind int16) (release func(), err error) {
-	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
-		if release, err := f.take(name, kind); !errors.Is(err, ErrHeld) {
-			return release, err
+func (l Lock) wait(ctx context.Context, kind int16, notice func(string)) (*Held, error) {
+	explain := time.After(patience)
+	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
+		held, err := l.take(kind)
+		if !errors.Is(err, ErrHeld) {
+			return held, err
 		}
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
+		case <-explain:
+			notice("waiting for " + l.holder)
 		case <-time.After(pause):
 		}
 	}
 }
 
-// Held reports whether anybody has a lock, without taking it.
-func (f File) Held(name string) bool {
-	file, err := os.Open(string(f))
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	state := span(name, unix.F_WRLCK)
-	return unix.FcntlFlock(file.Fd(), unix.F_OFD_GETLK, state) == nil && state.Type != unix.F_UNLCK
+// Held is a lock that has been taken.
+type Held struct {
+	lock    Lock
+	file    *os.File
+	release sync.Once
+}
+
+// Release gives the lock up. It may be called again.
+func (h *Held) Release() {
+	h.release.Do(func() {
+		// Closing is not enough while a child that has not yet executed shares the descriptor.
+		_ = unix.FcntlFlock(h.file.Fd(), unix.F_OFD_SETLK, h.lock.span(unix.F_UNLCK))
+		h.file.Close()
+	})
 }

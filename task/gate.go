@@ -1,0 +1,230 @@
+package task
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/taskr-dev/taskr/gate"
+	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/config"
+	"github.com/taskr-dev/taskr/task/internal/gatedir"
+	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/watch"
+	"github.com/taskr-dev/taskr/task/internal/workspace"
+)
+
+// GateOptions choose the gates and what they check. With no Task or Rev that is
+// the task that the project was opened in, or else the checkout as it stands.
+type GateOptions struct {
+	// Gates, if empty, are those for the Occasion.
+	Gates    []string
+	Occasion gate.Occasion
+
+	Task, Rev string
+	// Staged checks the index instead of the files.
+	Staged bool
+	// Base is the revision to measure the change against, instead of the one that it builds on.
+	Base string
+
+	NoCache bool
+	// NoBase spares finding out whether a failure is the base's too.
+	NoBase bool
+	Jobs   int
+}
+
+// Gate returns a verdict. A failing gate is not an error, but having no gates is.
+func (p *Project) Gate(ctx context.Context, o GateOptions) (gate.Verdict, error) {
+	op, err := p.begin()
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	return op.gate(ctx, o)
+}
+
+func (op *operation) gate(ctx context.Context, o GateOptions) (gate.Verdict, error) {
+	switch {
+	case o.Task != "":
+		return op.gateTask(ctx, o.Task, o)
+	case o.Rev != "":
+		return op.gateRevision(ctx, o)
+	case op.currentTask != "":
+		return op.gateTask(ctx, op.currentTask, o)
+	}
+	return op.gateCheckout(ctx, o)
+}
+
+// check runs the gates that the options choose.
+func (op *operation) check(ctx context.Context, dir *gatedir.Dir, c *config.Config, subject gatedir.Subject, o GateOptions) (gate.Verdict, error) {
+	if o.Base != "" {
+		base, err := op.resolveHere(o.Base)
+		if err != nil {
+			return gate.Verdict{}, err
+		}
+		subject.Base, err = dir.Objects().Resolve(base)
+		if err != nil {
+			return gate.Verdict{}, err
+		}
+	}
+	return dir.Check(ctx, c, subject, gatedir.Options{Gates: o.Gates, Occasion: o.Occasion, NoCache: o.NoCache, NoBase: o.NoBase, Jobs: o.Jobs})
+}
+
+func (op *operation) gateCheckout(ctx context.Context, o GateOptions) (gate.Verdict, error) {
+	c, err := op.settings.Load(op.repo)
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	dir, err := op.gates.ForCheckout(ctx)
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	defer dir.Close()
+	if o.NoCache {
+		if err := dir.ForgetFiles(); err != nil {
+			return gate.Verdict{}, err
+		}
+	}
+	var subject gatedir.Subject
+	if o.Staged {
+		subject, err = dir.StagedSubject()
+	} else {
+		subject, _, err = dir.FilesSubject(ctx)
+	}
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	return op.check(ctx, dir, c, subject, o)
+}
+
+// gateRevision measures a commit against where it forks from HEAD.
+func (op *operation) gateRevision(ctx context.Context, o GateOptions) (gate.Verdict, error) {
+	c, err := op.settings.Load(op.repo)
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	revision, err := op.resolveHere(o.Rev)
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	commit, err := resolve(op.repo, revision)
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	dir, err := op.gates.ForRevision(ctx, op.repo, commit)
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	defer dir.Close()
+	return op.checkCommit(ctx, dir, c, commit, "HEAD", o)
+}
+
+// checkCommit measures a commit against where it forks from a ref.
+func (op *operation) checkCommit(ctx context.Context, dir *gatedir.Dir, c *config.Config, commit gitsafe.Hash, ref string, o GateOptions) (gate.Verdict, error) {
+	other, err := op.repo.Ref(ref)
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	subject, err := dir.RevisionSubject(commit, other)
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	return op.check(ctx, dir, c, subject, o)
+}
+
+func (op *operation) gateTask(ctx context.Context, name string, o GateOptions) (gate.Verdict, error) {
+	task, err := op.tasks.Open(ctx, name)
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	defer task.Close()
+	c, err := task.Config()
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	var subject gatedir.Subject
+	if o.Staged {
+		subject, err = stagedSubject(ctx, task)
+	} else {
+		subject, err = filesSubject(ctx, task)
+	}
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	if len(o.Gates) == 0 && !o.Staged {
+		o.Occasion = cmp.Or(o.Occasion, gate.OnTask)
+	}
+	dir := op.gates.ForTask(task.Dir(), task.Objects(), task.Dir().Gates())
+	defer dir.Close()
+	verdict, err := op.check(ctx, dir, c, subject, o)
+	if err != nil {
+		return verdict, err
+	}
+	due, err := c.GatesFor(gate.OnTask)
+	if err != nil {
+		return verdict, err
+	}
+	return verdict, task.Apply(ctx, func(r *record.Record) {
+		// A run records its own verdict, and files in the middle of a git operation are no result.
+		if !task.IsRunning() && task.UnfinishedGit() == "" {
+			r.Checked(verdict, c.Gates().Names(), due)
+		}
+	})
+}
+
+// filesSubject is a task's files as they are.
+func filesSubject(ctx context.Context, task *workspace.Task) (gatedir.Subject, error) {
+	files, err := task.CurrentFiles(ctx)
+	subject := gatedir.TaskSubject(task.Record())
+	subject.Tree = files.Tree
+	return subject, err
+}
+
+// stagedSubject is the user's index in a task's directory.
+func stagedSubject(ctx context.Context, task *workspace.Task) (gatedir.Subject, error) {
+	tree, err := task.Staged(ctx)
+	subject := gatedir.TaskSubject(task.Record())
+	subject.Tree = tree
+	return subject, err
+}
+
+// Watch gates the checkout or a task again whenever its files change, until ctx
+// ends. A run that is out of date is cancelled, and its verdict not reported.
+func (p *Project) Watch(ctx context.Context, o GateOptions, report func(gate.Verdict, error)) error {
+	o.Task = cmp.Or(o.Task, p.currentTask)
+	o.NoBase = true
+	name := o.Task
+	return watch.Loop{
+		Look: func(ctx context.Context) (gitsafe.Hash, []string, error) { return p.look(ctx, name) },
+		Act: func(ctx context.Context) {
+			verdict, err := p.Gate(ctx, o)
+			o.NoCache = false // that is for the first round
+			if ctx.Err() == nil {
+				report(verdict, err)
+			}
+		},
+		Complain: func(err error) { report(gate.Verdict{}, err) },
+	}.Run(ctx)
+}
+
+// look takes a snapshot of a task, or of the checkout, and returns the directories that it read.
+func (p *Project) look(ctx context.Context, name string) (tree gitsafe.Hash, dirs []string, err error) {
+	op, err := p.begin()
+	if err != nil {
+		return tree, nil, err
+	}
+	if name != "" {
+		task, err := op.tasks.Open(ctx, name)
+		if err != nil {
+			return tree, nil, err
+		}
+		defer task.Close()
+		files, err := task.CurrentFiles(ctx)
+		return files.Tree, files.Dirs, err
+	}
+	dir, err := op.gates.ForCheckout(ctx)
+	if err != nil {
+		return tree, nil, err
+	}
+	defer dir.Close()
+	subject, dirs, err := dir.FilesSubject(ctx)
+	return subject.Tree, dirs, err
+}

@@ -1,0 +1,85 @@
+package attempt
+
+import (
+	"context"
+
+	"github.com/taskr-dev/taskr/gate"
+	"github.com/taskr-dev/taskr/task/internal/event"
+	"github.com/taskr-dev/taskr/task/internal/gatedir"
+	"github.com/taskr-dev/taskr/task/internal/record"
+)
+
+// maxChecks bounds how often the gates run in one turn, while somebody keeps changing the files.
+const maxChecks = 3
+
+// gatesTurn checks the last snapshot. If `taskr exec` or the user changes the
+// files meanwhile, the verdict says nothing about them, and the gates run again.
+func (l *loop) gatesTurn(ctx context.Context) (record.Outcome, error) {
+	due, err := l.config.GatesFor(gate.OnTask)
+	if err != nil {
+		return record.Outcome{}, err
+	}
+	for check := 1; ; check++ {
+		if outcome := l.outcomeWithoutGates(due); outcome.State != "" {
+			return outcome, nil
+		}
+		verdict, err := l.runGates(ctx)
+		if err != nil {
+			return record.Outcome{}, err
+		}
+		outcome, err := l.takeVerdict(ctx, verdict, due)
+		switch {
+		case err != nil, outcome.State != "":
+			return outcome, err
+		case check < maxChecks:
+			l.task.Report().Notice("its files changed while the gates ran, so they run again")
+		case verdict.Passed:
+			return record.Outcome{State: record.Unchecked, Reason: "its files kept changing while the gates ran"}, nil
+		default:
+			return record.Outcome{State: record.Failed, Reason: "the gates failed, and its files kept changing while they ran"}, nil
+		}
+	}
+}
+
+// outcomeWithoutGates is empty unless there is nothing for the gates to decide.
+func (l *loop) outcomeWithoutGates(due []string) record.Outcome {
+	if len(l.task.Record().Conflicts) > 0 {
+		return record.Outcome{State: record.Conflicted, Reason: "conflict markers remain"}
+	}
+	if operation := l.task.UnfinishedGit(); operation != "" {
+		return record.Outcome{State: record.Failed, Reason: "the agent left a git " + operation + " unfinished"}
+	}
+	if l.work.NoGates {
+		return record.Outcome{State: record.Unchecked, Reason: "the gates were not run"}
+	}
+	if len(due) == 0 {
+		return record.Outcome{State: record.Unchecked, Reason: "no gates are defined for tasks, so nothing was checked"}
+	}
+	return record.Outcome{}
+}
+
+func (l *loop) runGates(ctx context.Context) (gate.Verdict, error) {
+	r := l.task.Record()
+	l.checked = r.Tree
+	l.task.Report().Phase(event.Gates, r.Attempts)
+	dir := l.gates.ForTask(l.task.Dir(), l.task.Objects(), l.task.Dir().Gates())
+	defer dir.Close()
+	return dir.Check(ctx, l.config, gatedir.TaskSubject(r), gatedir.Options{Occasion: gate.OnTask})
+}
+
+// takeVerdict records a verdict. The outcome is empty if the task has other files by now.
+func (l *loop) takeVerdict(ctx context.Context, verdict gate.Verdict, due []string) (outcome record.Outcome, err error) {
+	err = l.task.Apply(ctx, func(r *record.Record) {
+		if r.Tree == l.checked {
+			r.Gates = nil // only this verdict counts for the run
+			outcome = record.Outcome{State: r.AddVerdict(verdict, l.config.Gates().Names(), due)}
+		}
+	})
+	// That is no fault of the agent's, so it does not go back to it.
+	for _, result := range verdict.Gates {
+		if result.Service != "" {
+			return record.Outcome{State: record.Interrupted, Reason: "service " + result.Service + " did not come up"}, err
+		}
+	}
+	return outcome, err
+}

@@ -1,0 +1,72 @@
+package attempt
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/taskr-dev/taskr/gate"
+	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/workspace"
+)
+
+// logExcerpt is how many bytes of a failed gate's output the agent reads.
+const logExcerpt = 8 << 10
+
+// input is what the agent reads: all that the user has asked for, in order, and
+// then what stands in the way of a pass. One that continues its conversation
+// gets only what is new, if anything is.
+func (l *loop) input() string {
+	r := l.task.Record()
+	var parts []string
+	if r.Unsent != "" {
+		parts = append(parts, r.Unsent)
+	}
+	if text := feedback(l.task.Task); text != "" {
+		parts = append(parts, text)
+	}
+	if len(parts) == 0 || !l.worker.continues(r) {
+		parts = append(r.Instructions(), parts...)
+	}
+	return strings.Join(parts, "\n\n")
+}
+
+// feedback tells the agent what stands between the task and a pass.
+func feedback(task *workspace.Task) string {
+	var text strings.Builder
+	r := task.Record()
+	if operation := task.UnfinishedGit(); operation != "" {
+		fmt.Fprintf(&text, "A git %s is unfinished. Complete it or abort it.\n", operation)
+	}
+	if len(r.Conflicts) > 0 {
+		fmt.Fprintf(&text, "%s was merged into this work. Resolve the conflicts in these files, and remove every marker:\n", history.ShortName(r.Target))
+		for _, path := range r.ConflictPaths() {
+			fmt.Fprintf(&text, "- %s\n", path)
+		}
+	}
+	for _, result := range r.Failures() {
+		// A service that did not come up is the user's to mend.
+		if result.Service == "" {
+			describeFailure(&text, result)
+		}
+	}
+	return text.String()
+}
+
+func describeFailure(text *strings.Builder, result gate.Result) {
+	if result.Status == gate.Timeout {
+		fmt.Fprintf(text, "The check %q timed out after %d s. Look for a hang or something slow.", result.Name, result.DurationMS/1000)
+	} else {
+		fmt.Fprintf(text, "The check %q failed with exit status %d.", result.Name, result.ExitCode)
+	}
+	switch result.OnBase {
+	case gate.Passed:
+		text.WriteString(" It passes on the base commit, so these changes broke it.")
+	case gate.Failed:
+		text.WriteString(" It fails on the base commit too.")
+	}
+	for _, denial := range result.Denials {
+		fmt.Fprintf(text, "\nThe sandbox denied it %s access to %s. Only the user can allow that; do not work around it.", denial.Kind, denial.Target)
+	}
+	output := strings.ToValidUTF8(gate.Tail(result.Log, logExcerpt), "?")
+	fmt.Fprintf(text, "\nThe end of its output:\n\n%s\n\n", strings.TrimSpace(output))
+}

@@ -1,0 +1,82 @@
+package attempt
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/config"
+	"github.com/taskr-dev/taskr/task/internal/event"
+	"github.com/taskr-dev/taskr/task/internal/gatedir"
+	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/workspace"
+)
+
+// loop is one run of a task that is Running.
+type loop struct {
+	task   *workspace.Owned
+	gates  *gatedir.Pool
+	config *config.Config
+	work   Work
+	worker *worker
+
+	// agentRan is set once the agent's program has been executed.
+	agentRan bool
+	// checked is the tree that the gates last saw.
+	checked gitsafe.Hash
+}
+
+// run goes on until there is an outcome, and records that.
+func (l *loop) run() error {
+	ctx := l.task.Context()
+	if l.work.Started != nil {
+		l.work.Started()
+	}
+	outcome, err := l.attempts(ctx)
+	switch {
+	case errors.Is(err, context.Canceled):
+		outcome = record.Outcome{State: record.Interrupted, Reason: "it was stopped"}
+		err = nil
+	case err != nil && outcome.State == "":
+		firstLine, _, _ := strings.Cut(err.Error(), "\n")
+		outcome = record.Outcome{State: record.Interrupted, Reason: firstLine}
+	}
+	saveErr := l.task.Apply(ctx, func(r *record.Record) { r.EndRun(outcome, l.checked) })
+	final := l.task.Record()
+	l.task.Report().Phase(event.Phase(final.State), final.Attempts)
+	return errors.Join(err, saveErr)
+}
+
+// attempts alternates between the agent and the gates. With an error, the outcome may be empty.
+func (l *loop) attempts(ctx context.Context) (record.Outcome, error) {
+	for attempt := 1; ; attempt++ {
+		isLast := attempt >= l.worker.attempts
+		before := l.task.Record()
+		if !before.AgentDone {
+			outcome, err := l.agentTurn(ctx)
+			if err != nil || outcome.State != "" {
+				return outcome, err
+			}
+			after := l.task.Record()
+			if after.Tree == after.StartTree && len(after.Conflicts) == 0 {
+				return record.Outcome{State: record.Unchanged, Reason: "the agent changed nothing"}, nil
+			}
+			// The agent has read the failures and changed nothing, so another attempt is
+			// no use. The gates still run once more, as the grants may have changed.
+			if after.Tree == before.Tree && len(before.Failures()) > 0 {
+				isLast = true
+			}
+		}
+
+		outcome, err := l.gatesTurn(ctx)
+		mendable := outcome.State == record.Failed || outcome.State == record.Conflicted
+		if err != nil || isLast || !mendable {
+			return outcome, err
+		}
+		if err := l.task.Apply(ctx, (*record.Record).RetryAgent); err != nil {
+			return record.Outcome{}, err
+		}
+		l.worker.interactive = false // a retry has the failures to read
+	}
+}

@@ -1,0 +1,122 @@
+package attempt
+
+import (
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/taskr-dev/taskr/task/internal/agent"
+	"github.com/taskr-dev/taskr/task/internal/config"
+	"github.com/taskr-dev/taskr/task/internal/problem"
+	"github.com/taskr-dev/taskr/task/internal/record"
+)
+
+// MaxPrompt is the largest prompt, in bytes.
+const MaxPrompt = 1 << 20
+
+// defaultAttempts is for an agent. A plain command runs once, since it would only do the same again.
+const defaultAttempts = 3
+
+// Work is what a run is asked to do. The fields without a comment are those of task.Work.
+type Work struct {
+	Output           io.Writer
+	Keyboard, Screen *os.File
+	Prompt           string
+	Agent            string
+	Command          []string
+	Attempts         int
+	Timeout          time.Duration
+	NoGates          bool
+	Started          func()
+
+	// Entry is the table of the batch file that asks for the run, if one does.
+	Entry record.BatchEntry
+	// OnlyGates begins with the gates, because the agent has done its part.
+	OnlyGates bool
+}
+
+// Check reports whether work could begin under some settings, short of having a terminal.
+func Check(c *config.Config, w Work) error {
+	_, err := newWorker(c, w)
+	return err
+}
+
+// worker is who does the work: an agent, or a plain command.
+type worker struct {
+	// session is nil for a command.
+	session     *agent.Session
+	attempts    int
+	interactive bool
+}
+
+func newWorker(c *config.Config, w Work) (*worker, error) {
+	if len(w.Prompt) > MaxPrompt {
+		return nil, problem.Usage("the prompt is over the limit of 1 MiB", "put the material in a file of the repository, and name that")
+	}
+	if w.Prompt != "" && strings.TrimSpace(w.Prompt) == "" {
+		return nil, problem.Usage("the prompt is empty", "say what to do")
+	}
+	found := &worker{attempts: 1}
+	var err error
+	if len(w.Command) > 0 {
+		_, err = c.Policy().LookPath(w.Command[0])
+	} else {
+		found.attempts = defaultAttempts
+		found.session, err = c.OpenAgent(w.Agent)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if attempts, set := c.Attempts(); set {
+		found.attempts = attempts
+	}
+	if w.Attempts != 0 {
+		found.attempts = w.Attempts
+	}
+	return found, nil
+}
+
+// agentName is empty for a command.
+func (w *worker) agentName() string {
+	if w.session == nil {
+		return ""
+	}
+	return w.session.Name
+}
+
+// chooseMode makes the worker interactive if there is a terminal and nothing for it to read.
+func (w *worker) chooseMode(work Work, hasInput bool) error {
+	w.interactive = !hasInput && work.Keyboard != nil
+	if w.session == nil {
+		return nil
+	}
+	switch {
+	case !hasInput && !w.interactive:
+		return problem.Usage("there is no prompt, and no terminal to talk to the agent on", "give -p TEXT or --prompt-file FILE")
+	case w.interactive && w.session.Interactive == nil:
+		return problem.Usage("agent "+w.session.Name+" has no interactive command", "give a prompt with -p")
+	case w.interactive:
+		w.attempts = 1
+	case w.session.Run == nil:
+		return problem.Usage("agent "+w.session.Name+" is only interactive", "leave out the prompt, or add run to its definition")
+	}
+	return nil
+}
+
+// commands returns how the agent begins a conversation, and how it continues one, which is nil if it cannot.
+func (w *worker) commands() (begin, resume []string) {
+	if w.interactive {
+		return w.session.Interactive, w.session.InteractiveResume
+	}
+	return w.session.Run, w.session.Resume
+}
+
+// continues reports whether the worker remembers its earlier attempts at a task.
+func (w *worker) continues(r record.Record) bool {
+	if w.session == nil {
+		return false
+	}
+	_, resume := w.commands()
+	return r.Conversation && resume != nil
+}

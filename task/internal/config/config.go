@@ -1,0 +1,131 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/taskr-dev/taskr/confine"
+	"github.com/taskr-dev/taskr/gate"
+	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/agent"
+	"github.com/taskr-dev/taskr/task/internal/problem"
+	"github.com/taskr-dev/taskr/task/internal/settings"
+)
+
+// Config is a checkout's settings, joined with the user's and checked. It never changes.
+type Config struct {
+	user     *User
+	checkout *gitsafe.Repo
+	project  *settings.Project
+	detected bool
+	policy   *confine.Policy
+	copies   []Copy
+}
+
+// newConfig builds the policy, and checks every grant against the machine.
+func (l *Loader) newConfig(checkout *gitsafe.Repo, f *file) (*Config, error) {
+	c := &Config{user: l.User, checkout: checkout, project: f.project, detected: f.detected}
+	var grants []confine.Grant
+	for _, from := range c.grantFiles() {
+		if err := from.checkCaches(); err != nil {
+			return nil, err
+		}
+		copies, err := l.readCopies(checkout, from)
+		if err != nil {
+			return nil, err
+		}
+		c.copies = append(c.copies, copies...)
+		grants = append(grants, from.policyGrants()...)
+	}
+	var err error
+	c.policy, err = l.NewPolicy(grants)
+	if err != nil {
+		return nil, c.locateGrant(err)
+	}
+	// A fault in a registry's settings shows now, before anything is created.
+	if _, err := c.Layout(""); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// User returns the user's side of the settings.
+func (c *Config) User() *User { return c.user }
+
+// Checkout is the view from the checkout whose settings these are.
+func (c *Config) Checkout() *gitsafe.Repo { return c.checkout }
+
+// Detected reports whether there is no taskr.toml, so that the gates were detected.
+func (c *Config) Detected() bool { return c.detected }
+
+// Policy is the one policy of agent, setup and gates.
+func (c *Config) Policy() *confine.Policy { return c.policy }
+
+// Gates returns all the gates, with setup.
+func (c *Config) Gates() *gate.Plan { return c.project.Plan }
+
+// GatesFor names the gates that are due on an occasion, with those that they need.
+func (c *Config) GatesFor(occasion gate.Occasion) ([]string, error) {
+	plan, err := c.Gates().Select(nil, occasion)
+	if err != nil {
+		return nil, err
+	}
+	return plan.Names(), nil
+}
+
+// Setup installs the dependencies, if it has a command.
+func (c *Config) Setup() gate.Gate { return c.project.SetupGate }
+
+// Services are all that are defined. They run beside the agent.
+func (c *Config) Services() []confine.Service { return c.project.Served }
+
+// Attempts is how often the agent may run, if the settings say.
+func (c *Config) Attempts() (attempts int, set bool) {
+	if c.project.Attempts == nil {
+		return 0, false
+	}
+	return *c.project.Attempts, true
+}
+
+// ProtectPatterns returns the protected paths beyond the built-in ones.
+func (c *Config) ProtectPatterns() []string { return protectPatterns(c.checkout, c.project.Protect) }
+
+// Locate gives a fault in a gate's definition its file and line.
+func (c *Config) Locate(err error) error { return c.project.Locate(err) }
+
+// OpenAgent finds an agent and its credential. With no name that is the one
+// that the settings choose, or else the first preset that is installed.
+func (c *Config) OpenAgent(name string) (*agent.Session, error) {
+	name = cmp.Or(name, c.project.Agent, c.user.file.Agent)
+	if name == "" {
+		name = installedAgent(c.policy)
+	}
+	if name == "" {
+		hint := "install one of " + strings.Join(agent.Presets(), ", ") + ", or give a command after --"
+		return nil, problem.Usage("no agent is installed or chosen", hint)
+	}
+	defined := map[string]settings.Agent{}
+	for _, from := range c.grantFiles() {
+		maps.Copy(defined, from.grants.Agents)
+	}
+	found, err := agent.Find(name, defined)
+	if err != nil {
+		return nil, err
+	}
+	program := slices.Concat(found.Run, found.Interactive)[0]
+	if _, err := c.policy.LookPath(program); err != nil {
+		return nil, found.NotInstalled(program)
+	}
+	return found.Open(c.user.AgentHost())
+}
+
+func installedAgent(policy *confine.Policy) string {
+	for _, name := range agent.Presets() {
+		if _, err := policy.LookPath(name); err == nil {
+			return name
+		}
+	}
+	return ""
+}

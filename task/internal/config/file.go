@@ -1,0 +1,112 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/detect"
+	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/problem"
+	"github.com/taskr-dev/taskr/task/internal/settings"
+	"github.com/taskr-dev/taskr/task/internal/statedir"
+)
+
+// file is a parsed taskr.toml.
+type file struct {
+	project *settings.Project
+	text    []byte
+	// detected is set if there is no such file, and text is what detection suggests.
+	detected bool
+}
+
+// readFunc reads a file in the root of a checkout or of a revision.
+type readFunc func(name string) ([]byte, error)
+
+func (l *Loader) readFile(checkout *gitsafe.Repo) (*file, error) {
+	// While git is merging, the file on disk may already be the other branch's, so HEAD's counts.
+	merging := l.Merging || checkout.Busy() != "" || statedir.Exists(filepath.Join(checkout.GitDir, "SQUASH_MSG"))
+	if l.Revision == "" && checkout.Root != "" && !merging {
+		return l.parseCheckout(checkout)
+	}
+	store, err := checkout.OpenStore("")
+	if err != nil {
+		return nil, err
+	}
+	defer store.Close()
+	if l.Revision == "" && hasUntrackedSettings(checkout, store) {
+		return l.parseCheckout(checkout)
+	}
+	revision := cmp.Or(l.Revision, "HEAD")
+	_, tree, err := history.Resolve(store, revision)
+	if err != nil {
+		return nil, err
+	}
+	return l.parse(revision+":"+settings.Name, fromTree(store, tree))
+}
+
+// hasUntrackedSettings reports whether the checkout's file is one that no merge can have written.
+func hasUntrackedSettings(checkout *gitsafe.Repo, store *gitsafe.Store) bool {
+	if checkout.Root == "" || !statedir.Exists(filepath.Join(checkout.Root, settings.Name)) {
+		return false
+	}
+	index, err := store.ReadIndex(checkout.IndexPath(false))
+	if err != nil {
+		return false // then HEAD's file counts, which is the safe side
+	}
+	return !slices.ContainsFunc(index, func(e gitsafe.IndexEntry) bool { return e.Name == settings.Name })
+}
+
+func (l *Loader) parseCheckout(checkout *gitsafe.Repo) (*file, error) {
+	return l.parse(filepath.Join(checkout.Root, settings.Name), fromDisk(checkout.Root))
+}
+
+// parse reads taskr.toml, which messages are to call path.
+func (l *Loader) parse(path string, read readFunc) (*file, error) {
+	text, err := read(settings.Name)
+	f := &file{text: text}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		f.detected = true
+		f.text = l.detect(read).Render("", nil, nil)
+	case err != nil:
+		return nil, err
+	case len(text) > settings.MaxSize:
+		return nil, problem.Usage(path+" is over the limit of 1 MiB", "shorten it")
+	}
+	f.project, err = settings.ParseProject(path, f.text)
+	return f, err
+}
+
+func (l *Loader) detect(read readFunc) *detect.Project {
+	return detect.Detect(func(name string) (string, bool) {
+		data, err := read(name)
+		return string(data), err == nil
+	})
+}
+
+func fromDisk(root string) readFunc {
+	const maxLockFile = 64 << 20
+	return func(name string) ([]byte, error) {
+		if name == settings.Name {
+			return settings.Read(filepath.Join(root, name), settings.MaxSize)
+		}
+		return settings.Read(filepath.Join(root, name), maxLockFile)
+	}
+}
+
+func fromTree(store *gitsafe.Store, tree gitsafe.Hash) readFunc {
+	return func(name string) ([]byte, error) {
+		entry, err := store.Lookup(tree, name)
+		if err != nil {
+			return nil, err
+		}
+		if !entry.Mode.IsFile() {
+			return nil, fs.ErrNotExist
+		}
+		return store.Blob(entry.Hash)
+	}
+}

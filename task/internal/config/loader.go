@@ -1,0 +1,121 @@
+// Package config gives an operation its settings: the user's own, joined with
+// a checkout's taskr.toml, trusted and checked.
+//
+// Settings come from the user's checkout, never from a task. Each operation has
+// a [Loader] of its own, so it sees the files as they are when it begins and is
+// not affected by what lands while it runs. Every policy comes from [Loader.NewPolicy].
+package config
+
+import (
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/event"
+	"github.com/taskr-dev/taskr/task/internal/protect"
+	"github.com/taskr-dev/taskr/task/internal/statedir"
+)
+
+// Loader reads each checkout's settings once. It is safe for concurrent use.
+type Loader struct {
+	User *User
+	// Repo is the view from the checkout that taskr was run in.
+	Repo   *gitsafe.Repo
+	Dir    statedir.Repo
+	Events event.Sink
+	// Revision, if set, is the revision whose taskr.toml counts.
+	Revision string
+	// Merging says that git is about to commit a merge, and has not yet left a sign of it.
+	Merging bool
+	// AskTrust is asked about grants that the user has not accepted. If it is nil, they are refused.
+	AskTrust func(path string, grants []string) bool
+
+	mu      sync.Mutex
+	files   map[string]*file   // by the checkout's git directory
+	configs map[string]*Config // likewise
+}
+
+// Load returns the settings of one of the repository's checkouts. It fails
+// unless the user trusts their grants and the kernel can enforce their policy.
+func (l *Loader) Load(checkout *gitsafe.Repo) (*Config, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c := l.configs[checkout.GitDir]; c != nil {
+		return c, nil
+	}
+	f, err := l.fileOf(checkout)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.requireTrust(f); err != nil {
+		return nil, err
+	}
+	c, err := l.newConfig(checkout, f)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.policy.Check(); err != nil {
+		return nil, err
+	}
+	if l.configs == nil {
+		l.configs = map[string]*Config{}
+	}
+	l.configs[checkout.GitDir] = c
+	return c, nil
+}
+
+// fileOf returns a checkout's taskr.toml, neither trusted nor checked. The caller holds l.mu.
+func (l *Loader) fileOf(checkout *gitsafe.Repo) (*file, error) {
+	if f := l.files[checkout.GitDir]; f != nil {
+		return f, nil
+	}
+	f, err := l.readFile(checkout)
+	if err != nil {
+		return nil, err
+	}
+	if l.files == nil {
+		l.files = map[string]*file{}
+	}
+	l.files[checkout.GitDir] = f
+	return f, nil
+}
+
+func (l *Loader) untrustedFile(checkout *gitsafe.Repo) (*file, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.fileOf(checkout)
+}
+
+// GateNames lists the gates of the checkout that taskr was run in. That needs no trust.
+func (l *Loader) GateNames() ([]string, error) {
+	f, err := l.untrustedFile(l.Repo)
+	if err != nil {
+		return nil, err
+	}
+	return f.project.Plan.Names(), nil
+}
+
+// ProtectPatterns returns the protected paths of a checkout beyond the built-in
+// ones, as far as its settings can be read: broken settings stop a merge, but
+// need not stop a snapshot.
+func (l *Loader) ProtectPatterns(checkout *gitsafe.Repo) []string {
+	f, err := l.untrustedFile(checkout)
+	if err != nil {
+		return protectPatterns(checkout, nil)
+	}
+	return protectPatterns(checkout, f.project.Protect)
+}
+
+// protectPatterns adds the checkout's hooks, and whatever protected names there are links to.
+func protectPatterns(checkout *gitsafe.Repo, fromSettings []string) []string {
+	patterns := slices.Clone(fromSettings)
+	if checkout.Root == "" {
+		return patterns
+	}
+	hooks, _ := checkout.HooksDir()
+	if inside, ok := statedir.Below(checkout.Root, filepath.Clean(hooks)); ok {
+		patterns = append(patterns, inside)
+	}
+	return append(patterns, protect.Targets(checkout.Root, hooks)...)
+}

@@ -1,0 +1,177 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/taskr-dev/taskr/confine"
+	"github.com/taskr-dev/taskr/task/internal/settings"
+	"github.com/taskr-dev/taskr/task/internal/statedir"
+	"github.com/taskr-dev/taskr/task/internal/tools"
+	"github.com/taskr-dev/taskr/worktree"
+)
+
+// NewPolicy is the one constructor of every policy. No grant can expose taskr's
+// own files or the repository's git directory, or make a checkout writable.
+func (l *Loader) NewPolicy(grants []confine.Grant) (*confine.Policy, error) {
+	request := confine.Request{
+		Isolation: l.User.isolation,
+		Grants:    grants,
+		Environ:   l.User.environ,
+		Hidden:    []string{string(l.User.home), l.User.configDir, l.Repo.CommonDir},
+	}
+	for _, checkout := range l.Repo.Checkouts() {
+		request.Checkouts = append(request.Checkouts, checkout.Root)
+	}
+	return confine.NewPolicy(request)
+}
+
+// grantFile is the part of a settings file that grants something.
+type grantFile struct {
+	grants settings.Grants
+	source settings.Source
+	// isUsers marks the user's own file, which serves every repository.
+	isUsers bool
+}
+
+// grantFiles returns the user's file and then the checkout's, which outranks it.
+func (c *Config) grantFiles() []grantFile {
+	return []grantFile{
+		{grants: c.user.file.Grants, source: c.user.file.Source, isUsers: true},
+		{grants: c.project.Grants, source: c.project.Source},
+	}
+}
+
+func (f grantFile) policyGrants() []confine.Grant {
+	var grants []confine.Grant
+	add := func(kind string, values []string) {
+		for _, value := range values {
+			grants = append(grants, confine.Grant{Kind: kind, Value: value, Origin: f.source.Path})
+		}
+	}
+	sandbox := f.grants.Sandbox
+	add("read", sandbox.Read)
+	add("write", sandbox.Write)
+	add("network", sandbox.Network)
+	add("env", sandbox.Env)
+	return grants
+}
+
+func (f grantFile) checkCaches() error {
+	known := tools.Names()
+	for _, name := range f.grants.Sandbox.Caches {
+		if !slices.Contains(known, name) {
+			return f.source.Fault("sandbox.caches", fmt.Sprintf("unknown cache %q", name), "use "+strings.Join(known, ", "))
+		}
+	}
+	return nil
+}
+
+// locateGrant gives a refused grant its file and line.
+func (c *Config) locateGrant(err error) error {
+	refused, ok := errors.AsType[*confine.GrantError](err)
+	if !ok {
+		return err
+	}
+	for _, from := range c.grantFiles() {
+		for _, grant := range from.policyGrants() {
+			if grant.Value == refused.Value {
+				key := "sandbox." + strings.TrimSuffix(refused.Kind, " grant")
+				return from.source.Fault(key, refused.Error(), refused.Remedy)
+			}
+		}
+	}
+	return err
+}
+
+const gitConfigFile = ".config/git/config"
+
+// Layout returns what the sandboxes of agent, setup and gates have in common, around one's own places.
+func (c *Config) Layout(places statedir.Sandbox) (confine.Layout, error) {
+	return c.withTools(confine.Layout{Dir: places.Work(), Home: places.Home(), State: places.Layers()})
+}
+
+func (c *Config) withTools(layout confine.Layout) (confine.Layout, error) {
+	layout.Files = map[string]string{
+		gitConfigFile:               c.checkout.IdentityConfig(),
+		".config/go/telemetry/mode": "off", // or each new home starts an uploader
+	}
+	user := tools.User{Env: c.user.env, Checkout: c.checkout.Root}
+	for _, from := range c.grantFiles() {
+		for _, name := range from.grants.Sandbox.Caches {
+			user.Warm(name, &layout)
+		}
+	}
+	for _, from := range c.grantFiles() {
+		registries := from.grants.Sandbox.Registries
+		for _, name := range slices.Sorted(maps.Keys(registries)) {
+			if err := user.Connect(name, registries[name], &layout); err != nil {
+				const hint = `see "Private registries" in docs/settings.md`
+				return layout, from.source.Fault("sandbox.registries."+name, "registry "+name+": "+err.Error(), hint)
+			}
+		}
+	}
+	return layout, nil
+}
+
+// ToolSettings returns what every sandbox is told of caches and registries, as a
+// text that is the same for all sandboxes. Its digest is in stored pass keys, so its form may not change.
+func (c *Config) ToolSettings() (string, error) {
+	layout, err := c.withTools(confine.Layout{Home: "/home"})
+	if err != nil {
+		return "", err
+	}
+	delete(layout.Files, gitConfigFile)
+	text := fmt.Sprint(layout.Caches, layout.Env, layout.Files, layout.MavenSettings)
+	for _, endpoint := range layout.Endpoints {
+		text += endpoint.Upstream.String()
+	}
+	return text, nil
+}
+
+// TaskLayout is [Config.Layout] for a directory in which git is to work, and
+// whose commands are told the task and the attempt that they belong to.
+func (c *Config) TaskLayout(places statedir.Sandbox, git worktree.Access, task string, attempt int) (confine.Layout, error) {
+	layout, err := c.Layout(places)
+	if err != nil {
+		return layout, err
+	}
+	layout.Write = append(layout.Write, git.Write...)
+	layout.Read = append(layout.Read, git.Read...)
+	for target, source := range git.Pointers {
+		layout.Pins = append(layout.Pins, confine.Pin{Source: source, Target: target})
+	}
+	layout.Env = append(layout.Env, "TASKR_TASK="+task, fmt.Sprint("TASKR_ATTEMPT=", attempt))
+	return layout, nil
+}
+
+// Describe lists all that a run in a sandbox may read, write and reach.
+func (c *Config) Describe(places statedir.Sandbox) ([]confine.Grant, error) {
+	layout, err := c.Layout(places)
+	if err != nil {
+		return nil, err
+	}
+	grants := c.policy.Grants()
+	add := func(kind, value, origin string) {
+		grants = append(grants, confine.Grant{Kind: kind, Value: value, Origin: origin})
+	}
+	add("write", layout.Dir, "the worktree")
+	add("write", layout.Home, "the private home")
+	add("write", places.GitDir(), "the private git directory")
+	add("write", "$TMPDIR", "private to each run")
+	add("read", filepath.Join(c.checkout.CommonDir, "objects"), "the repository's history")
+	for _, cache := range layout.Caches {
+		add("read", cache.Source, "caches")
+	}
+	for _, path := range c.CopyPaths() {
+		add("copy", path, "copy")
+	}
+	for _, endpoint := range layout.Endpoints {
+		add("network", endpoint.Upstream.String(), "registries: reads only, with the token added outside")
+	}
+	return grants, nil
+}

@@ -1,0 +1,103 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/taskr-dev/taskr/confine"
+	"github.com/taskr-dev/taskr/task/internal/agent"
+	"github.com/taskr-dev/taskr/task/internal/problem"
+	"github.com/taskr-dev/taskr/task/internal/settings"
+	"github.com/taskr-dev/taskr/task/internal/statedir"
+	"github.com/taskr-dev/taskr/worktree"
+)
+
+// User is what holds for every repository: the user's environment and own settings file.
+type User struct {
+	environ   []string
+	env       map[string]string
+	home      statedir.Home
+	configDir string
+	file      *settings.User
+	isolation confine.Isolation
+}
+
+// LoadUser reads the user's own settings. Isolation, if set, outranks what they say.
+func LoadUser(environ []string, isolation confine.Isolation) (*User, error) {
+	u := &User{environ: environ, env: map[string]string{}}
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		u.env[name] = value
+	}
+	var err error
+	u.home, err = findHome(u.env)
+	if err != nil {
+		return nil, err
+	}
+
+	u.configDir = filepath.Join(cmp.Or(u.env["XDG_CONFIG_HOME"], u.env["HOME"]+"/.config"), "taskr")
+	path := filepath.Join(u.configDir, "config.toml")
+	data, err := settings.Read(path, settings.MaxSize)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	u.file, err = settings.ParseUser(path, data)
+	if err != nil {
+		return nil, err
+	}
+
+	chosen := confine.Isolation(cmp.Or(u.env["TASKR_ISOLATION"], u.file.Isolation))
+	u.isolation = cmp.Or(isolation, chosen, confine.Full)
+	if u.isolation != confine.Full && u.isolation != confine.Landlock {
+		return nil, problem.Usage(fmt.Sprintf("unknown isolation %q", u.isolation), "use full or landlock")
+	}
+	return u, nil
+}
+
+func findHome(env map[string]string) (statedir.Home, error) {
+	var home string
+	switch {
+	case env["TASKR_HOME"] != "":
+		home = env["TASKR_HOME"]
+	case env["XDG_STATE_HOME"] != "":
+		home = filepath.Join(env["XDG_STATE_HOME"], "taskr")
+	case env["HOME"] != "":
+		home = filepath.Join(env["HOME"], ".local", "state", "taskr")
+	}
+	if !filepath.IsAbs(home) {
+		return "", problem.Usage("there is no place for taskr's state", "set HOME, or TASKR_HOME to an absolute path")
+	}
+	return statedir.Home(statedir.ResolveLinks(filepath.Clean(home))), nil
+}
+
+// Home is the directory of taskr's state.
+func (u *User) Home() statedir.Home { return u.home }
+
+// Getenv returns one of the user's variables.
+func (u *User) Getenv(name string) string { return u.env[name] }
+
+// Isolation is the one that the user chose.
+func (u *User) Isolation() confine.Isolation { return u.isolation }
+
+// Jobs is how many gates, or tasks of a batch, run at once.
+func (u *User) Jobs() int { return cmp.Or(u.file.Jobs, max(runtime.GOMAXPROCS(0), 2)) }
+
+// Limits bound what a task can make taskr store.
+func (u *User) Limits() settings.Limits { return u.file.Limits }
+
+// SnapshotLimits are those of the limits that bound a snapshot.
+func (u *User) SnapshotLimits() worktree.Limits {
+	limits := u.file.Limits
+	return worktree.Limits{Files: limits.Files, Bytes: limits.Bytes, Depth: limits.Depth}
+}
+
+// FindAgent returns a preset, or an agent that the user's own file defines.
+func (u *User) FindAgent(name string) (*agent.Agent, error) { return agent.Find(name, u.file.Agents) }
+
+// AgentHost is where agents' credentials are looked for.
+func (u *User) AgentHost() agent.Host { return agent.Host{Env: u.env, Keys: u.home.Keys()} }

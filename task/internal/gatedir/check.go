@@ -1,0 +1,170 @@
+package gatedir
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/taskr-dev/taskr/gate"
+	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/config"
+	"github.com/taskr-dev/taskr/task/internal/problem"
+	"github.com/taskr-dev/taskr/worktree"
+)
+
+// Options choose the gates, and which stored passes count.
+type Options struct {
+	// Gates, if empty, are those for the Occasion.
+	Gates    []string
+	Occasion gate.Occasion
+	// Clean accepts only passes from a fresh checkout of this very tree. NoCache accepts none.
+	Clean, NoCache bool
+	// NoBase spares finding out whether a failure is the base's too.
+	NoBase bool
+	// Jobs bounds the gates that run at once.
+	Jobs int
+	// quiet reports no gate's progress.
+	quiet bool
+}
+
+// RequireGates fails if no gate is defined, and says once if they were only detected.
+func (p *Pool) RequireGates(c *config.Config, task string) error {
+	if len(c.Gates().Names()) == 0 {
+		const hint = "add one to taskr.toml, such as [gates.test] with run = \"make test\"; `taskr init` starts the file"
+		return problem.Usage("no gates are defined, so nothing was checked", hint)
+	}
+	if c.Detected() {
+		p.announceDetection.Do(func() {
+			p.Events.For(task).Notice("no taskr.toml: the gates are detected, and have no network; `taskr init` writes one")
+		})
+	}
+	return nil
+}
+
+// Check returns the gates' verdict on a subject. A failing gate is not an error.
+// It waits while another check uses the same gate checkout.
+func (d *Dir) Check(ctx context.Context, c *config.Config, subject Subject, o Options) (gate.Verdict, error) {
+	if err := d.pool.RequireGates(c, subject.Task); err != nil {
+		return gate.Verdict{}, err
+	}
+	verdict, err := d.check(ctx, c, subject, o)
+	if err == nil && !o.NoBase {
+		d.compareWithBase(ctx, c, subject, verdict.Gates)
+	}
+	return verdict, err
+}
+
+func (d *Dir) check(ctx context.Context, c *config.Config, subject Subject, o Options) (gate.Verdict, error) {
+	plan, err := c.Gates().Select(o.Gates, o.Occasion)
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	files := &checkout{dir: d, path: d.path, config: c, subject: subject}
+	request, err := files.request(plan)
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	request.Clean = o.Clean
+	request.NoCache = o.NoCache
+	request.Jobs = o.Jobs
+	if o.quiet {
+		request.Report = nil
+	}
+
+	held, err := d.pool.Dir.GateDirLock(d.path).Wait(ctx, d.pool.Events.For(subject.Task).Notice)
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	defer held.Release()
+	_ = os.Chtimes(string(d.path), time.Time{}, time.Now()) // gc goes by this; the first check creates the directory
+	verdict, err := gate.Check(ctx, request)
+	return verdict, c.Locate(err)
+}
+
+func (c *checkout) request(plan *gate.Plan) (gate.Request, error) {
+	pool := c.dir.pool
+	keyContext, err := c.keyContext()
+	if err != nil {
+		return gate.Request{}, err
+	}
+	return gate.Request{
+		Plan:     plan,
+		Policy:   c.config.Policy(),
+		Checkout: c,
+		Tree:     c.subject.Tree.String(),
+		Base:     c.subject.Base.String(),
+		Files:    c.listFiles,
+		Changed:  c.changedSince,
+		Context:  keyContext,
+		Dir:      string(c.path),
+		Store:    pool.Dir.Passes(),
+		Slots:    pool.User.Home().Slots(),
+		Capacity: pool.User.Jobs(),
+		LogLimit: pool.User.Limits().Log,
+		Rename:   [2]string{c.pathInSandbox(), c.dir.original},
+		Report:   pool.Events.For(c.subject.Task).Gate,
+	}, nil
+}
+
+// listFiles gives each file an id of its content and mode. The id's form is in stored pass keys.
+func (c *checkout) listFiles() ([]gate.File, error) {
+	entries, err := c.dir.objects.Files(c.subject.Tree)
+	if err != nil {
+		return nil, fmt.Errorf("list the files under test: %w", err)
+	}
+	files := make([]gate.File, len(entries))
+	for i, entry := range entries {
+		kind := byte(entry.Mode >> 12)
+		permissions := byte(entry.Mode)
+		files[i] = gate.File{Path: entry.Name, ID: string(append(entry.Hash[:], kind, permissions))}
+	}
+	return files, nil
+}
+
+// changedSince only serves to say why a gate runs. It returns nothing if the earlier tree is gone.
+func (c *checkout) changedSince(earlier string) []string {
+	var tree gitsafe.Hash
+	if err := tree.UnmarshalText([]byte(earlier)); err != nil {
+		return nil
+	}
+	changes, err := c.dir.objects.Diff(tree, c.subject.Tree)
+	if err != nil {
+		return nil
+	}
+	var paths []string
+	for _, change := range changes {
+		paths = append(paths, change.Path)
+	}
+	return paths
+}
+
+// The parts of a pass's key beyond the tree and the policy. Package gate shows
+// these words to people and stores them in keys, so they may not change.
+const (
+	keyFetchedObjects = "a submodule or an LFS file"
+	keyCopies         = "a copied file"
+	keyTools          = "the tools' settings"
+	keyGit            = "git's settings"
+)
+
+// keyContext digests what a gate sees beside the tree and the policy.
+func (c *checkout) keyContext() (map[string]string, error) {
+	copies := sha256.New()
+	for _, file := range c.config.Copies() {
+		fmt.Fprintf(copies, "%q %o %x\n", file.Path, file.Mode, sha256.Sum256(file.Data))
+	}
+	tools, err := c.config.ToolSettings()
+	if err != nil {
+		return nil, err
+	}
+	git := c.config.Checkout().Settings()
+	conversions := fmt.Append(nil, git.AutoCRLF, git.EOL, git.Filters, git.GlobalAttributes, git.InfoAttributes)
+	return map[string]string{
+		keyFetchedObjects: worktree.FetchedSince(c.worktreeConfig()),
+		keyCopies:         fmt.Sprintf("%x", copies.Sum(nil)),
+		keyTools:          fmt.Sprintf("%x", sha256.Sum256([]byte(tools))),
+		keyGit:            fmt.Sprintf("%x", sha256.Sum256(conversions)),
+	}, nil
+}

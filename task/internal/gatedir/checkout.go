@@ -1,0 +1,154 @@
+package gatedir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/taskr-dev/taskr/confine"
+	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/config"
+	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/statedir"
+	"github.com/taskr-dev/taskr/worktree"
+)
+
+// checkout puts one subject into a gate checkout. It is what package gate sees
+// of one, as a gate.Checkout, and is used only while the checkout's lock is held.
+type checkout struct {
+	dir     *Dir
+	path    statedir.GateDir
+	config  *config.Config
+	subject Subject
+	work    *worktree.Dir
+}
+
+func (c *checkout) worktreeConfig() worktree.Config {
+	pool := c.dir.pool
+	return worktree.Config{
+		Repo:           c.config.Checkout(),
+		Store:          c.dir.objects,
+		Path:           c.path.Sandbox().Work(),
+		Meta:           c.path.Sandbox().Meta(),
+		Limits:         pool.User.SnapshotLimits(),
+		Exclude:        c.config.CopyPaths(),
+		MissingObjects: pool.Dir.MissingObjects(),
+		Notice:         pool.Events.For(c.subject.Task).Notice,
+	}
+}
+
+func (c *checkout) worktree() *worktree.Dir {
+	if c.work == nil {
+		c.work = worktree.Open(c.worktreeConfig())
+	}
+	return c.work
+}
+
+// Reset removes the files, the private home and the caches.
+func (c *checkout) Reset() error {
+	c.work = nil
+	for _, path := range c.path.Contents() {
+		if err := worktree.RemoveAll(path); err != nil {
+			return fmt.Errorf("empty the gate checkout: %w", err)
+		}
+	}
+	return nil
+}
+
+// Sync writes the subject's files and git directory, and returns the sandbox around them.
+func (c *checkout) Sync() (*confine.Sandbox, error) {
+	if err := c.resetIfFetched(); err != nil {
+		return nil, err
+	}
+	files := c.worktree()
+	if err := files.Sync(c.subject.Tree); err != nil {
+		return nil, fmt.Errorf("write the gate checkout: %w", err)
+	}
+	if err := c.writeGitDir(); err != nil {
+		return nil, fmt.Errorf("write the gate checkout's git directory: %w", err)
+	}
+	for _, file := range c.config.Copies() {
+		if err := file.Put(files, c.subject.Tree); err != nil {
+			return nil, err
+		}
+	}
+	git, err := files.PrepareForSandbox()
+	if err != nil {
+		return nil, err
+	}
+	layout, err := c.config.TaskLayout(c.path.Sandbox(), git, c.subject.Task, max(c.subject.Attempt, 1))
+	if err != nil {
+		return nil, err
+	}
+	layout.Alias = c.pathInSandbox()
+	return c.config.Policy().Sandbox(layout)
+}
+
+// resetIfFetched starts afresh if the user has fetched a submodule's commit or an
+// LFS object that the checkout had to do without. A sync would leave its place empty.
+func (c *checkout) resetIfFetched() error {
+	fetched := worktree.FetchedSince(c.worktreeConfig())
+	marker := c.path.FetchedMarker()
+	known, err := os.ReadFile(marker)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("read the gate checkout's state: %w", err)
+	}
+	if string(known) == fetched {
+		return nil
+	}
+	if err := c.Reset(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(marker), 0o700); err != nil {
+		return fmt.Errorf("make the gate checkout: %w", err)
+	}
+	return statedir.WriteFile(marker, []byte(fetched), 0o600)
+}
+
+func (c *checkout) writeGitDir() error {
+	head, err := c.head()
+	if err != nil {
+		return err
+	}
+	refs, err := history.SandboxRefs(c.dir.pool.Repo, c.subject.Target)
+	if err != nil {
+		return err
+	}
+	return c.worktree().WriteSandboxGit(gitsafe.Private{Head: head, Refs: refs})
+}
+
+// head returns a commit of the subject's tree, so that git in the sandbox finds nothing uncommitted.
+func (c *checkout) head() (gitsafe.Hash, error) {
+	tree, err := history.TreeOf(c.dir.objects, c.subject.Commit)
+	if err != nil || tree == c.subject.Tree {
+		return c.subject.Commit, err
+	}
+	commit := gitsafe.Commit{Tree: c.subject.Tree, Message: "Uncommitted changes"}
+	if !c.subject.Commit.IsZero() {
+		commit.Parents = []gitsafe.Hash{c.subject.Commit}
+	}
+	return c.dir.objects.WriteCommit(commit)
+}
+
+// pathInSandbox is where gates see the files. Some tools, such as Express's
+// sendFile, skip every file below a hidden directory like ~/.local, so where
+// there are mounts the path gets another name.
+func (c *checkout) pathInSandbox() string {
+	path := c.path.Sandbox().Work()
+	if c.config.Policy().Isolation() != confine.Full {
+		return path
+	}
+	return strings.ReplaceAll(path, "/.", "/_")
+}
+
+// Drift reports whether a gate has touched a tracked file, and counts the further files that it left.
+func (c *checkout) Drift() (tracked bool, strays int, err error) {
+	drift, err := c.worktree().Drift()
+	return drift.Tracked, drift.Strays, err
+}
+
+// Restore puts the tracked files back.
+func (c *checkout) Restore() error { return c.worktree().Restore(c.subject.Tree) }

@@ -1,0 +1,196 @@
+// Package landing merges tasks and branches into their targets.
+//
+// A [Queue] takes them one at a time, and each goes through three steps:
+//
+//  1. Plan (plan.go) works out what would land, and changes nothing.
+//  2. Verify (land.go) refuses what conflicts or needs approval, and has the
+//     gates check that very tree in a fresh checkout.
+//  3. Commit (land.go) moves the target, together with the checkout that has it.
+//
+// If the target has moved by then, it begins again from the plan.
+package landing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/taskr-dev/taskr/confine"
+	"github.com/taskr-dev/taskr/gate"
+	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/config"
+	"github.com/taskr-dev/taskr/task/internal/event"
+	"github.com/taskr-dev/taskr/task/internal/gatedir"
+	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/problem"
+	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/sandboxgit"
+	"github.com/taskr-dev/taskr/task/internal/statedir"
+	"github.com/taskr-dev/taskr/task/internal/workspace"
+)
+
+// Options are those of task.MergeOptions.
+type Options struct {
+	Into      string
+	NewBranch string
+	Squash    bool
+	Message   string
+	Approve   bool
+}
+
+// Result is what became of one task or branch. Its fields are those of task.Landing.
+type Result struct {
+	Name    string
+	Landed  bool
+	Into    string
+	From    gitsafe.Hash
+	Commit  gitsafe.Hash
+	Verdict *gate.Verdict
+	Reason  string
+	Err     error
+}
+
+// Queue lands tasks and branches in one repository.
+type Queue struct {
+	// Repo is the view from the checkout that taskr was run in.
+	Repo     *gitsafe.Repo
+	Dir      statedir.Repo
+	Settings *config.Loader
+	Tasks    *workspace.Store
+	Gates    *gatedir.Pool
+	Git      *sandboxgit.Git
+	Events   event.Sink
+}
+
+// Merge lands each of the names in order, on top of those before it. One that
+// cannot land is set aside and the rest go on. The error is for what stops them all.
+func (q Queue) Merge(ctx context.Context, names []string, o Options) ([]Result, error) {
+	entries := make([]*entry, len(names))
+	for i, name := range names {
+		entries[i] = &entry{name: q.taskOrBranch(name)}
+		if err := q.checkEntry(entries[i].name); err != nil {
+			return nil, err
+		}
+	}
+	if err := q.checkNewBranch(o.NewBranch); err != nil {
+		return nil, err
+	}
+	for _, e := range entries {
+		e.reserve(ctx, q.Tasks)
+		defer e.release()
+	}
+	held, err := q.Dir.MergeLock().Wait(ctx, q.Events.Notice)
+	if err != nil {
+		return nil, err
+	}
+	defer held.Release()
+
+	results := []Result{}
+	newBranchExists := false
+	for _, e := range entries {
+		result := q.land(ctx, e, o, newBranchExists)
+		results = append(results, result)
+		if result.Landed && o.NewBranch != "" {
+			newBranchExists = true
+		}
+		if ctx.Err() != nil || problem.Is[*confine.SetupError](result.Err) {
+			return results, result.Err
+		}
+	}
+	return results, nil
+}
+
+// taskOrBranch takes taskr/NAME for the task NAME, so that its branch does not land behind its back.
+func (q Queue) taskOrBranch(name string) string {
+	task, isTaskBranch := statedir.TaskOfBranch(history.BranchRef(name))
+	if isTaskBranch && !q.Tasks.Has(name) && q.Tasks.Has(task) {
+		return task
+	}
+	return name
+}
+
+// checkEntry fails for a name that means nothing. It also loads the settings
+// that count for it, so that no landing can change the gates of a later one.
+func (q Queue) checkEntry(name string) error {
+	checkout := q.Repo
+	r, readErr := q.Tasks.Read(name)
+	switch {
+	case readErr == nil:
+		checkout = q.Tasks.Origin(r)
+	case errors.Is(readErr, record.ErrDamaged):
+		return nil // it is set aside in its turn
+	default:
+		tip, err := q.Repo.Ref(history.BranchRef(name))
+		if err != nil {
+			return err
+		}
+		if tip.IsZero() {
+			return readErr
+		}
+	}
+	c, err := q.Settings.Load(checkout)
+	if err != nil {
+		return err
+	}
+	return q.Gates.RequireGates(c, "")
+}
+
+func (q Queue) checkNewBranch(name string) error {
+	if name == "" {
+		return nil
+	}
+	if err := gitsafe.CheckBranchName(name); err != nil {
+		return err
+	}
+	return q.Repo.CheckFree(history.BranchRef(name))
+}
+
+// land takes one entry through its turn.
+func (q Queue) land(ctx context.Context, e *entry, o Options, newBranchExists bool) Result {
+	m := &merge{queue: q, options: o, newBranchExists: newBranchExists, result: Result{Name: e.name}}
+	err := m.run(ctx, e)
+	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
+		err = problem.Failure("the merge of "+e.name+" was stopped", fmt.Sprintf("run `taskr merge %s` again", e.name))
+	}
+	if err != nil {
+		m.result.Err = err
+		m.result.Reason = err.Error()
+	}
+	return m.result
+}
+
+// entry is a name in the queue. A task is claimed from the start, so that
+// `taskr stop` can take it out, and `taskr wait` waits for its turn.
+type entry struct {
+	name        string
+	reservation *workspace.Reservation
+	// keep prevents the release on a stop, and reports false if it is too late for that.
+	keep func() bool
+}
+
+// reserve does nothing for a branch, or for a task that is in use: that may be free by its turn.
+func (e *entry) reserve(ctx context.Context, tasks *workspace.Store) {
+	reservation, err := tasks.Reserve(ctx, e.name)
+	if err != nil {
+		return
+	}
+	e.reservation = reservation
+	e.keep = context.AfterFunc(reservation.Context(), reservation.Release)
+}
+
+func (e *entry) release() {
+	if e.reservation != nil {
+		e.reservation.Release()
+	}
+}
+
+// claim opens the entry's task when its turn has come.
+func (e *entry) claim(ctx context.Context, tasks *workspace.Store) (*workspace.Owned, error) {
+	if e.reservation == nil {
+		return tasks.Claim(ctx, e.name)
+	}
+	if !e.keep() {
+		return nil, context.Canceled
+	}
+	return e.reservation.Open()
+}

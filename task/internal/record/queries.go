@@ -1,0 +1,85 @@
+package record
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/taskr-dev/taskr/confine"
+	"github.com/taskr-dev/taskr/gate"
+	"github.com/taskr-dev/taskr/task/internal/statedir"
+)
+
+// Branch is the full name of the task's branch.
+func (r Record) Branch() string { return statedir.Branch(r.Name) }
+
+// NeedsProcess reports whether the record is only true while a process has the task.
+func (r Record) NeedsProcess() bool { return r.State == Running || !r.Pending.IsZero() }
+
+// Failures returns the gates that failed or timed out on the task's files, and setup if it did.
+func (r Record) Failures() []gate.Result {
+	return gate.Verdict{Gates: r.Gates, Setup: r.Setup}.Failures()
+}
+
+// AllDenials returns what the sandbox refused the agent and the failed gates, each once.
+func (r Record) AllDenials() []confine.Denial {
+	all := append([]confine.Denial{}, r.Denials...)
+	for _, failure := range r.Failures() {
+		for _, denial := range failure.Denials {
+			if !slices.Contains(all, denial) {
+				all = append(all, denial)
+			}
+		}
+	}
+	return all
+}
+
+// ConflictPaths lists the paths that are still to be resolved.
+func (r Record) ConflictPaths() []string {
+	var paths []string
+	for _, conflict := range r.Conflicts {
+		paths = append(paths, conflict.Path)
+	}
+	return paths
+}
+
+// Instructions returns the prompt and the follow-ups that the agent has worked through.
+func (r Record) Instructions() []string {
+	if r.Prompt == "" {
+		return nil
+	}
+	return append([]string{r.Prompt}, r.FollowUps...)
+}
+
+// HasOpenRequest reports whether the user has asked for something that the agent has yet to deliver.
+func (r Record) HasOpenRequest() bool {
+	if r.Unsent != "" {
+		return true
+	}
+	unfinished := r.State == Interrupted || r.State == Failed || r.State == Unchanged || r.Attempts == 0
+	return unfinished && r.Prompt != ""
+}
+
+// NeedsOnlyGates reports whether the agent has done its part, and no gate has seen the files.
+func (r Record) NeedsOnlyGates() bool {
+	return r.State == Unchecked && r.Attempts > 0 && !r.AgentOwesWork && r.Unsent == ""
+}
+
+// CommitMessage is the message of a snapshot: the prompt's first line, or else the task's name.
+func (r Record) CommitMessage() string {
+	const maxSubject = 72
+	subject, _, _ := strings.Cut(strings.TrimSpace(r.Prompt), "\n")
+	subject = strings.TrimSpace(subject)
+	if runes := []rune(subject); len(runes) > maxSubject {
+		subject = string(runes[:maxSubject-1]) + "…"
+	}
+	return cmp.Or(subject, r.Name) + "\n\nTaskr-Task: " + r.Name
+}
+
+// LastInstruction is the latest of [Record.Instructions], if there is one.
+func (r Record) LastInstruction() string {
+	if len(r.FollowUps) > 0 {
+		return r.FollowUps[len(r.FollowUps)-1]
+	}
+	return r.Prompt
+}

@@ -1,0 +1,170 @@
+// Package record is a task's record.json, and every change of a task's state.
+//
+// A change is a method that does nothing but set fields: transitions.go has
+// those of a run, a snapshot, a sync and a landing, and states.go says what each
+// state means. No other package assigns State. Package workspace saves a record,
+// under its lock.
+package record
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/taskr-dev/taskr/confine"
+	"github.com/taskr-dev/taskr/gate"
+	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/problem"
+	"github.com/taskr-dev/taskr/task/internal/statedir"
+)
+
+// formatVersion rises when a field changes its meaning. A new field whose zero
+// value is right for older records needs no new version.
+const formatVersion = 1
+
+// Record is what is known of a task. The JSON names are stored state.
+type Record struct {
+	Version int    `json:"version"`
+	Name    string `json:"name"`
+	State   State  `json:"state"`
+	// Reason explains the state, where the gates do not.
+	Reason  string    `json:"reason,omitempty"`
+	Created time.Time `json:"created"`
+	// Checkout and GitDir are where the task was started.
+	Checkout string `json:"checkout"`
+	GitDir   string `json:"git_dir"`
+	// Target is the full name of the branch to land on, or empty if HEAD was detached.
+	Target string `json:"target"`
+
+	// Start is the commit that the work builds on: where the task began, what
+	// its last sync brought in, or its own last commit that landed.
+	Start gitsafe.Hash `json:"base"`
+	// Head is the tip of the task's branch at the last snapshot, and Tree is its tree.
+	Head gitsafe.Hash `json:"head"`
+	Tree gitsafe.Hash `json:"tree"`
+	// StartTree is what the agent was given. It has changed nothing while Tree equals that.
+	StartTree gitsafe.Hash `json:"start_tree"`
+	// SandboxHead is HEAD of the sandbox's git directory, as last seen.
+	SandboxHead gitsafe.Hash `json:"private,omitzero"`
+	// Draft is a snapshot of unfinished work. The next snapshot replaces it instead of following it.
+	Draft gitsafe.Hash `json:"draft,omitzero"`
+	// Pending is a commit whose files are being written. After a kill, the next command writes them.
+	Pending gitsafe.Hash `json:"pending,omitzero"`
+	// Landing is under way, and Landed is the last one that was completed.
+	Landing history.Landing `json:"landing,omitzero"`
+	Landed  history.Landing `json:"landed,omitzero"`
+	// Conflicts are what the last sync left to be resolved.
+	Conflicts []Conflict `json:"conflicts,omitempty"`
+	// Copied lists the ignored files that the worktree has been given from the checkout.
+	Copied []string `json:"copied,omitempty"`
+	// SetupKey is a digest of the setup that has run in the worktree, and of its inputs.
+	SetupKey string `json:"setup_key,omitempty"`
+
+	Entry BatchEntry `json:"entry,omitzero"`
+	// Agent names who works on the task, unless Command does the work.
+	Agent   string   `json:"agent,omitempty"`
+	Command []string `json:"command,omitempty"`
+	Prompt  string   `json:"prompt,omitempty"`
+	// FollowUps are the user's later messages that the agent has worked through, oldest first.
+	FollowUps []string `json:"follow_ups,omitempty"`
+	// Unsent holds the messages that it has not yet worked through.
+	Unsent string `json:"unsent,omitempty"`
+	// Conversation is set once the agent has one to continue.
+	Conversation bool `json:"conversation,omitempty"`
+	// AgentDone is set from the end of the agent to the end of the gates, so that a resume can skip the agent.
+	AgentDone bool `json:"agent_done,omitempty"`
+	// AgentOwesWork is set from the start of a run until the agent ends well.
+	AgentOwesWork bool `json:"agent_owes_work,omitempty"`
+	Attempts      int  `json:"attempts"`
+
+	// Isolation is the one under which Gates and Setup ran. They are results for Tree.
+	Isolation confine.Isolation `json:"isolation"`
+	Gates     []gate.Result     `json:"gates,omitempty"`
+	Setup     *gate.Result      `json:"setup,omitempty"`
+	// Denials are what the sandbox refused the agent.
+	Denials []confine.Denial `json:"denials,omitempty"`
+	// Files counts the paths that differ from Start, and Protected lists the protected ones among them.
+	Protected []string `json:"protected,omitempty"`
+	Files     int      `json:"files"`
+}
+
+// Conflict is a path that a sync left for the agent or the user to decide.
+type Conflict struct {
+	Path string `json:"path"`
+	// Blob is the content that the sync wrote.
+	Blob gitsafe.Hash `json:"blob"`
+	// Markers is false where git could write none, as for a binary or a deleted file.
+	Markers bool `json:"markers"`
+}
+
+// BatchEntry is the table of a batch file that a task last ran for.
+type BatchEntry struct {
+	File   string `json:"file"`
+	Digest string `json:"digest"`
+}
+
+// New returns the record of a task that is begun in a checkout, and has no commit yet.
+func New(name string, checkout *gitsafe.Repo, isolation confine.Isolation, now time.Time) Record {
+	return Record{
+		Version:   formatVersion,
+		Name:      name,
+		State:     Unchecked,
+		Created:   now.UTC(),
+		Checkout:  checkout.Root,
+		GitDir:    checkout.GitDir,
+		Target:    checkout.Branch(),
+		Isolation: isolation,
+	}
+}
+
+// Clone returns a copy that can be changed without changing r.
+func (r Record) Clone() Record {
+	r.Conflicts = slices.Clone(r.Conflicts)
+	r.Copied = slices.Clone(r.Copied)
+	r.FollowUps = slices.Clone(r.FollowUps)
+	r.Gates = slices.Clone(r.Gates)
+	return r
+}
+
+// ErrDamaged means that a task's directory has no record that can be read.
+var ErrDamaged = errors.New("is damaged")
+
+// Read returns the record in a task's directory.
+func Read(dir statedir.Task) (Record, error) {
+	data, err := os.ReadFile(dir.Record())
+	if err != nil {
+		return Record{}, err
+	}
+	var r Record
+	err = json.Unmarshal(data, &r)
+	// A newer format may well fail to decode, and is not damaged for that.
+	if r.Version > formatVersion {
+		text := fmt.Sprintf("%s has format %d, and this taskr reads up to %d", dir.Record(), r.Version, formatVersion)
+		return Record{}, problem.Usage(text, "upgrade taskr")
+	}
+	if err != nil || !r.isComplete() {
+		const remedy = "`taskr rm` keeps the task's branch and files, and `taskr restore` then gives them a new record"
+		return Record{}, fmt.Errorf("the record %s %w; %s", dir.Record(), ErrDamaged, remedy)
+	}
+	return r, nil
+}
+
+func (r Record) isComplete() bool {
+	return r.Version >= 1 && gitsafe.CheckBranchName(r.Name) == nil && !r.Head.IsZero() && !r.Start.IsZero()
+}
+
+// Write replaces the record in a task's directory.
+func (r Record) Write(dir statedir.Task) error {
+	data, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return fmt.Errorf("encode the record of %s: %w", r.Name, err)
+	}
+	return statedir.WriteFile(dir.Record(), data, 0o600)
+}
+
+// Placeholder stands in for a task whose record cannot be read, or was never written.
+func Placeholder(name string) Record { return Record{Name: name, State: Interrupted} }

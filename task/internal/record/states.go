@@ -1,0 +1,34 @@
+package record
+
+// State is where a task stands. The words are stored, and shown to programs.
+//
+// To add a state: declare it here, give it its way in and out as methods in
+// transitions.go with rows in that file's test, and export it in task/status.go.
+// Then decide in cmd what its exit status, its colour and its next step are.
+type State string
+
+const (
+	// Running means that a taskr process is at work on the task. If that process
+	// dies, whoever reads the record next finds the task Interrupted.
+	Running State = "running"
+	// Passed means that every gate for tasks passed on its files.
+	Passed State = "passed"
+	// Failed means that setup, the agent or a gate failed.
+	Failed State = "failed"
+	// Unchecked means that no gate has seen its files as they are.
+	Unchecked State = "unchecked"
+	// Unchanged means that the agent ran and changed nothing.
+	Unchanged State = "unchanged"
+	// Interrupted means that its run was stopped, killed or cut off from its model.
+	Interrupted State = "interrupted"
+	// Conflicted means that it conflicts with its target, or that a sync left conflicts in its files.
+	Conflicted State = "conflicted"
+	// Merged means that its files, as they are, have landed.
+	Merged State = "merged"
+)
+
+// Outcome is how a run or a merge ended for a task.
+type Outcome struct {
+	State  State
+	Reason string
+}

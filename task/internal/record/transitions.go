@@ -1,0 +1,265 @@
+package record
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/taskr-dev/taskr/confine"
+	"github.com/taskr-dev/taskr/gate"
+	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/history"
+)
+
+// Run is what a start or a resume asks for.
+type Run struct {
+	// Agent is empty if Command does the work.
+	Agent   string
+	Command []string
+	// FollowUp is a further message for the agent, if there is one.
+	FollowUp string
+	// NeedsAgent says that the agent is to run even if it had finished before an interruption.
+	NeedsAgent bool
+	// SkipAgent says that the run begins with the gates.
+	SkipAgent bool
+	// Entry is set for a run in a batch.
+	Entry BatchEntry
+}
+
+// BeginRun makes the task Running. After a landing, the new work builds on what landed.
+func (r *Record) BeginRun(run Run) {
+	if r.State == Merged {
+		r.buildOnHead()
+	}
+	r.State = Running
+	if r.Agent != run.Agent {
+		r.Conversation = false
+	}
+	r.Agent = run.Agent
+	r.Command = run.Command
+	r.Entry = cmp.Or(run.Entry, r.Entry)
+	r.addUnsent(run.FollowUp)
+	switch {
+	case run.NeedsAgent:
+		r.AgentDone = false
+	case run.SkipAgent:
+		r.AgentDone = true
+	}
+	r.AgentOwesWork = !r.AgentDone
+}
+
+// addUnsent queues a message behind those that still wait. The same one given again is a retry of the command.
+func (r *Record) addUnsent(message string) {
+	const separator = "\n\n"
+	switch {
+	case message == "", strings.HasSuffix(separator+r.Unsent, separator+message):
+	case r.Unsent == "":
+		r.Unsent = message
+	default:
+		r.Unsent += separator + message
+	}
+}
+
+// AgentFinished counts an attempt in which the agent ended well. It has then
+// worked through every message, and seen the conflicts that have no markers.
+func (r *Record) AgentFinished() {
+	r.Attempts++
+	r.Conversation = true
+	r.AgentDone = true
+	r.AgentOwesWork = false
+	r.dropConflictsWithoutMarkers()
+	switch {
+	case r.Unsent == "":
+	case r.Prompt == "":
+		r.Prompt = r.Unsent
+	default:
+		r.FollowUps = append(r.FollowUps, r.Unsent)
+	}
+	r.Unsent = ""
+}
+
+// AgentFailed counts an attempt in which the agent failed or timed out. Its messages still wait.
+func (r *Record) AgentFailed() {
+	r.Attempts++
+	r.AgentDone = false
+	r.AgentOwesWork = true
+}
+
+// RetryAgent says that the gates are over, and that their failures go back to the agent.
+func (r *Record) RetryAgent() { r.AgentDone = false }
+
+// EndRun gives a Running task its outcome, which was reached on the files of tree.
+func (r *Record) EndRun(outcome Outcome, tree gitsafe.Hash) {
+	if outcome.State == Passed && tree != r.Tree {
+		outcome = Outcome{State: Unchecked, Reason: "its files changed while the gates ran"}
+	}
+	r.State = outcome.State
+	r.Reason = outcome.Reason
+	if r.State != Interrupted {
+		r.AgentDone = false
+	}
+}
+
+// Interrupt says that the process which had the task is gone.
+func (r *Record) Interrupt() { r.State = Interrupted }
+
+// AddVerdict joins a verdict on the task's files with what is known of them
+// already, and returns what all of that amounts to. All names the gates that are
+// defined, in order. The task has passed only when those that are due have.
+func (r *Record) AddVerdict(verdict gate.Verdict, all, due []string) State {
+	known := verdict.Gates
+	if r.Isolation == verdict.Isolation {
+		known = slices.Concat(verdict.Gates, r.Gates)
+	}
+	results := map[string]gate.Result{}
+	for _, result := range slices.Backward(known) {
+		results[result.Name] = result
+	}
+	r.Gates = nil
+	for _, name := range all {
+		if result, ok := results[name]; ok {
+			r.Gates = append(r.Gates, result)
+		}
+	}
+	r.Setup = verdict.Setup
+	r.Isolation = verdict.Isolation
+	r.Reason = ""
+
+	notPassed := func(result gate.Result) bool { return result.Status != gate.Passed }
+	notRun := func(name string) bool { return results[name].Name == "" }
+	switch {
+	case slices.ContainsFunc(r.Gates, notPassed):
+		return Failed
+	case len(r.Gates) == 0, slices.ContainsFunc(due, notRun):
+		return Unchecked
+	}
+	return Passed
+}
+
+// Checked takes a verdict from outside a run, as [Record.AddVerdict] does. It
+// does not count if it is for other files, or if the task is past or short of its gates.
+func (r *Record) Checked(verdict gate.Verdict, all, due []string) {
+	if verdict.Tree != r.Tree.String() || r.State == Merged || len(r.Conflicts) > 0 {
+		return
+	}
+	r.State = r.AddVerdict(verdict, all, due)
+}
+
+// MoveHead takes note of a new tip of the branch, in which some conflicts may
+// remain. If its files differ, what the gates said no longer counts.
+func (r *Record) MoveHead(head, tree gitsafe.Hash, conflicts []Conflict) {
+	if tree != r.Tree {
+		r.forgetVerdict()
+	}
+	r.Head = head
+	r.Tree = tree
+	r.Conflicts = conflicts
+	if len(conflicts) > 0 && r.State == Unchecked {
+		r.State = Conflicted
+	}
+}
+
+func (r *Record) forgetVerdict() {
+	if r.State == Merged {
+		r.buildOnHead()
+	}
+	r.Gates = nil
+	r.Setup = nil
+	if r.State != Running && r.State != Interrupted {
+		r.State = Unchecked
+		r.Reason = ""
+	}
+}
+
+func (r *Record) buildOnHead() {
+	r.Start = r.Head
+	r.StartTree = r.Tree
+}
+
+// Sync is a merge of another commit into the task.
+type Sync struct {
+	// From is the commit that is brought in, and FromTree its tree.
+	From, FromTree gitsafe.Hash
+	// Result is the merge, with markers for its Conflicts.
+	Result    gitsafe.Hash
+	Conflicts []Conflict
+}
+
+// BeginSync says that the files of a sync are about to be written.
+func (r *Record) BeginSync(sync Sync) {
+	r.State = Unchecked
+	r.Reason = ""
+	r.Pending = sync.Result
+	r.Start = sync.From
+	r.StartTree = sync.FromTree
+	r.Conflicts = sync.Conflicts
+	if len(sync.Conflicts) > 0 {
+		r.Draft = sync.Result
+	}
+}
+
+// EndSync keeps a task Failed that was so before a sync without conflicts. Its
+// gates may have failed on the merged tree, and the agent has yet to hear of that.
+func (r *Record) EndSync(before Record) {
+	if before.State != Failed || len(r.Conflicts) > 0 {
+		return
+	}
+	r.State = Failed
+	r.Gates = before.Gates
+	r.Setup = before.Setup
+}
+
+// AcceptConflicts takes the conflicted files that have no markers as they are.
+func (r *Record) AcceptConflicts() {
+	r.dropConflictsWithoutMarkers()
+	if len(r.Conflicts) == 0 && r.State == Conflicted {
+		r.State = Unchecked
+		r.Reason = ""
+	}
+}
+
+func (r *Record) dropConflictsWithoutMarkers() {
+	r.Conflicts = slices.DeleteFunc(r.Conflicts, func(c Conflict) bool { return !c.Markers })
+}
+
+// BeginLanding says that a branch is about to move, so that a kill cannot hide that it did.
+func (r *Record) BeginLanding(landing history.Landing) { r.Landing = landing }
+
+// RecoverLanding says that the landing under way had moved its branch when it was cut short.
+func (r *Record) RecoverLanding() { r.Land(r.Landing, nil) }
+
+// Land says that a commit of the task is on its target. The verdict is nil if no gate had to run.
+func (r *Record) Land(landing history.Landing, verdict *gate.Verdict) {
+	r.Landed = landing
+	r.EndMerge(landing.Head, Outcome{State: Merged}, verdict)
+}
+
+// EndMerge takes the outcome of a merge of the commit head. If the task's files
+// have changed since, the outcome says nothing about them.
+func (r *Record) EndMerge(head gitsafe.Hash, outcome Outcome, verdict *gate.Verdict) {
+	r.Landing = history.Landing{}
+	if r.Head != head {
+		return
+	}
+	r.State = outcome.State
+	r.Reason = outcome.Reason
+	if verdict != nil {
+		r.Gates = slices.Clone(verdict.Gates)
+		r.Setup = verdict.Setup
+		r.Isolation = verdict.Isolation
+	}
+}
+
+// SandboxRan keeps what the sandbox refused in the latest run of the agent.
+func (r *Record) SandboxRan(isolation confine.Isolation, denials []confine.Denial) {
+	r.Isolation = isolation
+	r.Denials = denials
+}
+
+// LoseWorktree says that the worktree is gone, with all that was installed
+// in it, and is to be written again from a commit.
+func (r *Record) LoseWorktree(commit gitsafe.Hash) {
+	r.Pending = commit
+	r.Copied = nil
+	r.SetupKey = ""
+}

@@ -1,0 +1,191 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/taskr-dev/taskr/confine"
+	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/problem"
+)
+
+func (t *Task) sandboxGitDir() string { return t.dir.Sandbox().GitDir() }
+
+// UnfinishedGit names the operation that git in the sandbox is in the middle of, if any.
+func (t *Task) UnfinishedGit() string { return gitsafe.PrivateBusy(t.sandboxGitDir()) }
+
+// followAgent builds the next commit on those that were made inside the sandbox.
+func (s *snapshot) followAgent(ctx context.Context) error {
+	t := s.tx.task
+	r := s.tx.Record
+	if !s.wasInSandbox || r.SandboxHead.IsZero() || gitsafe.PrivateAt(t.sandboxGitDir(), r.Branch(), r.SandboxHead) {
+		return nil
+	}
+	head, abandoned, err := s.agentHeads(ctx)
+	if err != nil || head.IsZero() {
+		return err
+	}
+	if abandoned.IsZero() && head == r.SandboxHead {
+		return nil
+	}
+	if abandoned.IsZero() {
+		err = s.buildOn(head)
+	} else {
+		err = s.buildOnBoth(abandoned, head)
+	}
+	if err != nil {
+		return err
+	}
+	s.sandboxHead = head
+	s.next.Tree, err = s.tx.treeOf(head)
+	return err
+}
+
+// buildOn makes a commit of the agent's a parent of the next one.
+func (s *snapshot) buildOn(commit gitsafe.Hash) error {
+	r := s.tx.Record
+	hasTip, err := history.Contains(s.tx.task.objects, commit, s.tip)
+	if err != nil {
+		return err
+	}
+	switch {
+	// If nobody else has committed meanwhile, the agent may also have rewritten its history.
+	case hasTip, s.tip == r.SandboxHead:
+		s.next.Parents = []gitsafe.Hash{commit}
+		s.next.Message = r.CommitMessage()
+	// The tip is only a draft on top of what the agent had before.
+	case s.next.Parents[0] == r.SandboxHead:
+		s.next.Parents[0] = commit
+	default:
+		return s.addParent(commit)
+	}
+	return nil
+}
+
+func (s *snapshot) buildOnBoth(abandoned, head gitsafe.Hash) error {
+	s.tx.task.report.Notice(fmt.Sprintf("git in the sandbox had left the branch at %.12s; that stays in its history, and the files are taken as they are", abandoned))
+	if err := s.buildOn(abandoned); err != nil {
+		return err
+	}
+	return s.addParent(head)
+}
+
+// agentHeads returns the sandbox's HEAD. If the agent switched away from the
+// task's branch and HEAD does not contain that branch's tip, it returns that tip
+// too. In the middle of the agent's work HEAD may be anywhere, so only the branch counts.
+func (s *snapshot) agentHeads(ctx context.Context) (head, abandoned gitsafe.Hash, err error) {
+	t := s.tx.task
+	var none, branchTip gitsafe.Hash
+	if branch := s.tx.Record.Branch(); !gitsafe.PrivateOn(t.sandboxGitDir(), branch) {
+		branchTip, err = s.importCommits(ctx, branch)
+		if err != nil || s.inUse || t.UnfinishedGit() != "" {
+			return branchTip, none, err
+		}
+	}
+	head, err = s.importCommits(ctx, "HEAD")
+	if err != nil || head.IsZero() {
+		return branchTip, none, err
+	}
+	contained, err := history.Contains(t.objects, head, branchTip)
+	if err != nil || contained {
+		return head, none, err
+	}
+	return head, branchTip, nil
+}
+
+// importCommits brings a ref of the sandbox's git directory into the task's store.
+// If the agent has broken that directory, the hash is zero: the files are still there to be taken.
+func (s *snapshot) importCommits(ctx context.Context, ref string) (gitsafe.Hash, error) {
+	t := s.tx.task
+	r := s.tx.Record
+	commit, err := t.store.Git.Import(ctx, t.objects, t.sandboxGitDir(), ref, r.SandboxHead, r.Start)
+	if err == nil && commit != r.SandboxHead {
+		err = s.checkFilters(commit)
+	}
+	// These are not the agent's doing, and the next snapshot may well get the commits.
+	passing := ctx.Err() != nil || problem.Is[*confine.SetupError](err) || errors.Is(err, unix.ENOSPC)
+	if err == nil || passing {
+		return commit, err
+	}
+	t.report.Notice("the agent's commits are left out, and its files are taken as they are: " + err.Error())
+	return gitsafe.Hash{}, nil
+}
+
+// checkFilters refuses commits of files that git in the sandbox stored without their filter.
+func (s *snapshot) checkFilters(head gitsafe.Hash) error {
+	commits, err := history.Only(s.tx.task.objects, head, s.tx.Record.SandboxHead, s.tx.Record.Start)
+	if err != nil {
+		return err
+	}
+	return s.tx.worktree().CheckFilters(commits)
+}
+
+// syncSandboxGit shows the branch's tip to git in the sandbox, unless that is in the middle of something.
+func (tx *Tx) syncSandboxGit() error {
+	t := tx.task
+	r := &tx.Record
+	if operation := t.UnfinishedGit(); operation != "" {
+		return tx.warnOfUnseenCommits(operation)
+	}
+	// The last snapshot failed, so that directory may have commits that are nowhere else.
+	if t.wasInSandbox() {
+		return nil
+	}
+	current, err := tx.sandboxGitIsCurrent()
+	if err != nil || current {
+		return err
+	}
+	refs, err := history.SandboxRefs(t.origin, r.Target)
+	if err != nil {
+		return err
+	}
+	if err := tx.worktree().WriteSandboxGit(gitsafe.Private{Head: r.Head, Branch: r.Branch(), Refs: refs}); err != nil {
+		return fmt.Errorf("write the sandbox's git directory: %w", err)
+	}
+	r.SandboxHead = r.Head
+	return tx.save()
+}
+
+func (tx *Tx) sandboxGitIsCurrent() (bool, error) {
+	r := tx.Record
+	gitDir := tx.task.sandboxGitDir()
+	if r.SandboxHead != r.Head || !gitsafe.PrivateAt(gitDir, r.Branch(), r.Head) {
+		return false, nil
+	}
+	target, err := tx.task.origin.Ref(r.Target)
+	if err != nil {
+		return false, err
+	}
+	return target.IsZero() || gitsafe.PrivateHas(gitDir, r.Target, target), nil
+}
+
+func (tx *Tx) warnOfUnseenCommits(operation string) error {
+	r := tx.Record
+	unseen, err := history.Only(tx.task.objects, r.Head, r.SandboxHead)
+	if err != nil {
+		return err
+	}
+	for _, commit := range unseen {
+		if commit != r.Draft {
+			const warning = "the unfinished git %s in the sandbox does not know your commits up to %.12s; an abort undoes their changes"
+			tx.task.report.Notice(fmt.Sprintf(warning, operation, r.Head))
+			break
+		}
+	}
+	return nil
+}
+
+// hasSideWork reports whether git in the sandbox may have a stash, or commits on other branches.
+func (tx *Tx) hasSideWork(ctx context.Context) bool {
+	t := tx.task
+	r := tx.Record
+	if r.SandboxHead.IsZero() {
+		return false
+	}
+	found, err := t.store.Git.HasOtherWork(ctx, t.objects, t.sandboxGitDir(), r.Head, history.ShortName(r.Target), history.ShortName(r.Branch()))
+	return found || err != nil // in doubt, it is kept
+}

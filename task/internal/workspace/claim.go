@@ -1,0 +1,160 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/taskr-dev/taskr/task/internal/lock"
+	"github.com/taskr-dev/taskr/task/internal/problem"
+	"github.com/taskr-dev/taskr/task/internal/record"
+)
+
+// Owned is an open task that this process alone may run, sync or land.
+type Owned struct {
+	*Task
+	reservation *Reservation
+}
+
+// Claim opens a task for a run. It is refused if another process has claimed it.
+func (s *Store) Claim(ctx context.Context, name string) (*Owned, error) {
+	reservation, err := s.Reserve(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return reservation.Open()
+}
+
+// Context is the one that the task was claimed with, and also ends on [Store.Stop].
+func (o *Owned) Context() context.Context { return o.reservation.ctx }
+
+// Close gives up the task's locks.
+func (o *Owned) Close() {
+	o.Task.Close()
+	o.reservation.Release()
+}
+
+// Reservation is the claim to a task that is not yet open. It is cheap, so a queue can hold many.
+type Reservation struct {
+	store    *Store
+	name     string
+	runLock  *lock.Held
+	stopPipe *os.File
+	ctx      context.Context
+}
+
+// Reserve is the first half of [Store.Claim].
+func (s *Store) Reserve(ctx context.Context, name string) (*Reservation, error) {
+	runLock, err := s.lockRun(name)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.Read(name); err != nil {
+		runLock.Release()
+		return nil, err
+	}
+	return s.newReservation(ctx, name, runLock)
+}
+
+func (s *Store) lockRun(name string) (*lock.Held, error) {
+	held, err := s.Dir.RunLock(name).Try()
+	if errors.Is(err, lock.ErrHeld) {
+		hint := fmt.Sprintf("wait with `taskr wait %s`, or end it with `taskr stop %[1]s`", name)
+		return nil, problem.Refusal("task "+name+" is in use by another taskr", hint)
+	}
+	return held, err
+}
+
+// newReservation takes over the run lock, also if it fails. It listens for a
+// stop on a FIFO: unlike a signal to a process id, that cannot reach the wrong process.
+func (s *Store) newReservation(ctx context.Context, name string, runLock *lock.Held) (*Reservation, error) {
+	pipe, err := openPipe(s.Dir.Task(name).StopPipe())
+	if err != nil {
+		runLock.Release()
+		return nil, fmt.Errorf("listen for `taskr stop %s`: %w", name, err)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		_, _ = pipe.Read(make([]byte, 1)) // returns on a stop, or on Release
+		cancel()
+	}()
+	return &Reservation{store: s, name: name, runLock: runLock, stopPipe: pipe, ctx: ctx}, nil
+}
+
+func openPipe(path string) (*os.File, error) {
+	if err := unix.Mkfifo(path, 0o600); err != nil && !errors.Is(err, unix.EEXIST) {
+		return nil, err
+	}
+	// For writing too, so that the open does not wait and a read never sees the end.
+	return os.OpenFile(path, os.O_RDWR, 0)
+}
+
+// Context is as [Owned.Context].
+func (r *Reservation) Context() context.Context { return r.ctx }
+
+// Release gives the claim up. It may be called again, from any goroutine.
+func (r *Reservation) Release() {
+	r.stopPipe.Close()
+	r.runLock.Release()
+}
+
+// Open is the second half of [Store.Claim]. It takes over the reservation, also if it fails.
+func (r *Reservation) Open() (*Owned, error) {
+	t, err := r.store.Open(r.ctx, r.name)
+	if err != nil {
+		r.Release()
+		return nil, err
+	}
+	owned := &Owned{Task: t, reservation: r}
+	// The claim was free, so whoever left the task running is dead.
+	if t.record.State == record.Running {
+		if err := t.Apply(r.ctx, (*record.Record).Interrupt); err != nil {
+			owned.Close()
+			return nil, err
+		}
+	}
+	return owned, nil
+}
+
+// Stop ends the work of whichever process has claimed a task, and waits for that.
+func (s *Store) Stop(ctx context.Context, name string) error {
+	return s.whileClaimed(ctx, name, func() {
+		// This fails while nobody listens yet, and is then tried again.
+		pipe, err := os.OpenFile(s.Dir.Task(name).StopPipe(), os.O_WRONLY|unix.O_NONBLOCK, 0)
+		if err == nil {
+			_, _ = pipe.WriteString("\n")
+			pipe.Close()
+		}
+	})
+}
+
+// Wait returns once no process has claimed a task.
+func (s *Store) Wait(ctx context.Context, name string) error {
+	return s.whileClaimed(ctx, name, func() {})
+}
+
+func (s *Store) whileClaimed(ctx context.Context, name string, act func()) error {
+	for s.Dir.RunLock(name).IsHeld() {
+		act()
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+	return nil
+}
+
+// RequireIdle refuses while a command of `taskr exec` or `taskr shell` runs in the task.
+func (o *Owned) RequireIdle() error { return o.store.requireIdle(o.name) }
+
+func (s *Store) requireIdle(name string) error {
+	if s.Dir.SandboxLock(name).IsHeld() {
+		return problem.Refusal("a command is still running in task "+name, "end its `taskr exec` or `taskr shell` first")
+	}
+	return nil
+}

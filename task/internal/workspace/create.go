@@ -1,0 +1,199 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/lock"
+	"github.com/taskr-dev/taskr/task/internal/problem"
+	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/statedir"
+	"github.com/taskr-dev/taskr/worktree"
+)
+
+// CreateOptions describe a new task.
+type CreateOptions struct {
+	// From is the revision to begin from, or empty for HEAD.
+	From string
+	// Dirty begins from the checkout as it stands.
+	Dirty  bool
+	Prompt string
+	// Run, if set, is the run that begins at once.
+	Run *record.Run
+}
+
+// Create makes a task's record, branch and worktree. If it fails, it leaves nothing behind.
+func (s *Store) Create(ctx context.Context, name string, o CreateOptions) (*Owned, error) {
+	r := record.New(name, s.Repo, s.Settings.User.Isolation(), time.Now())
+	r.Prompt = o.Prompt
+	if o.Run != nil {
+		r.BeginRun(*o.Run)
+	}
+	owned, err := s.claimNew(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	if err := owned.begin(ctx, o); err != nil {
+		discardErr := owned.Discard()
+		owned.Close()
+		return nil, errors.Join(err, discardErr)
+	}
+	return owned, nil
+}
+
+// claimNew claims a name that is free, and makes the task's directory.
+func (s *Store) claimNew(ctx context.Context, r record.Record) (*Owned, error) {
+	hint := fmt.Sprintf("go on with `taskr resume %s`, remove it with `taskr rm %[1]s`, or choose another name", r.Name)
+	taken := problem.Refusal("task "+r.Name+" exists", hint)
+	runLock, err := s.Dir.RunLock(r.Name).Try()
+	if errors.Is(err, lock.ErrHeld) {
+		return nil, taken
+	}
+	if err != nil {
+		return nil, err
+	}
+	if s.Has(r.Name) {
+		runLock.Release()
+		return nil, taken
+	}
+	t, err := s.openNew(ctx, r)
+	if err != nil {
+		runLock.Release()
+		return nil, err
+	}
+	reservation, err := s.newReservation(ctx, r.Name, runLock)
+	if err != nil {
+		t.Close()
+		return nil, err
+	}
+	return &Owned{Task: t, reservation: reservation}, nil
+}
+
+func (s *Store) openNew(ctx context.Context, r record.Record) (*Task, error) {
+	if err := s.Repo.CheckFree(r.Branch()); err != nil {
+		return nil, err
+	}
+	openLock, err := s.Dir.OpenLock(r.Name).Share(ctx, s.Events.For(r.Name).Notice)
+	if err != nil {
+		return nil, err
+	}
+	return s.newTask(r, openLock)
+}
+
+// begin writes the record before the branch, so that a branch never exists without one.
+func (t *Task) begin(ctx context.Context, o CreateOptions) error {
+	held, err := t.store.Dir.RecordLock(t.name).Wait(ctx, t.report.Notice)
+	if err != nil {
+		return err
+	}
+	defer held.Release()
+	tx := &Tx{Record: t.record, task: t}
+	r := &tx.Record
+
+	r.Start, r.Tree, err = history.Resolve(t.objects, cmp.Or(o.From, "HEAD"))
+	if err != nil {
+		return err
+	}
+	r.Head = r.Start
+	if o.Dirty {
+		if err := tx.commitCheckout(); err != nil {
+			return err
+		}
+	}
+	r.StartTree = r.Tree
+	r.Pending = r.Head
+	if err := tx.save(); err != nil {
+		return err
+	}
+	if err := tx.moveBranch(gitsafe.Hash{}, r.Head, "start"); err != nil {
+		t.record.Pending = gitsafe.Hash{} // the branch, if there is one, is somebody else's
+		return err
+	}
+	t.warnIfBehind(o.From)
+	return tx.checkOut()
+}
+
+// commitCheckout makes the user's uncommitted changes the task's first commit.
+func (tx *Tx) commitCheckout() error {
+	t := tx.task
+	if t.origin.Root == "" {
+		return problem.Usage("a bare repository has no files to begin from", "leave out --dirty")
+	}
+	// The gates' stat cache would name blobs that are not in this task's store.
+	checkout := tx.worktreeConfig()
+	checkout.Repo = t.origin
+	checkout.Path = t.origin.Root
+	checkout.Meta = t.dir.CheckoutStatCache()
+	defer os.RemoveAll(checkout.Meta)
+
+	tree, err := worktree.Open(checkout).SnapshotCheckout(tx.Record.Tree)
+	if err != nil || tree == tx.Record.Tree {
+		return err
+	}
+	head, err := t.objects.WriteCommit(gitsafe.Commit{
+		Tree:    tree,
+		Parents: []gitsafe.Hash{tx.Record.Start},
+		Message: "Uncommitted changes at the start of " + t.name,
+	})
+	if err != nil {
+		return fmt.Errorf("commit the checkout's changes: %w", err)
+	}
+	tx.Record.Head = head
+	tx.Record.Tree = tree
+	return nil
+}
+
+// warnIfBehind tells the user if the upstream of the branch that the task began from has moved on.
+func (t *Task) warnIfBehind(from string) {
+	branch := t.record.Target
+	if from != "" && from != "HEAD" {
+		branch = history.BranchRef(from)
+	}
+	upstream := t.origin.Upstream(branch)
+	tip, err := t.origin.Ref(upstream)
+	if err != nil {
+		return // an upstream that cannot be read is no reason to fail a start
+	}
+	missing, err := history.Only(t.objects, tip, t.record.Start)
+	if err != nil || len(missing) == 0 {
+		return
+	}
+	name := strings.TrimPrefix(history.ShortName(upstream), "refs/remotes/")
+	t.report.Notice(fmt.Sprintf("the base is %d behind %s; pull first, or give --base %[2]s", len(missing), name))
+}
+
+// Discard undoes a start in which nothing ran. The task still has to be closed.
+func (o *Owned) Discard() error {
+	if err := o.discardBranch(); err != nil {
+		return fmt.Errorf("undo the start of %s: %w", o.name, err)
+	}
+	// The worktree first: without a record it would count as a damaged task.
+	for _, path := range []string{o.dir.Work(), o.dir.Record(), string(o.dir)} {
+		if err := worktree.RemoveAll(path); err != nil {
+			return fmt.Errorf("undo the start of %s: %w", o.name, err)
+		}
+	}
+	return nil
+}
+
+func (o *Owned) discardBranch() error {
+	created := statedir.Exists(o.dir.Work()) || !o.record.Pending.IsZero()
+	if !created {
+		return nil
+	}
+	tip, err := o.origin.Ref(o.record.Branch())
+	if err != nil || tip != o.record.Head {
+		return err
+	}
+	if err := o.linked.Unlink(); err != nil {
+		return err
+	}
+	return o.origin.UpdateRef(gitsafe.RefUpdate{Name: o.record.Branch(), From: tip})
+}

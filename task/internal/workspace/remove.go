@@ -1,0 +1,260 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/lock"
+	"github.com/taskr-dev/taskr/task/internal/problem"
+	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/statedir"
+	"github.com/taskr-dev/taskr/worktree"
+)
+
+// A removal has three steps, and [Store.FinishRemovals] completes one that was killed after the second:
+//
+//  1. The task's work goes under a ref, unless a branch has all of it.
+//  2. Its directory moves to removing/.
+//  3. Its branch and files are deleted. If step 1 made a ref, what is left moves on to removed/.
+
+// Remove deletes the task's worktree and branch, and reports whether
+// [Store.Restore] can bring it back. The task still has to be closed.
+func (e *Exclusive) Remove(ctx context.Context) (restorable bool, err error) {
+	removal := statedir.NewRemoval(e.name, time.Now())
+	err = e.transact(ctx, func(tx *Tx) error {
+		restorable, err = tx.keepWork(ctx, removal)
+		if err != nil {
+			return err
+		}
+		return statedir.Move(e.dir, removal.In(e.store.Dir.Removing()))
+	})
+	if err != nil {
+		return false, err
+	}
+	return restorable, e.store.finishRemoval(removal)
+}
+
+// keepWork puts the task's work under the removal's ref, unless all of it has landed.
+func (tx *Tx) keepWork(ctx context.Context, removal statedir.Removal) (kept bool, err error) {
+	complete, err := tx.lastSnapshot(ctx)
+	if err != nil {
+		return false, err
+	}
+	tip, err := tx.branchTip()
+	if err != nil {
+		return false, err
+	}
+	r := &tx.Record
+	r.Head = cmp.Or(tip, r.Head)
+	if err := tx.save(); err != nil {
+		return false, err
+	}
+	landed, err := tx.isOnABranch()
+	if err != nil {
+		return false, err
+	}
+	if complete && landed && !tx.hasSideWork(ctx) {
+		return false, nil
+	}
+	return true, tx.task.origin.UpdateRef(gitsafe.RefUpdate{Name: removal.Ref(), To: r.Head, Reason: "taskr: rm " + r.Name})
+}
+
+// lastSnapshot reports whether a snapshot holds all of the files. If not, it marks the worktree to be kept.
+func (tx *Tx) lastSnapshot(ctx context.Context) (complete bool, err error) {
+	t := tx.task
+	err = tx.snapshot(ctx)
+	switch {
+	case ctx.Err() != nil:
+		return false, ctx.Err()
+	case problem.Is[*userBusyError](err):
+		return false, err
+	case err != nil:
+		t.report.Notice("its files are kept as they are, since they could not be committed: " + err.Error())
+	case len(tx.worktree().ChangedSubmodules()) == 0:
+		return true, nil
+	}
+	return false, statedir.WriteFile(t.dir.KeepFilesMarker(), nil, 0o600)
+}
+
+// isOnABranch reports whether a branch of the user's has the task's work now. A merge may have been undone since.
+func (tx *Tx) isOnABranch() (bool, error) {
+	t := tx.task
+	r := tx.Record
+	if r.State == record.Merged && r.Landed.Head == r.Head {
+		for _, branch := range []string{r.Landed.Ref, r.Target} {
+			found, err := history.BranchContains(t.origin, t.objects, branch, r.Landed.Commit)
+			if err != nil || found {
+				return found, err
+			}
+		}
+	}
+	if r.Head == r.Start {
+		return false, nil // with no work at all, the task itself is what there is to restore
+	}
+	return history.BranchContains(t.origin, t.objects, r.Target, r.Head)
+}
+
+// FinishRemovals completes the removals whose process was killed.
+func (s *Store) FinishRemovals() error {
+	paths, err := statedir.Children(s.Dir.Removing())
+	if err != nil {
+		return fmt.Errorf("look for interrupted removals: %w", err)
+	}
+	for _, path := range paths {
+		name := ""
+		// One with no record is nearly gone, and no longer has a branch to race for.
+		if r, err := record.Read(statedir.Task(path)); err == nil {
+			name = r.Name
+		}
+		held, err := s.Dir.RunLock(name).Try()
+		if errors.Is(err, lock.ErrHeld) {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		if err := s.finishRemoval(statedir.Removal(filepath.Base(path))); err != nil {
+			s.Events.For(name).Notice("cannot complete its removal: " + err.Error())
+		}
+		held.Release()
+	}
+	return nil
+}
+
+func (s *Store) finishRemoval(removal statedir.Removal) error {
+	dir := removal.In(s.Dir.Removing())
+	r, err := record.Read(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return worktree.RemoveAll(string(dir))
+	}
+	if err != nil {
+		return err
+	}
+	if err := s.TaskRepo(r.Name).Unlink(); err != nil {
+		return fmt.Errorf("unregister the worktree of %s: %w", r.Name, err)
+	}
+	if err := s.deleteRefAt(r.Branch(), r.Head); err != nil {
+		return err
+	}
+	kept, err := s.Repo.Ref(removal.Ref())
+	if err != nil {
+		return err
+	}
+	if kept.IsZero() {
+		return removeEach(dir.Record(), string(dir))
+	}
+
+	// The sandbox's git directory stays, for the agent's stash and other branches.
+	places := dir.Sandbox()
+	needless := []string{string(dir.Gates()), places.Layers()}
+	if !statedir.Exists(dir.KeepFilesMarker()) {
+		needless = append(needless, places.Home(), places.StatCache(), places.Work(), dir.Objects())
+	}
+	if err := removeEach(needless...); err != nil {
+		return err
+	}
+	return statedir.Move(dir, removal.In(s.Dir.Removed()))
+}
+
+// deleteRefAt deletes a ref, unless somebody has moved it away from commit.
+func (s *Store) deleteRefAt(ref string, commit gitsafe.Hash) error {
+	tip, err := s.Repo.Ref(ref)
+	if err != nil || tip != commit {
+		return err
+	}
+	return s.Repo.UpdateRef(gitsafe.RefUpdate{Name: ref, From: tip})
+}
+
+// removeEach deletes paths in order, and stops at the first that it cannot.
+func removeEach(paths ...string) error {
+	for _, path := range paths {
+		if err := worktree.RemoveAll(path); err != nil {
+			return fmt.Errorf("delete %s: %w", path, err)
+		}
+	}
+	return nil
+}
+
+// Restore brings back the last removed task with a name. Once the task is back,
+// its record is returned even if its files then cannot be committed.
+func (s *Store) Restore(ctx context.Context, name string) (record.Record, error) {
+	if err := ctx.Err(); err != nil {
+		return record.Record{}, err
+	}
+	removal, err := s.lastRemoval(name)
+	if err != nil {
+		return record.Record{}, err
+	}
+	runLock, err := s.lockRun(name)
+	if err != nil {
+		return record.Record{}, err
+	}
+	if err := s.moveBack(name, removal); err != nil {
+		runLock.Release()
+		return record.Record{}, err
+	}
+	reservation, err := s.newReservation(ctx, name, runLock)
+	if err != nil {
+		return record.Record{}, err
+	}
+	owned, err := reservation.Open()
+	if err != nil {
+		return record.Record{}, err
+	}
+	defer owned.Close()
+	kept := owned.record.Head
+	if err := owned.Snapshot(ctx); err != nil {
+		return owned.record, err
+	}
+	return owned.record, s.deleteRefAt(removal.Ref(), kept)
+}
+
+func (s *Store) lastRemoval(name string) (statedir.Removal, error) {
+	paths, err := statedir.Children(s.Dir.Removed())
+	if err != nil {
+		return "", fmt.Errorf("list the removed tasks: %w", err)
+	}
+	for _, path := range slices.Backward(paths) {
+		if removal := statedir.Removal(filepath.Base(path)); removal.IsOf(name) {
+			return removal, nil
+		}
+	}
+	hint := "`git for-each-ref " + statedir.RemovedRefs + "` lists those that are kept"
+	return "", problem.Usage(fmt.Sprintf("no removed task is named %q", name), hint)
+}
+
+// moveBack gives a removed task its directory again. The next snapshot writes its branch and files.
+func (s *Store) moveBack(name string, removal statedir.Removal) error {
+	if s.Has(name) {
+		return problem.Refusal("task "+name+" exists", "merge and remove it first")
+	}
+	from := removal.In(s.Dir.Removed())
+	r, err := record.Read(from)
+	if err != nil {
+		return err
+	}
+	if err := s.Repo.CheckFree(r.Branch()); err != nil {
+		return err
+	}
+	r.SetupKey = ""
+	if !statedir.Exists(from.Work()) {
+		r.LoseWorktree(r.Head)
+	}
+	if err := r.Write(from); err != nil {
+		return err
+	}
+	// A directory with neither record nor worktree holds only what a killed command left.
+	to := s.Dir.Task(name)
+	if err := removeEach(from.KeepFilesMarker(), string(to)); err != nil {
+		return err
+	}
+	return statedir.Move(from, to)
+}

@@ -1,0 +1,91 @@
+package task
+
+import (
+	"cmp"
+
+	"github.com/taskr-dev/taskr/confine"
+	"github.com/taskr-dev/taskr/task/internal/settings"
+)
+
+// Schema returns the JSON Schema of taskr.toml.
+func Schema() string { return settings.Schema }
+
+// Init writes and trusts settings for the project that it detects, and returns their path and text.
+func (p *Project) Init() (path, text string, err error) {
+	op, err := p.begin()
+	if err != nil {
+		return "", "", err
+	}
+	return op.settings.Init()
+}
+
+// Trust accepts the grants in the checkout's settings, and returns them.
+func (p *Project) Trust() ([]string, error) {
+	op, err := p.begin()
+	if err != nil {
+		return nil, err
+	}
+	return op.settings.Trust()
+}
+
+// Allow adds grants to the checkout's settings and keeps their comments. The
+// file stays trusted if it was.
+func (p *Project) Allow(grants []confine.Grant) error {
+	op, err := p.begin()
+	if err != nil {
+		return err
+	}
+	return op.settings.Allow(grants)
+}
+
+// GateNames lists the gates of the checkout's settings.
+func (p *Project) GateNames() ([]string, error) {
+	op, err := p.begin()
+	if err != nil {
+		return nil, err
+	}
+	return op.settings.GateNames()
+}
+
+// Grants returns all that a run may read, write and reach: in a task if one is
+// named, and otherwise in the checkout's gates.
+func (p *Project) Grants(name string) ([]confine.Grant, error) {
+	op, err := p.begin()
+	if err != nil {
+		return nil, err
+	}
+	if name := cmp.Or(name, p.currentTask); name != "" {
+		return op.taskGrants(name)
+	}
+	c, err := op.settings.Load(op.repo)
+	if err != nil {
+		return nil, err
+	}
+	return c.Describe(op.state.CheckoutGates(op.repo.Root).Sandbox())
+}
+
+func (op *operation) taskGrants(name string) ([]confine.Grant, error) {
+	r, err := op.tasks.Read(name)
+	if err != nil {
+		return nil, err
+	}
+	c, err := op.settings.Load(op.tasks.Origin(r))
+	if err != nil {
+		return nil, err
+	}
+	dir := op.state.Task(name)
+	grants, err := c.Describe(dir.Sandbox())
+	if err != nil || r.Agent == "" {
+		return grants, err
+	}
+	const agentAlone = "the agent alone: "
+	grants = append(grants, confine.Grant{Kind: "write", Value: dir.AgentState(r.Agent), Origin: agentAlone + "its state"})
+	// An agent that cannot be started just now gets nothing more.
+	if session, err := c.OpenAgent(r.Agent); err == nil {
+		for _, grant := range session.Grants() {
+			grant.Origin = agentAlone + grant.Origin
+			grants = append(grants, grant)
+		}
+	}
+	return grants, nil
+}
