@@ -5,8 +5,10 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -29,6 +31,12 @@ func binary() string { return filepath.Join(buildDir(), "full", "taskr") }
 func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) == "taskr" {
 		log.Fatal(execWithout(strings.Fields(os.Getenv(denyVariable))))
+	}
+	// If the tests were started with these ignored, as by nohup, taskr must not inherit that.
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
 	}
 	if buildDir() != "" { // a test has started this binary again; see offline
 		os.Exit(m.Run())

@@ -14,12 +14,19 @@ import (
 // If a confined command of exec, shell or run is listening on forward, it gets
 // the signal. Otherwise the context is cancelled, so that taskr stops in good
 // order. A further signal then kills taskr at once, which loses no work either.
+//
+// Ctrl-Z needs no handler: package confine pauses a sandbox while taskr is stopped.
 func handleSignals(ctx context.Context, forward chan<- os.Signal) context.Context {
 	const waitForListener = 50 * time.Millisecond
 
 	ctx, cancel := context.WithCancel(ctx)
 	received := make(chan os.Signal, 4)
-	signal.Notify(received, unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGPIPE)
+	for _, sig := range []os.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGPIPE} {
+		// What the caller has set to be ignored stays so: SIGHUP by nohup, SIGINT by a script's `&`.
+		if !signal.Ignored(sig) {
+			signal.Notify(received, sig)
+		}
+	}
 	go func() {
 		for sig := range received {
 			// SIGPIPE is caught only so that a closed stdout is a failed write, and
