@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -41,19 +42,33 @@ func (a *app) startDetachedChild() error {
 		return fmt.Errorf("start the background run: %w", err)
 	}
 
-	received, err := io.ReadAll(reader)
-	if err != nil {
-		return fmt.Errorf("wait for the background run to begin: %w", err)
-	}
-	output, code, _ := bytes.Cut(received, []byte{endOfOutput})
-	_, _ = a.process.Stderr.Write(output) // the child has escaped it
+	code, err := relayOutput(a.process.Stderr, reader)
 	switch {
-	case len(code) == 0:
+	case errors.Is(err, io.EOF):
 		return errors.New("the background run ended before it began")
-	case code[0] != exitOK:
-		return silentExit(code[0])
+	case err != nil:
+		return fmt.Errorf("wait for the background run to begin: %w", err)
+	case code != exitOK:
+		return silentExit(code)
 	default:
 		return nil
+	}
+}
+
+// relayOutput returns the child's exit code. It passes the output before that
+// on as it comes, since it may say what the child waits for.
+func relayOutput(to io.Writer, child io.Reader) (code byte, err error) {
+	buffer := make([]byte, 4096)
+	for {
+		n, err := child.Read(buffer)
+		if err != nil {
+			return 0, err
+		}
+		output, rest, isLast := bytes.Cut(buffer[:n], []byte{endOfOutput})
+		_, _ = to.Write(output) // the child has escaped it
+		if isLast {
+			return bufio.NewReader(io.MultiReader(bytes.NewReader(rest), child)).ReadByte()
+		}
 	}
 }
 

@@ -59,6 +59,10 @@ type workFunc func(name string, work task.Work) (task.Status, error)
 // or in the background, and prints how the task ended.
 func (a *app) runWork(cmd *cobra.Command, project *task.Project, flags workFlags, args []string, run workFunc) error {
 	name, command := args[0], args[1:]
+	readsKeyboard := flags.promptFile == "-" && ui.IsTerminal(a.process.Stdin)
+	if readsKeyboard && !a.isDetachedChild() {
+		a.printer.Err.Faint("waiting for the prompt: type it, and then Ctrl-D")
+	}
 	if flags.detach && !a.isDetachedChild() {
 		return a.runInBackground(project, name)
 	}

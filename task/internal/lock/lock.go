@@ -52,6 +52,17 @@ func (l Lock) Share(ctx context.Context, notice func(string)) (*Held, error) {
 	return l.wait(ctx, unix.F_RDLCK, notice)
 }
 
+// AwaitRelease returns once nobody has the lock, without taking it. Until then it keeps calling urge.
+func (l Lock) AwaitRelease(ctx context.Context, notice func(string), urge func()) error {
+	return l.retry(ctx, notice, func() bool {
+		if !l.IsHeld() {
+			return true
+		}
+		urge()
+		return false
+	})
+}
+
 // IsHeld reports whether anybody has the lock, the caller included, without taking it.
 func (l Lock) IsHeld() bool {
 	file, err := os.Open(l.file)
@@ -84,21 +95,30 @@ func (l Lock) take(kind int16) (*Held, error) {
 	return nil, fmt.Errorf("take a lock in %s: %w", l.file, err)
 }
 
-func (l Lock) wait(ctx context.Context, kind int16, notice func(string)) (*Held, error) {
+func (l Lock) wait(ctx context.Context, kind int16, notice func(string)) (held *Held, err error) {
+	waitErr := l.retry(ctx, notice, func() bool {
+		held, err = l.take(kind)
+		return !errors.Is(err, ErrHeld)
+	})
+	if waitErr != nil {
+		return nil, waitErr
+	}
+	return held, err
+}
+
+// retry calls try until that succeeds, and tells notice what it waits for.
+func (l Lock) retry(ctx context.Context, notice func(string), try func() bool) error {
 	explain := time.After(patience)
-	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
-		held, err := l.take(kind)
-		if !errors.Is(err, ErrHeld) {
-			return held, err
-		}
+	for pause := time.Millisecond; !try(); pause = min(2*pause, longestPause) {
 		select {
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return ctx.Err()
 		case <-explain:
 			notice("waiting for " + l.holder)
 		case <-time.After(pause):
 		}
 	}
+	return nil
 }
 
 // Held is a lock that has been taken.

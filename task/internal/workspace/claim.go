@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -90,7 +89,29 @@ func openPipe(path string) (*os.File, error) {
 		return nil, err
 	}
 	// For writing too, so that the open does not wait and a read never sees the end.
-	return os.OpenFile(path, os.O_RDWR, 0)
+	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	if err := continueOnInput(fd); err != nil {
+		unix.Close(fd)
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
+// continueOnInput has the kernel send this process SIGCONT whenever somebody
+// writes to a FIFO, so that it hears of a stop even while it is suspended.
+func continueOnInput(fd int) error {
+	if _, err := unix.FcntlInt(uintptr(fd), unix.F_SETSIG, int(unix.SIGCONT)); err != nil {
+		return err
+	}
+	if _, err := unix.FcntlInt(uintptr(fd), unix.F_SETOWN, os.Getpid()); err != nil {
+		return err
+	}
+	// Without O_NONBLOCK, closing the file would not end a read.
+	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETFL, unix.O_ASYNC|unix.O_NONBLOCK)
+	return err
 }
 
 // Context is as [Owned.Context].
@@ -121,6 +142,7 @@ func (r *Reservation) Open() (*Owned, error) {
 }
 
 // Stop ends the work of whichever process has claimed a task, and waits for that.
+// A suspended process is continued, so that it can save the task's files.
 func (s *Store) Stop(ctx context.Context, name string) error {
 	return s.whileClaimed(ctx, name, func() {
 		// This fails while nobody listens yet, and is then tried again.
@@ -138,15 +160,7 @@ func (s *Store) Wait(ctx context.Context, name string) error {
 }
 
 func (s *Store) whileClaimed(ctx context.Context, name string, act func()) error {
-	for s.Dir.RunLock(name).IsHeld() {
-		act()
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(50 * time.Millisecond):
-		}
-	}
-	return nil
+	return s.Dir.RunLock(name).AwaitRelease(ctx, s.Events.For(name).Notice, act)
 }
 
 // RequireIdle refuses while a command of `taskr exec` or `taskr shell` runs in the task.
