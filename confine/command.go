@@ -26,6 +26,7 @@ type Command struct {
 	// Signals are passed on to the command's process group.
 	Signals <-chan os.Signal
 	// Timeout counts from the command's start, once the services are ready.
+	// Like theirs, it leaves out the time for which this process is suspended.
 	Timeout  time.Duration
 	Services []Service
 	// Publish makes ports of the sandbox reachable from the host.

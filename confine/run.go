@@ -46,7 +46,7 @@ type run struct {
 
 // Run executes a command and returns once every process of it has ended.
 // A command's failure is not an error. If ctx ends, so does the command, and
-// the error is the context's.
+// the error is the context's. While this process is suspended, so is the sandbox.
 func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
 	if len(c.Args) == 0 {
 		return Result{}, &ProgramError{Err: unix.ENOENT}
@@ -117,6 +117,12 @@ func (r *run) start(networkCtx context.Context, streams *streams) (pid int, cont
 	}
 	defer spec.Close()
 
+	ownStat, err := os.Open("/proc/self/stat")
+	if err != nil {
+		return 0, 0, &SetupError{Cause: err.Error(), Remedy: "check that /proc is mounted"}
+	}
+	defer ownStat.Close()
+
 	control, guestControl, err := stage.Pair()
 	if err != nil {
 		return 0, 0, err
@@ -136,7 +142,7 @@ func (r *run) start(networkCtx context.Context, streams *streams) (pid int, cont
 		return 0, 0, err
 	}
 	// Package stage expects the descriptors in this order.
-	files := append(streams.guestFDs(), uintptr(guestControl), spec.Fd(), uintptr(guestDial))
+	files := append(streams.guestFDs(), uintptr(guestControl), spec.Fd(), ownStat.Fd(), uintptr(guestDial))
 	if r.spec.Namespaces {
 		pid, err = r.startRunner(files)
 	} else {

@@ -3,6 +3,7 @@ package confine
 import (
 	"context"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"strings"
@@ -17,6 +18,9 @@ import (
 // gracePeriod is how long a command has between SIGTERM and the end of its sandbox.
 const gracePeriod = 2 * time.Second
 
+// never is a time that no clock reaches.
+const never = time.Duration(math.MaxInt64)
+
 // A supervisor follows the runner's reports, and ends the command when it must.
 // Hanging up on the runner kills everything in the sandbox.
 type supervisor struct {
@@ -25,9 +29,12 @@ type supervisor struct {
 	control  stage.Channel
 	terminal *terminal // nil if the command runs on pipes
 
-	startedAt time.Time        // zero until the command has started
-	timeout   <-chan time.Time // fires when the command's time is up
-	graceOver <-chan time.Time // fires when it has had its chance to end by itself
+	// The times below are read from clock.
+	clock     stopwatch
+	started   bool
+	startedAt time.Duration
+	timeoutAt time.Duration // when the command's time is up
+	hangUpAt  time.Duration // when it has had its chance to end by itself
 
 	// What to return if the runner were to end now.
 	result Result
@@ -39,6 +46,9 @@ func (s *supervisor) supervise(commandCtx, networkCtx context.Context) (Result, 
 	s.err = &SetupError{Cause: "the sandbox ended while it was being built", Remedy: "run `taskr doctor`"}
 	reports := receiveAll(s.control)
 	cancelled := commandCtx.Done()
+	s.clock = stopwatch{lastRead: time.Now()}
+	s.timeoutAt = never
+	s.hangUpAt = never
 	for {
 		select {
 		case report, open := <-reports:
@@ -51,16 +61,38 @@ func (s *supervisor) supervise(commandCtx, networkCtx context.Context) (Result, 
 			}
 		case signal := <-s.run.command.Signals:
 			s.forwardSignal(signal)
-		case <-s.timeout:
-			s.result.TimedOut = true
-			s.result.Duration = s.run.command.Timeout
-			s.terminate()
 		case <-cancelled:
 			cancelled = nil
 			s.terminate()
-		case <-s.graceOver:
-			s.control.Hangup()
+		case <-time.After(min(tick, s.timeoutAt-s.clock.elapsed)):
 		}
+		s.keepTime()
+	}
+}
+
+// now reads the clock.
+func (s *supervisor) now() time.Duration {
+	wasSuspended := s.clock.advance(time.Now())
+	if wasSuspended && s.terminal != nil {
+		s.terminal.forget() // the user's shell has had it meanwhile
+	}
+	return s.clock.elapsed
+}
+
+// keepTime does what has become due.
+func (s *supervisor) keepTime() {
+	now := s.now()
+	if now >= s.timeoutAt {
+		s.timeoutAt = never
+		s.result.TimedOut = true
+		s.result.Duration = s.run.command.Timeout
+		s.terminate()
+	}
+	if now >= s.hangUpAt {
+		s.control.Hangup()
+	}
+	if s.terminal != nil {
+		s.terminal.followForeground()
 	}
 }
 
@@ -98,12 +130,13 @@ func (s *supervisor) handleReport(networkCtx context.Context, m stage.Message) e
 	case stage.Stopped:
 		if s.terminal != nil {
 			s.terminal.suspend()
+			s.keepTime()
 			s.signal(unix.SIGCONT)
 		}
 	case stage.Exited:
 		s.result.ExitCode = m.Number
-		s.result.Duration = time.Since(s.startedAt)
-		s.timeout = nil
+		s.result.Duration = s.now() - s.startedAt
+		s.timeoutAt = never
 	case stage.ProgramFailed:
 		return &ProgramError{Name: r.command.Args[0], Err: unix.Errno(m.Number)}
 	case stage.ServiceFailed:
@@ -124,16 +157,15 @@ func listenerFromFD(fd int) (net.Listener, error) {
 }
 
 func (s *supervisor) commandStarted() {
-	s.startedAt = time.Now()
+	s.started = true
+	s.startedAt = s.now()
 	s.err = nil
 	// If the runner reports no exit, the command was killed along with it.
 	s.result.ExitCode = stage.SignalStatus(unix.SIGKILL)
 	if limit := s.run.command.Timeout; limit > 0 {
-		s.timeout = time.After(limit)
+		s.timeoutAt = s.startedAt + min(limit, never-s.startedAt)
 	}
 }
-
-func (s *supervisor) hasStarted() bool { return !s.startedAt.IsZero() }
 
 // forwardSignal passes a signal on. One that comes before the command has
 // started ends the run, with the status that the signal would have caused.
@@ -142,7 +174,7 @@ func (s *supervisor) forwardSignal(signal os.Signal) {
 	if !ok {
 		return
 	}
-	if s.hasStarted() {
+	if s.started {
 		s.signal(number)
 		return
 	}
@@ -154,12 +186,12 @@ func (s *supervisor) forwardSignal(signal os.Signal) {
 // at once, and that is no failure of its setup.
 func (s *supervisor) terminate() {
 	s.signal(unix.SIGTERM)
-	if s.hasStarted() {
-		s.graceOver = time.After(gracePeriod)
+	if s.started {
+		s.hangUpAt = s.now() + gracePeriod
 		return
 	}
 	s.err = nil
-	s.graceOver = time.After(0)
+	s.control.Hangup()
 }
 
 func (s *supervisor) signal(number syscall.Signal) {

@@ -22,9 +22,10 @@ type terminal struct {
 	in  *os.File
 	out io.Writer
 
-	// These are set by attach.
-	master    *os.File
+	master *os.File // set by attach
+	// savedMode is the mode in which the user's terminal was found. It is nil while that mode is in force.
 	savedMode *term.State
+	// stopInput is nil while the keyboard is left to the user's shell.
 	stopInput func()
 
 	resized chan os.Signal
@@ -49,42 +50,82 @@ func (t *terminal) size() *unix.Winsize {
 	return size
 }
 
-func (t *terminal) restoreMode() { _ = term.Restore(t.fd(), t.savedMode) }
+// inForeground reports whether this process may read the user's terminal and
+// set its mode. The kernel stops a job in the background that tries.
+func (t *terminal) inForeground() bool {
+	group, err := unix.IoctlGetUint32(t.fd(), unix.TIOCGPGRP)
+	return err != nil || int(group) == unix.Getpgrp() // only the controlling terminal has jobs
+}
 
-// attach puts the user's terminal in raw mode, and starts copying keys, output
-// and size changes between it and the pty.
+// take puts the user's terminal in raw mode, and starts copying keys to the pty.
+func (t *terminal) take() error {
+	mode, err := term.MakeRaw(t.fd())
+	if err != nil {
+		return fmt.Errorf("put the terminal in raw mode: %w", err)
+	}
+	if t.savedMode == nil {
+		t.savedMode = mode
+	}
+	t.stopInput, err = copyInput(t.master, t.in, func() {})
+	if err != nil {
+		return fmt.Errorf("connect the keyboard: %w", err)
+	}
+	select {
+	case t.resized <- unix.SIGWINCH: // the size may have changed while the shell had the terminal
+	default:
+	}
+	return nil
+}
+
+// forget stops copying keys, and leaves the terminal's mode as it is.
+func (t *terminal) forget() {
+	if t.stopInput != nil {
+		t.stopInput()
+		t.stopInput = nil
+	}
+}
+
+// giveBack undoes take.
+func (t *terminal) giveBack() {
+	t.forget()
+	if t.savedMode != nil && t.inForeground() {
+		_ = term.Restore(t.fd(), t.savedMode)
+	}
+	t.savedMode = nil
+}
+
+// followForeground takes the user's terminal after `fg`. A job that is already running gets no signal for that.
+func (t *terminal) followForeground() {
+	isLeftToShell := t.master != nil && t.stopInput == nil
+	if isLeftToShell && t.inForeground() {
+		_ = t.take()
+	}
+}
+
+// attach starts copying output and size changes between the user's terminal and
+// the pty. Keys are copied too, whenever this process is in the foreground.
 func (t *terminal) attach(masterFD int) error {
 	if err := unix.SetNonblock(masterFD, true); err != nil {
 		return fmt.Errorf("set up the sandbox's pty: %w", err)
 	}
-	master := os.NewFile(uintptr(masterFD), "pty")
-	savedMode, err := term.MakeRaw(t.fd())
-	if err != nil {
-		master.Close()
-		return fmt.Errorf("put the terminal in raw mode: %w", err)
-	}
-	t.savedMode = savedMode
-	t.stopInput, err = copyInput(master, t.in, func() {})
-	if err != nil {
-		master.Close()
-		t.restoreMode()
-		return fmt.Errorf("connect the keyboard: %w", err)
-	}
-	t.master = master
-	t.copying.Go(func() { _, _ = io.Copy(t.out, master) }) // it ends with EIO when the sandbox does
+	t.master = os.NewFile(uintptr(masterFD), "pty")
+	t.copying.Go(func() { _, _ = io.Copy(t.out, t.master) }) // it ends with EIO when the sandbox does
 	signal.Notify(t.resized, unix.SIGWINCH)
 	t.copying.Go(func() {
 		for range t.resized {
 			_ = unix.IoctlSetWinsize(masterFD, unix.TIOCSWINSZ, t.size())
 		}
 	})
-	return nil
+	if !t.inForeground() {
+		return nil
+	}
+	return t.take()
 }
 
 // suspend stops this process, as Ctrl-Z has stopped the command, so that the
 // user gets their shell back. It returns when they continue the job.
 func (t *terminal) suspend() {
-	t.restoreMode()
+	t.giveBack()
 	continued := make(chan os.Signal, 1)
 	signal.Notify(continued, unix.SIGCONT)
 	defer signal.Stop(continued)
@@ -94,8 +135,6 @@ func (t *terminal) suspend() {
 	case <-continued:
 	case <-time.After(time.Second): // with no shell to return to, the kernel ignores the signal
 	}
-	_, _ = term.MakeRaw(t.fd())
-	t.resized <- unix.SIGWINCH // the size may have changed meanwhile
 }
 
 // What a program that was killed had no chance to send.
@@ -110,13 +149,16 @@ func (t *terminal) detach() {
 	if t.master == nil {
 		return
 	}
-	t.stopInput()
+	t.forget()
 	signal.Stop(t.resized)
 	close(t.resized)
 	t.copying.Wait()
 	t.master.Close()
 	_, _ = io.WriteString(t.out, resetColours+showCursor+noMouseOrPasteModes)
-	t.restoreMode()
+	t.giveBack()
+	if !t.inForeground() {
+		return
+	}
 	// Drop unread input. The terminal's answers to the command's queries must
 	// not reach the shell as if the user had typed them.
 	_ = unix.IoctlSetInt(t.fd(), unix.TCFLSH, unix.TCIFLUSH)

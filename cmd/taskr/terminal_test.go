@@ -79,6 +79,37 @@ func (c *console) readBriefly() {
 	c.unread = append(c.unread, chunk[:n]...)
 }
 
+// The agent has the terminal in raw mode, which a job in the background may not set.
+func TestSuspendedInteractiveRun(t *testing.T) {
+	const settings = `
+		agent = 'mine'
+		[agents.mine]
+		interactive = ['sh', '-c', 'touch kept; echo ready; while read line; do echo "got $line"; done']`
+
+	eachIsolation(t, func(t *testing.T, isolation string) {
+		r := newRepo(t, isolation)
+		r.Write("taskr.toml", settings)
+		r.Commit()
+		c := newConsole(r)
+		c.press("stty -g >../before; taskr start t --trust\n")
+		c.expect("ready")
+
+		// In the background it leaves the keyboard to the shell, and after fg it has it again.
+		c.press(ctrlZ)
+		c.expect("Stopped" + untilPrompt)
+		c.press("bg; sleep 0.3; jobs\n")
+		c.expect("Running" + untilPrompt)
+		c.press("fg\nhello\n")
+		c.expect("got hello")
+
+		c.press(ctrlZ)
+		c.expect("Stopped" + untilPrompt)
+		c.press("taskr stop t; wait; stty -g | cmp - ../before && echo same$?\n")
+		c.expect("(?s)interrupted.*same0")
+		r.Sh("git show taskr/t:kept")
+	})
+}
+
 func TestTerminal(t *testing.T) {
 	// The gate tries to set the terminal's title, and fails.
 	const settings = `

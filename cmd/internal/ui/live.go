@@ -3,14 +3,20 @@ package ui
 import (
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 )
 
-const redrawInterval = 100 * time.Millisecond
+const (
+	redrawInterval = 100 * time.Millisecond
+	// suspendedAfter is a time without a redraw that shows that taskr was suspended.
+	suspendedAfter = 5 * redrawInterval
+)
 
 // A liveArea is the last lines of a terminal, which are redrawn in place.
 // Any other output erases it first, and it comes back below at the next redraw.
@@ -19,6 +25,8 @@ type liveArea struct {
 	render func() string
 	// height counts the lines that are on the screen now.
 	height int
+	// drawn is when they were written.
+	drawn time.Time
 }
 
 // CanRedraw reports whether stderr is a terminal on which lines can be redrawn.
@@ -62,9 +70,15 @@ func (p *Printer) setLive(render func() string) {
 func (p *Printer) redrawLive() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.live.render != nil {
+	if p.live.render != nil && inForeground(p.Err.file) {
 		p.replaceLive(p.fitToTerminal(p.live.render()))
 	}
+}
+
+// inForeground reports whether a terminal is this process's to draw on, and not the shell's.
+func inForeground(terminal *os.File) bool {
+	group, err := unix.IoctlGetUint32(int(terminal.Fd()), unix.TIOCGPGRP)
+	return err != nil || int(group) == unix.Getpgrp() // only the controlling terminal has jobs
 }
 
 // eraseLive takes the live area off the screen. The caller holds p.mu.
@@ -73,7 +87,8 @@ func (p *Printer) eraseLive() { p.replaceLive(nil) }
 // replaceLive erases and draws in one write, so that nothing flickers. The caller holds p.mu.
 func (p *Printer) replaceLive(lines []string) {
 	var frame strings.Builder
-	if p.live.height > 0 {
+	// After Ctrl-Z the last lines on the screen are the shell's, and must stay.
+	if p.live.height > 0 && time.Since(p.live.drawn) < suspendedAfter {
 		frame.WriteString(ansi.CursorUp(p.live.height) + "\r" + ansi.EraseScreenBelow)
 	}
 	for _, line := range lines {
@@ -82,6 +97,7 @@ func (p *Printer) replaceLive(lines []string) {
 	p.live.height = len(lines)
 	if frame.Len() > 0 {
 		_, _ = io.WriteString(p.Err.file, frame.String())
+		p.live.drawn = time.Now()
 	}
 }
 

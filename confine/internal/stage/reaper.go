@@ -1,7 +1,6 @@
 package stage
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -26,10 +25,11 @@ func reaperMain(tempDir string) error {
 	pidfd := -1
 	attr := &syscall.ProcAttr{
 		Env:   os.Environ(),
-		Files: []uintptr{0, 1, 2, controlFD, specFD},
+		Files: []uintptr{0, 1, 2, controlFD, specFD, hostStatFD},
 		Sys:   &syscall.SysProcAttr{Setsid: true, PidFD: &pidfd},
 	}
-	if _, err := syscall.ForkExec("/proc/self/exe", []string{RunnerName}, attr); err != nil {
+	args := []string{RunnerName, strconv.Itoa(os.Getpid())}
+	if _, err := syscall.ForkExec("/proc/self/exe", args, attr); err != nil {
 		return fmt.Errorf("start the runner: %w", err)
 	}
 	awaitRunnerOrHangup(pidfd)
@@ -82,36 +82,12 @@ func reapEnded() (childrenRemain bool) {
 // killChildren kills each child and the process group that it leads. This is
 // safe from pid reuse, since a child keeps its id until it is reaped.
 func killChildren() (killed int) {
-	entries, _ := os.ReadDir("/proc") // the caller tries again while children remain
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil || Parent(pid) != os.Getpid() {
-			continue
-		}
+	for _, pid := range childrenByParent()[os.Getpid()] {
 		_ = unix.Kill(-pid, unix.SIGKILL)
 		_ = unix.Kill(pid, unix.SIGKILL)
 		killed++
 	}
 	return killed
-}
-
-// Parent returns the parent of a process or thread, or 0 if that is unknown.
-func Parent(pid int) int {
-	stat, err := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), "stat"))
-	if err != nil {
-		return 0
-	}
-	// The line is "PID (NAME) STATE PARENT ...", and NAME may hold any character.
-	afterName := stat[bytes.LastIndexByte(stat, ')')+1:]
-	fields := bytes.Fields(afterName)
-	if len(fields) < 2 {
-		return 0
-	}
-	parent, err := strconv.Atoi(string(fields[1]))
-	if err != nil {
-		return 0
-	}
-	return parent
 }
 
 // RemoveAll removes a tree even if it holds read-only directories, as Go's

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -52,6 +53,7 @@ func FDPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 // A runner builds one sandbox and runs the services and the command in it.
 type runner struct {
 	spec       *Spec
+	pauser     *pauser
 	stdio      []uintptr    // the command's stdin, stdout and stderr
 	commandPID atomic.Int64 // 0 until the command has started
 }
@@ -63,7 +65,11 @@ func runnerMain() error {
 	if err != nil {
 		return err
 	}
-	r := &runner{spec: spec, stdio: []uintptr{0, 1, 2}}
+	root, err := rootProcess(spec)
+	if err != nil {
+		return err
+	}
+	r := &runner{spec: spec, pauser: &pauser{root: root, created: time.Now()}, stdio: []uintptr{0, 1, 2}}
 	if err := unix.CloseRange(controlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return fmt.Errorf("close inherited descriptors: %w", err)
 	}
@@ -84,6 +90,7 @@ func runnerMain() error {
 	if err := restrict(spec); err != nil {
 		return err
 	}
+	go r.pauser.followHost()
 	for i, service := range spec.Services {
 		logTail, err := r.startService(service)
 		if err != nil {
@@ -91,6 +98,18 @@ func runnerMain() error {
 		}
 	}
 	return r.runCommand()
+}
+
+// rootProcess returns the process from which all in the sandbox descend. A reaper gives its id as the argument.
+func rootProcess(spec *Spec) (pid int, err error) {
+	if spec.Namespaces {
+		return os.Getpid(), nil
+	}
+	pid, err = strconv.Atoi(os.Args[len(os.Args)-1])
+	if err != nil {
+		return 0, fmt.Errorf("read the reaper's id: %w", err)
+	}
+	return pid, nil
 }
 
 // forwardSignals passes the host's signals on to the command. When the host
@@ -105,7 +124,7 @@ func (r *runner) forwardSignals() {
 			syscall.Exit(0)
 		}
 		if pid := int(r.commandPID.Load()); pid != 0 {
-			_ = unix.Kill(-pid, unix.Signal(message.Number)) // the command may just have ended
+			r.pauser.signal(pid, unix.Signal(message.Number))
 		}
 	}
 }
@@ -136,7 +155,9 @@ func (r *runner) runCommand() error {
 		case child != pid:
 			continue // a service or an orphan
 		case status.Stopped():
-			_ = control.Send(Message{Kind: Stopped})
+			if r.pauser.stoppedItself(pid) {
+				_ = control.Send(Message{Kind: Stopped})
+			}
 		case status.Signaled():
 			return control.Send(Message{Kind: Exited, Number: SignalStatus(status.Signal())})
 		default:
@@ -162,6 +183,10 @@ func (r *runner) spawn(p process) (pid int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	// Nothing starts during a pause. Nor may one begin now: a child that is
+	// stopped before it has executed would block the runner.
+	r.pauser.mu.Lock()
+	defer r.pauser.mu.Unlock()
 	attr := &syscall.ProcAttr{
 		Dir:   r.spec.Dir,
 		Env:   p.env,

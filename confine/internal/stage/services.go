@@ -10,6 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// servicePatience is how long a service may take before the command's stderr says what it waits for.
+const servicePatience = 2 * time.Second
+
 // startService starts a service and waits until it is ready. If it never is,
 // startService also returns the end of its log.
 func (r *runner) startService(s Service) (logTail string, err error) {
@@ -56,8 +59,13 @@ func (r *runner) awaitReady(s Service, servicePID int, null uintptr) error {
 	}
 	probe := process{args: s.Ready, env: s.Env, stdio: []uintptr{null, null, null}}
 	probePID := 0 // while no probe is running
-	start := time.Now()
-	for time.Since(start) < s.Timeout {
+	explained := false
+	start := r.pauser.runningTime()
+	for waited := time.Duration(0); waited < s.Timeout; waited = r.pauser.runningTime() - start {
+		if waited > servicePatience && !explained {
+			_, _ = unix.Write(int(r.stdio[2]), fmt.Appendf(nil, "taskr: waiting for the service %s to be ready\n", s.Name))
+			explained = true
+		}
 		if probePID == 0 {
 			pid, err := r.spawn(probe)
 			if err != nil {
@@ -76,7 +84,7 @@ func (r *runner) awaitReady(s Service, servicePID int, null uintptr) error {
 			return nil
 		case child == probePID:
 			probePID = 0
-			time.Sleep(probeInterval(time.Since(start)))
+			time.Sleep(probeInterval(waited))
 		}
 	}
 	return fmt.Errorf("it was not ready within %s", s.Timeout)

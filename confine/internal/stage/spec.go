@@ -27,9 +27,10 @@ const (
 
 // The descriptors that the runner inherits beside the standard three.
 const (
-	controlFD = 3 + iota // the Channel for reports and signals
-	specFD               // the encoded Spec
-	dialFD               // the Channel for connections to published ports
+	controlFD  = 3 + iota // the Channel for reports and signals
+	specFD                // the encoded Spec
+	hostStatFD            // the host's /proc/PID/stat, which tells when it is suspended
+	dialFD                // the Channel for connections to published ports
 )
 
 // Spec describes a sandbox and the command to run in it.
