@@ -100,6 +100,13 @@ func (s *Store) nthParent(h Hash, n int) (Hash, error) {
 
 // resolveName finds the object that a revision without ~ and ^ names.
 func (s *Store) resolveName(name string) (Hash, error) {
+	// As in git, a whole hash outranks a ref that is named like it.
+	if id, isHash := refs.ParseHash(strings.ToLower(name)); isHash {
+		if !s.db.Has(id) {
+			return Hash{}, nil
+		}
+		return Hash(id), nil
+	}
 	for _, suffix := range []string{"@{u}", "@{upstream}"} {
 		if branch, ok := strings.CutSuffix(name, suffix); ok {
 			return s.repo.Ref(s.repo.Upstream(cmp.Or(branch, s.repo.Branch())))
