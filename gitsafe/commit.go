@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
@@ -82,4 +83,15 @@ func (s *Store) WriteCommit(c Commit) (Hash, error) {
 		commit.ParentHashes = append(commit.ParentHashes, parent.id())
 	}
 	return s.write(commit)
+}
+
+// WriteEmptyCommit stores a commit with no files and no parents, to compare a
+// root commit with. Its hash is always the same.
+func (s *Store) WriteEmptyCommit() (Hash, error) {
+	tree, err := s.WriteTree(nil)
+	if err != nil {
+		return Hash{}, err
+	}
+	nobody := object.Signature{Name: "taskr", Email: "taskr@localhost", When: time.Unix(0, 0).UTC()}
+	return s.write(&object.Commit{TreeHash: tree.id(), Author: nobody, Committer: nobody, Message: "No files\n"})
 }

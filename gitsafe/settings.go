@@ -59,6 +59,10 @@ func (r *Repo) loadConfig() {
 	}
 }
 
+// ConfigValue returns the last value of a key in git's configuration, or "". The
+// key's section and variable must be in lower case, as in "branch.Topic.pushremote".
+func (r *Repo) ConfigValue(key string) string { return r.config.Values[key] }
+
 // Settings reads the checkout's settings and the files that they name.
 func (r *Repo) Settings() Settings {
 	globalExcludes := r.readGlobalPatterns("core.excludesfile", "ignore")

@@ -55,17 +55,37 @@ func (op *operation) gate(ctx context.Context, o GateOptions) (gate.Verdict, err
 
 // check runs the gates that the options choose.
 func (op *operation) check(ctx context.Context, dir *gatedir.Dir, c *config.Config, subject gatedir.Subject, o GateOptions) (gate.Verdict, error) {
-	if o.Base != "" {
-		base, err := op.resolveHere(o.Base)
-		if err != nil {
-			return gate.Verdict{}, err
-		}
-		subject.Base, err = dir.Objects().Resolve(base)
+	subject, err := op.withChosenBase(dir, subject, o)
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	if subject.Base.IsZero() {
+		subject.Base, err = dir.Objects().WriteEmptyCommit()
 		if err != nil {
 			return gate.Verdict{}, err
 		}
 	}
 	return dir.Check(ctx, c, subject, gatedir.Options{Gates: o.Gates, Occasion: o.Occasion, NoCache: o.NoCache, NoBase: o.NoBase, Jobs: o.Jobs})
+}
+
+// withChosenBase applies the base that the user gave, or else implied by taking the settings from a revision.
+func (op *operation) withChosenBase(dir *gatedir.Dir, subject gatedir.Subject, o GateOptions) (gatedir.Subject, error) {
+	switch {
+	case o.Base != "":
+		base, err := op.resolveHere(o.Base)
+		if err != nil {
+			return subject, err
+		}
+		subject.Base, err = dir.Objects().Resolve(base)
+		return subject, err
+	case op.settings.Revision != "":
+		target, err := dir.Objects().Resolve(op.settings.Revision)
+		if err != nil {
+			return subject, err
+		}
+		return dir.MeasureAgainst(subject, target)
+	}
+	return subject, nil
 }
 
 func (op *operation) gateCheckout(ctx context.Context, o GateOptions) (gate.Verdict, error) {
@@ -87,7 +107,7 @@ func (op *operation) gateCheckout(ctx context.Context, o GateOptions) (gate.Verd
 	if o.Staged {
 		subject, err = dir.StagedSubject()
 	} else {
-		subject, _, err = dir.FilesSubject(ctx)
+		subject, err = op.checkoutSubject(ctx, dir, o)
 	}
 	if err != nil {
 		return gate.Verdict{}, err
@@ -95,7 +115,26 @@ func (op *operation) gateCheckout(ctx context.Context, o GateOptions) (gate.Verd
 	return op.check(ctx, dir, c, subject, o)
 }
 
-// gateRevision measures a commit against where it forks from HEAD.
+// checkoutSubject is the checkout as it stands, measured against HEAD. Where a
+// commit was checked out in order to be checked, as in CI, that commit is the change.
+func (op *operation) checkoutSubject(ctx context.Context, dir *gatedir.Dir, o GateOptions) (gatedir.Subject, error) {
+	files, _, err := dir.FilesSubject(ctx)
+	if err != nil {
+		return files, err
+	}
+	isCI := op.settings.User.Getenv("CI") != ""
+	isForReview := op.repo.Branch() == "" || op.settings.Revision != "" || o.Occasion == gate.OnPush || o.Occasion == gate.OnMerge
+	if !isCI && !isForReview {
+		return files, nil
+	}
+	head, err := dir.RevisionSubject(files.Commit)
+	// In CI, further files are the job's own, such as a report.
+	if isCI || head.Tree == files.Tree {
+		files.Base = head.Base
+	}
+	return files, err
+}
+
 func (op *operation) gateRevision(ctx context.Context, o GateOptions) (gate.Verdict, error) {
 	c, err := op.settings.Load(op.repo)
 	if err != nil {
@@ -114,16 +153,7 @@ func (op *operation) gateRevision(ctx context.Context, o GateOptions) (gate.Verd
 		return gate.Verdict{}, err
 	}
 	defer dir.Close()
-	return op.checkCommit(ctx, dir, c, commit, "HEAD", o)
-}
-
-// checkCommit measures a commit against where it forks from a ref.
-func (op *operation) checkCommit(ctx context.Context, dir *gatedir.Dir, c *config.Config, commit gitsafe.Hash, ref string, o GateOptions) (gate.Verdict, error) {
-	other, err := op.repo.Ref(ref)
-	if err != nil {
-		return gate.Verdict{}, err
-	}
-	subject, err := dir.RevisionSubject(commit, other)
+	subject, err := dir.RevisionSubject(commit)
 	if err != nil {
 		return gate.Verdict{}, err
 	}

@@ -2,13 +2,10 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/taskr-dev/taskr/cmd/internal/ui"
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/task"
 )
@@ -65,14 +62,8 @@ func (a *app) uninstallHooks(_ *cobra.Command, project *task.Project, _ []string
 }
 
 func (a *app) runHook(cmd *cobra.Command, project *task.Project, args []string) error {
-	// git gives pre-push its refs on stdin. Run by hand, the hook must not wait for them.
-	var input io.Reader = a.process.Stdin
-	if ui.IsTerminal(a.process.Stdin) {
-		input = strings.NewReader("")
-	}
-
 	stopProgress := a.progress.Start()
-	verdicts, err := project.RunHook(cmd.Context(), args[0], input)
+	verdicts, err := project.RunHookWithArgs(cmd.Context(), args[0], args[1:], a.process.Stdin)
 	stopProgress()
 	if err != nil {
 		return err

@@ -15,8 +15,11 @@ import (
 // that out. It is only advice, so whatever goes wrong leaves OnBase empty.
 func (d *Dir) compareWithBase(ctx context.Context, c *config.Config, subject Subject, results []gate.Result) {
 	baseTree, err := history.TreeOf(d.objects, subject.Base)
-	if err != nil || subject.Base.IsZero() || baseTree == subject.Tree {
+	if err != nil || baseTree == subject.Tree {
 		return
+	}
+	if entries, err := d.objects.Tree(baseTree); err != nil || len(entries) == 0 {
+		return // that a gate fails without any files says nothing
 	}
 	known := &d.pool.onBase
 	var unknown []string

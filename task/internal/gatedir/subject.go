@@ -28,16 +28,38 @@ func TaskSubject(r record.Record) Subject {
 	return Subject{Commit: r.Head, Tree: r.Tree, Base: r.Start, Task: r.Name, Target: r.Target, Attempt: r.Attempts}
 }
 
-// RevisionSubject is a commit, measured against where it forks from another, if there is one.
-func (d *Dir) RevisionSubject(commit, other gitsafe.Hash) (Subject, error) {
-	tree, err := history.TreeOf(d.objects, commit)
+// RevisionSubject is a commit, measured against where it branched off.
+func (d *Dir) RevisionSubject(commit gitsafe.Hash) (Subject, error) {
+	base, err := d.revisionBase(commit)
 	if err != nil {
 		return Subject{}, err
 	}
-	subject := Subject{Commit: commit, Tree: tree, Base: commit, Target: d.pool.Repo.Branch()}
-	if !other.IsZero() {
-		subject.Base, err = history.ForkPoint(d.objects, commit, other)
+	return d.commitSubject(commit, base)
+}
+
+// PushSubject is a commit that is to replace old in a remote, which is known to have some commits.
+func (d *Dir) PushSubject(commit, old gitsafe.Hash, onRemote []gitsafe.Hash) (Subject, error) {
+	base, err := d.pushBase(commit, old, onRemote)
+	if err != nil {
+		return Subject{}, err
 	}
+	return d.commitSubject(commit, base)
+}
+
+func (d *Dir) commitSubject(commit, base gitsafe.Hash) (Subject, error) {
+	tree, err := history.TreeOf(d.objects, commit)
+	return Subject{Commit: commit, Tree: tree, Base: base, Target: d.pool.Repo.Branch()}, err
+}
+
+// AmendSubject is [Dir.StagedSubject] for a commit that takes the place of HEAD.
+func (d *Dir) AmendSubject() (Subject, error) {
+	subject, err := d.StagedSubject()
+	if err != nil {
+		return Subject{}, err
+	}
+	parent, err := firstParent(d.objects, subject.Commit)
+	subject.Commit = parent
+	subject.Base = parent
 	return subject, err
 }
 
@@ -89,7 +111,7 @@ func (d *Dir) headSubject() (Subject, error) {
 	if err != nil {
 		return Subject{}, err
 	}
-	return d.RevisionSubject(head, gitsafe.Hash{})
+	return d.commitSubject(head, head)
 }
 
 // usersFiles opens the user's own checkout, which is only read unless `run --apply` asks.
