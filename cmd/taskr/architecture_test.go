@@ -31,6 +31,7 @@ func mayImport() map[string][]string {
 // taskLayers lists the packages below task/internal, lowest first. Each may import only those on earlier lines.
 func taskLayers() [][]string {
 	return [][]string{
+		{"symlink"},
 		{"problem", "event", "lock", "history", "settings", "protect"},
 		{"statedir", "launch", "watch", "agent", "tools", "detect"},
 		{"record", "config", "sandboxgit", "githook"},
