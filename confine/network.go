@@ -104,12 +104,13 @@ func (r *run) addEndpoints(ctx context.Context, general proxy.Proxy) error {
 	var proxied []*proxy.Endpoint
 	for _, e := range r.layout.Endpoints {
 		endpoint := &proxy.Endpoint{
-			Network:  r.policy.network,
-			Upstream: e.Upstream,
-			Header:   e.Header,
-			Value:    e.Value,
-			Secret:   "taskr-" + newSecret(),
-			Registry: e.Registry,
+			Network:   r.policy.network,
+			Upstream:  e.Upstream,
+			Header:    e.Header,
+			Value:     e.Value,
+			Secret:    "taskr-" + newSecret(),
+			Registry:  e.Registry,
+			GoPrivate: e.GoPrivate,
 		}
 		if !e.Registry {
 			endpoint.Answered = r.model.Answered

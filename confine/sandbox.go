@@ -57,7 +57,13 @@ type Endpoint struct {
 	// lock files hold. npm, pnpm and yarn reach it through a proxy of their own.
 	// There is then no "{{NAME.host}}".
 	NPM bool
+	// GoPrivate holds the patterns of GOPRIVATE, for a Registry of Go modules. See [GoFallbackPath].
+	GoPrivate string
 }
+
+// GoFallbackPath returns a path below an [Endpoint] that can take the place of
+// another proxy in GOPROXY. It redirects there, except for the endpoint's private modules.
+func GoFallbackPath(proxyURL string) string { return proxy.GoFallbackPath(proxyURL) }
 
 // Sandbox is a policy applied to a layout. It may run several commands at once.
 type Sandbox struct {

@@ -11,6 +11,7 @@ import (
 func Schema() string { return settings.Schema }
 
 // Init writes and trusts settings for the project that it detects, and returns their path and text.
+// If the checkout's .npmrc had a say in the grants, they are trusted only if [Options.Trust] agrees.
 func (p *Project) Init() (path, text string, err error) {
 	op, err := p.begin()
 	if err != nil {

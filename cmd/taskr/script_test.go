@@ -30,6 +30,13 @@ func TestSettings(t *testing.T) {
 	}
 }
 
+// These are the tests that the table of the host's inputs in docs/security.md names.
+func TestInputs(t *testing.T) {
+	if offline(t) {
+		scriptsUnder(t, "inputs", "full")
+	}
+}
+
 func TestTools(t *testing.T) {
 	if offline(t) {
 		scripts(t, "tools")

@@ -28,6 +28,8 @@ type Endpoint struct {
 	// Registry allows only reads. If the endpoint is served at a local address,
 	// the links in its JSON answers are changed to lead there.
 	Registry bool
+	// GoPrivate holds the patterns of the Go modules that no other proxy may be asked for.
+	GoPrivate string
 	// Answered, if set, is told the status of each answer. An upstream that
 	// cannot be reached counts as 502.
 	Answered func(status int)
@@ -101,6 +103,10 @@ func (e *Endpoint) handler(ctx context.Context, localOrigin string) http.Handler
 		if e.Registry && !isRead {
 			// npm shows a refusal's reason only in this form.
 			http.Error(w, `{"error":"taskr: the registry is read-only inside the sandbox"}`, http.StatusForbidden)
+			return
+		}
+		if e.GoPrivate != "" && strings.HasPrefix(r.URL.Path, goFallbackPrefix) {
+			e.serveGoFallback(w, r)
 			return
 		}
 		// TRACE would echo the credential.

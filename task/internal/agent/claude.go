@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"encoding/json"
 	"path/filepath"
 	"strings"
@@ -54,7 +53,7 @@ func configureClaude(s *Session, needs *setup) error {
 		needs.setenv(keyVariable, standInKey)
 	}
 
-	usersDir := cmp.Or(s.host.Env["CLAUDE_CONFIG_DIR"], s.host.home(".claude"))
+	usersDir := s.host.dir("CLAUDE_CONFIG_DIR", ".claude")
 	for _, name := range []string{"CLAUDE.md", "rules", "agents", "commands", "skills"} {
 		needs.inherit(filepath.Join(usersDir, name), name)
 	}

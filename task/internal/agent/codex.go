@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -65,7 +64,7 @@ func configureCodex(s *Session, needs *setup) error {
 		}
 	}
 
-	usersDir := cmp.Or(s.host.Env["CODEX_HOME"], s.host.home(".codex"))
+	usersDir := s.host.dir("CODEX_HOME", ".codex")
 	needs.inherit(filepath.Join(usersDir, "AGENTS.md"), "AGENTS.md")
 	project := strings.ToValidUTF8(needs.workDir, "\ufffd") // TOML has no way to write other bytes
 	config, err := toml.Marshal(codexConfig{

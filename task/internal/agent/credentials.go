@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/taskr-dev/taskr/task/internal/settings"
+	"github.com/taskr-dev/taskr/task/internal/symlink"
 )
 
 // Host is what an agent takes from the user.
@@ -14,6 +15,8 @@ type Host struct {
 	Env map[string]string
 	// Keys is the directory that `taskr login` writes.
 	Keys string
+	// TasksWrite lists the directories in which a task's files may lie or land. No link there is followed.
+	TasksWrite []string
 }
 
 func (h Host) keyFile(agent string) string {
@@ -27,7 +30,22 @@ func (h Host) loginFile(agent string) string {
 // home returns a path in the user's home. Without HOME it is still absolute,
 // so that nothing is taken from the working directory.
 func (h Host) home(name string) string {
-	return filepath.Join(h.Env["HOME"]+"/", name)
+	return filepath.Join("/", h.Env["HOME"], name)
+}
+
+// dir returns the directory that a variable names, or else one in the user's home.
+// It passes over a relative path, since the working directory may be a task's.
+func (h Host) dir(variable, inHome string) string {
+	if dir := h.Env[variable]; filepath.IsAbs(dir) {
+		return dir
+	}
+	return h.home(inHome)
+}
+
+// mayFollow reports whether no task can have chosen where a path leads.
+func (h Host) mayFollow(path string) bool {
+	_, found := symlink.Follow("/", path).LinkIn(h.TasksWrite)
+	return !found
 }
 
 // findCredential prefers the environment, then a stored key, then a subscription.
@@ -61,7 +79,7 @@ func (s *Session) keyFromEnvironment() (credential, bool) {
 	for _, p := range s.providers {
 		for _, variable := range p.keyVariables {
 			if secret := s.host.Env[variable]; secret != "" {
-				return credential{provider: p, secret: secret, isToken: strings.HasSuffix(variable, "_TOKEN")}, true
+				return credential{provider: p, secret: secret, source: "$" + variable, isToken: strings.HasSuffix(variable, "_TOKEN")}, true
 			}
 		}
 	}
@@ -78,7 +96,7 @@ func (s *Session) storedKey() (credential, bool) {
 	secret := string(data)
 	for _, p := range s.providers {
 		if len(s.providers) == 1 || strings.HasPrefix(secret, p.keyPrefix) {
-			return credential{provider: p, secret: secret}, true
+			return credential{provider: p, secret: secret, source: "`taskr login`"}, true
 		}
 	}
 	return credential{}, false
@@ -114,7 +132,7 @@ func (a *Agent) StoreLogin(host Host) (string, error) {
 			Remedy:  "give it a key or a long-lived token, such as that of `claude setup-token`",
 		}
 	}
-	from := filepath.Join(host.Env["HOME"], a.subscription.inHome)
+	from := host.home(a.subscription.inHome)
 	login, err := settings.Read(from, settings.MaxSize)
 	if err != nil {
 		return "", &Error{Problem: "cannot read the login: " + err.Error(), Remedy: "sign in with " + a.Name + " itself first"}

@@ -52,10 +52,7 @@ func configureGemini(s *Session, needs *setup) error {
 		needs.setenv("GEMINI_API_KEY", standInKey)
 	}
 
-	usersDir := s.host.home(".gemini")
-	if home := s.host.Env["GEMINI_CLI_HOME"]; home != "" {
-		usersDir = filepath.Join(home, ".gemini")
-	}
+	usersDir := filepath.Join(s.host.dir("GEMINI_CLI_HOME", "."), ".gemini")
 	needs.inherit(filepath.Join(usersDir, "GEMINI.md"), ".gemini/GEMINI.md")
 	config := geminiSettings{Model: chosenModel(filepath.Join(usersDir, "settings.json"))}
 	config.Security.Auth.SelectedType = signIn

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"encoding/json"
 	"path/filepath"
 	"strings"
@@ -52,7 +51,7 @@ func configureOpencode(s *Session, needs *setup) error {
 		".config/opencode/package-lock.json":  `{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`,
 	}
 
-	usersDir := filepath.Join(cmp.Or(s.host.Env["XDG_CONFIG_HOME"], s.host.home(".config")), "opencode")
+	usersDir := filepath.Join(s.host.dir("XDG_CONFIG_HOME", ".config"), "opencode")
 	needs.inherit(filepath.Join(usersDir, "AGENTS.md"), "AGENTS.md")
 	config := opencodeConfig{
 		Model:        chosenModel(filepath.Join(usersDir, "opencode.json")),

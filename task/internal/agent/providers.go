@@ -78,6 +78,8 @@ const (
 type credential struct {
 	provider provider
 	secret   string
+	// source says where it comes from, for people.
+	source string
 	// isToken means that it came from a variable for bearer tokens.
 	isToken bool
 }

@@ -53,6 +53,7 @@ func (s *Session) Grants() []confine.Grant {
 	add("env", "agents."+s.Name, s.grantedVariables...)
 	if s.model != nil {
 		add("network", "its model, with the key added outside", s.model.endpoint.Upstream.Redacted())
+		add("credential", s.model.credential.source, s.model.endpoint.Upstream.Redacted())
 	}
 	if s.sharedLogin != "" {
 		add("write", "its subscription login", s.sharedLogin)
@@ -64,7 +65,7 @@ func (s *Session) Grants() []confine.Grant {
 // Join adds the agent to a layout. The agent keeps its settings and its
 // conversation in the directory state, which Join creates the first time.
 func (s *Session) Join(l *confine.Layout, state string) error {
-	needs := &setup{stateDir: state, workDir: l.Dir, stateFiles: map[string]string{}}
+	needs := &setup{host: s.host, stateDir: state, workDir: l.Dir, stateFiles: map[string]string{}}
 	for _, name := range s.grantedVariables {
 		if value, isSet := s.host.Env[name]; isSet {
 			needs.setenv(name, confine.Verbatim(value))
@@ -134,6 +135,7 @@ func writePrivate(path string, content []byte) error {
 
 // A setup collects what an agent's program needs in one sandbox.
 type setup struct {
+	host     Host
 	stateDir string
 	workDir  string
 
@@ -157,8 +159,12 @@ func (s *setup) passOn(host Host, name string) {
 }
 
 // inherit copies a file or directory of the user's into the state, under the name to.
-// It leaves out what is missing, unreadable, too large or named with a leading dot.
+// It leaves out what is missing, unreadable, too large or named with a leading dot,
+// and what lies behind a link that a task could have made.
 func (s *setup) inherit(from, to string) {
+	if !s.host.mayFollow(from) {
+		return
+	}
 	if data, err := settings.Read(from, settings.MaxSize); err == nil {
 		s.stateFiles[to] = string(data)
 		return

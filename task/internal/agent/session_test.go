@@ -2,15 +2,18 @@ package agent
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/taskr-dev/taskr/confine"
+	"github.com/taskr-dev/taskr/task/internal/symlink"
 )
 
 // awkwardDir has characters that JSON or TOML must escape. escapedDir is how both can write it.
@@ -137,4 +140,53 @@ func TestOpencodeTakesOnlyTheUsersModel(t *testing.T) {
 		"enabled_providers": ["anthropic"],
 		"provider": {"anthropic": {"options": {"baseURL": "http://{{model.host}}/v1", "apiKey": "{{model.key}}"}}}
 	}`)
+}
+
+// A user may link a skill of theirs to a project, where a task can land further links.
+func TestInstructionsComeThroughNoLinkOfATask(t *testing.T) {
+	home := symlink.Follow("/", t.TempDir()).End
+	checkout := filepath.Join(home, "project")
+	for _, name := range []string{"project/skill/SKILL.md", "project/.env", ".claude/CLAUDE.md"} {
+		if err := writePrivate(filepath.Join(home, name), []byte("text")); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for link, target := range map[string]string{".claude/skills": "../project/skill", "project/skill/planted": "../.env"} {
+		if err := os.Symlink(target, filepath.Join(home, link)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	inherited := func(host Host) []string {
+		needs := &setup{host: host, stateFiles: map[string]string{}}
+		needs.inherit(filepath.Join(home, ".claude"), "state")
+		return slices.Sorted(maps.Keys(needs.stateFiles))
+	}
+	want := []string{"state/CLAUDE.md", "state/skills/SKILL.md"}
+	if got := inherited(Host{TasksWrite: []string{checkout}}); !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if got := inherited(Host{}); !slices.Contains(got, "state/skills/planted") {
+		t.Errorf("the link is not followed even where it is the user's own: %q", got)
+	}
+}
+
+func TestGrantsNameTheSourceOfTheKey(t *testing.T) {
+	a, err := Find("claude", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	host := Host{Env: map[string]string{}, Keys: t.TempDir()}
+	if err := a.StoreKey(host, "stored"); err != nil {
+		t.Fatal(err)
+	}
+	for token, want := range map[string]string{"": "`taskr login`", "token": "$ANTHROPIC_AUTH_TOKEN"} {
+		host.Env["ANTHROPIC_AUTH_TOKEN"] = token
+		session, err := a.Open(host)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := session.Grants(); !slices.Contains(got, confine.Grant{Kind: "credential", Value: anthropic.defaultURL, Origin: want}) {
+			t.Errorf("got %q, want a credential from %s", got, want)
+		}
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/taskr-dev/taskr/task/internal/agent"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/settings"
+	"github.com/taskr-dev/taskr/task/internal/tools"
 )
 
 // Config is a checkout's settings, joined with the user's and checked. It never changes.
@@ -20,13 +21,14 @@ type Config struct {
 	checkout *gitsafe.Repo
 	project  *settings.Project
 	detected bool
+	tools    tools.User
 	policy   *confine.Policy
 	copies   []Copy
 }
 
 // newConfig builds the policy, and checks every grant against the machine.
 func (l *Loader) newConfig(checkout *gitsafe.Repo, f *file) (*Config, error) {
-	c := &Config{user: l.User, checkout: checkout, project: f.project, detected: f.detected}
+	c := &Config{user: l.User, checkout: checkout, project: f.project, detected: f.detected, tools: f.tools}
 	var grants []confine.Grant
 	for _, from := range c.grantFiles() {
 		if err := from.checkCaches(); err != nil {
@@ -43,6 +45,9 @@ func (l *Loader) newConfig(checkout *gitsafe.Repo, f *file) (*Config, error) {
 	c.policy, err = l.NewPolicy(grants)
 	if err != nil {
 		return nil, c.locateGrant(err)
+	}
+	if err := c.checkLinksToGrants(); err != nil {
+		return nil, err
 	}
 	// A fault in a registry's settings shows now, before anything is created.
 	if _, err := c.Layout(""); err != nil {
@@ -118,7 +123,11 @@ func (c *Config) OpenAgent(name string) (*agent.Session, error) {
 	if _, err := c.policy.LookPath(program); err != nil {
 		return nil, found.NotInstalled(program)
 	}
-	return found.Open(c.user.AgentHost())
+	host := c.user.AgentHost()
+	for _, checkout := range c.checkout.Checkouts() {
+		host.TasksWrite = append(host.TasksWrite, checkout.Root)
+	}
+	return found.Open(host)
 }
 
 func installedAgent(policy *confine.Policy) string {

@@ -13,6 +13,7 @@ import (
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/settings"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
+	"github.com/taskr-dev/taskr/task/internal/tools"
 )
 
 // file is a parsed taskr.toml.
@@ -21,6 +22,8 @@ type file struct {
 	text    []byte
 	// detected is set if there is no such file, and text is what detection suggests.
 	detected bool
+	// tools has the checkout's settings for package managers, as they were when the file was read.
+	tools tools.User
 }
 
 // readFunc reads a file in the root of a checkout or of a revision.

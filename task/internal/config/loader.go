@@ -74,6 +74,7 @@ func (l *Loader) fileOf(checkout *gitsafe.Repo) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
+	f.tools = l.User.tools().In(checkout.Root)
 	if l.files == nil {
 		l.files = map[string]*file{}
 	}

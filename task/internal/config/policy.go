@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/task/internal/settings"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
+	"github.com/taskr-dev/taskr/task/internal/symlink"
 	"github.com/taskr-dev/taskr/task/internal/tools"
 	"github.com/taskr-dev/taskr/worktree"
 )
@@ -38,11 +38,13 @@ type grantFile struct {
 	isUsers bool
 }
 
+func (c *Config) grantFiles() []grantFile { return grantFiles(c.user, c.project) }
+
 // grantFiles returns the user's file and then the checkout's, which outranks it.
-func (c *Config) grantFiles() []grantFile {
+func grantFiles(user *User, project *settings.Project) []grantFile {
 	return []grantFile{
-		{grants: c.user.file.Grants, source: c.user.file.Source, isUsers: true},
-		{grants: c.project.Grants, source: c.project.Source},
+		{grants: user.file.Grants, source: user.file.Source, isUsers: true},
+		{grants: project.Grants, source: project.Source},
 	}
 }
 
@@ -71,6 +73,38 @@ func (f grantFile) checkCaches() error {
 	return nil
 }
 
+// expandHome returns a granted path with the user's home in place of a leading "~".
+func (u *User) expandHome(path string) string {
+	if rest, inHome := strings.CutPrefix(path, "~"); inHome {
+		return u.env["HOME"] + rest
+	}
+	return path
+}
+
+// checkLinksToGrants refuses a grant that is reached through a link which
+// confined code may write. That code would choose what the next run is granted.
+func (c *Config) checkLinksToGrants() error {
+	var writable []string
+	for _, grant := range c.policy.Grants() {
+		if grant.Kind == "write" {
+			writable = append(writable, grant.Value)
+		}
+	}
+	for _, from := range c.grantFiles() {
+		for _, grant := range from.policyGrants() {
+			if grant.Kind != "read" && grant.Kind != "write" {
+				continue
+			}
+			route := symlink.Follow("/", c.user.expandHome(grant.Value))
+			if link, found := route.LinkIn(writable); found {
+				text := fmt.Sprintf("%s grant %q: it leads through the link %s, which confined code may write", grant.Kind, grant.Value, link)
+				return from.source.Fault("sandbox."+grant.Kind, text, "remove the link, or grant the place that it should lead to")
+			}
+		}
+	}
+	return nil
+}
+
 // locateGrant gives a refused grant its file and line.
 func (c *Config) locateGrant(err error) error {
 	refused, ok := errors.AsType[*confine.GrantError](err)
@@ -92,7 +126,12 @@ const gitConfigFile = ".config/git/config"
 
 // Layout returns what the sandboxes of agent, setup and gates have in common, around one's own places.
 func (c *Config) Layout(places statedir.Sandbox) (confine.Layout, error) {
-	return c.withTools(confine.Layout{Dir: places.Work(), Home: places.Home(), State: places.Layers()})
+	layout, err := c.withTools(confine.Layout{Dir: places.Work(), Home: places.Home(), State: places.Layers()})
+	if err != nil {
+		return layout, err
+	}
+	c.tools.KeepModulesPrivate(&layout)
+	return layout, nil
 }
 
 func (c *Config) withTools(layout confine.Layout) (confine.Layout, error) {
@@ -100,19 +139,14 @@ func (c *Config) withTools(layout confine.Layout) (confine.Layout, error) {
 		gitConfigFile:               c.checkout.IdentityConfig(),
 		".config/go/telemetry/mode": "off", // or each new home starts an uploader
 	}
-	user := tools.User{Env: c.user.env, Checkout: c.checkout.Root}
 	for _, from := range c.grantFiles() {
 		for _, name := range from.grants.Sandbox.Caches {
-			user.Warm(name, &layout)
+			c.tools.Warm(name, &layout)
 		}
 	}
-	for _, from := range c.grantFiles() {
-		registries := from.grants.Sandbox.Registries
-		for _, name := range slices.Sorted(maps.Keys(registries)) {
-			if err := user.Connect(name, registries[name], &layout); err != nil {
-				const hint = `see "Private registries" in docs/settings.md`
-				return layout, from.source.Fault("sandbox.registries."+name, "registry "+name+": "+err.Error(), hint)
-			}
+	for _, r := range registries(c.grantFiles()) {
+		if err := c.tools.Connect(r.name, r.settings, &layout); err != nil {
+			return layout, r.fault(err)
 		}
 	}
 	return layout, nil
@@ -170,8 +204,13 @@ func (c *Config) Describe(places statedir.Sandbox) ([]confine.Grant, error) {
 	for _, path := range c.CopyPaths() {
 		add("copy", path, "copy")
 	}
-	for _, endpoint := range layout.Endpoints {
-		add("network", endpoint.Upstream.String(), "registries: reads only, with the token added outside")
+	for _, r := range registries(c.grantFiles()) {
+		credential, err := c.tools.Credential(r.settings)
+		if err != nil {
+			return nil, r.fault(err)
+		}
+		add("network", r.settings.URL, "registries: reads only, with the token added outside")
+		add("credential", r.settings.URL, credential.Source)
 	}
 	return grants, nil
 }

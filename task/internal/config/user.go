@@ -14,6 +14,7 @@ import (
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/settings"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
+	"github.com/taskr-dev/taskr/task/internal/tools"
 	"github.com/taskr-dev/taskr/worktree"
 )
 
@@ -40,7 +41,7 @@ func LoadUser(environ []string, isolation confine.Isolation) (*User, error) {
 		return nil, err
 	}
 
-	u.configDir = filepath.Join(cmp.Or(u.env["XDG_CONFIG_HOME"], u.env["HOME"]+"/.config"), "taskr")
+	u.configDir = findConfigDir(u.env)
 	path := filepath.Join(u.configDir, "config.toml")
 	data, err := settings.Read(path, settings.MaxSize)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -57,6 +58,14 @@ func LoadUser(environ []string, isolation confine.Isolation) (*User, error) {
 		return nil, problem.Usage(fmt.Sprintf("unknown isolation %q", u.isolation), "use full or landlock")
 	}
 	return u, nil
+}
+
+// findConfigDir passes over a relative path, which could lead into a task's worktree.
+func findConfigDir(env map[string]string) string {
+	if dir := env["XDG_CONFIG_HOME"]; filepath.IsAbs(dir) {
+		return filepath.Join(dir, "taskr")
+	}
+	return filepath.Join("/", env["HOME"], ".config", "taskr")
 }
 
 func findHome(env map[string]string) (statedir.Home, error) {
@@ -81,6 +90,8 @@ func (u *User) Home() statedir.Home { return u.home }
 // Getenv returns one of the user's variables.
 func (u *User) Getenv(name string) string { return u.env[name] }
 
+func (u *User) tools() tools.User { return tools.User{Env: u.env} }
+
 // Isolation is the one that the user chose.
 func (u *User) Isolation() confine.Isolation { return u.isolation }
 
@@ -100,4 +111,6 @@ func (u *User) SnapshotLimits() worktree.Limits {
 func (u *User) FindAgent(name string) (*agent.Agent, error) { return agent.Find(name, u.file.Agents) }
 
 // AgentHost is where agents' credentials are looked for.
-func (u *User) AgentHost() agent.Host { return agent.Host{Env: u.env, Keys: u.home.Keys()} }
+func (u *User) AgentHost() agent.Host {
+	return agent.Host{Env: u.env, Keys: u.home.Keys(), TasksWrite: []string{string(u.home)}}
+}

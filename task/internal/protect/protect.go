@@ -26,6 +26,8 @@ var builtInNames = []string{
 	".lintstagedrc*", "lint-staged.config.*",
 	// shells and development environments
 	".envrc", "mise.toml", ".mise.toml", ".mise", ".devcontainer", ".devcontainer.json",
+	// npm, whose settings taskr reads too
+	".npmrc",
 	// editors
 	".vscode", ".idea", ".zed", ".run", ".exrc", ".nvim.lua", ".dir-locals.el", "*.code-workspace",
 	// coding agents

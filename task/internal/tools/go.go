@@ -16,8 +16,24 @@ func (u User) goSetting(name string) string {
 	if value := u.Env[name]; value != "" {
 		return value
 	}
-	file := cmp.Or(u.Env["GOENV"], u.inConfigHome("go/env"))
-	return readAssignments(file)[name]
+	return readAssignments(u.goEnvFile())[name]
+}
+
+func (u User) goEnvFile() string { return cmp.Or(u.Env["GOENV"], u.inConfigHome("go/env")) }
+func (u User) netrc() string     { return cmp.Or(u.Env["NETRC"], u.inHome(".netrc")) }
+
+// KeepModulesPrivate tells the go command in a sandbox which modules it may not
+// name to a proxy or the checksum database. That holds with or without Go's caches.
+func (u User) KeepModulesPrivate(l *confine.Layout) {
+	for _, name := range []string{"GOPRIVATE", "GONOSUMDB"} {
+		setenv(l, name, u.goSetting(name))
+	}
+	noProxy := u.goSetting("GONOPROXY")
+	hasRegistry := slices.ContainsFunc(l.Endpoints, func(e confine.Endpoint) bool { return e.GoPrivate != "" })
+	if noProxy == "" && hasRegistry {
+		noProxy = "none" // private modules come from the registry, whose endpoint keeps them from the other proxies
+	}
+	setenv(l, "GONOPROXY", noProxy)
 }
 
 // goProxies returns the entries of GOPROXY, without their logins.
@@ -72,18 +88,37 @@ func (u User) goAddresses() []string {
 // connectGo puts a private registry's endpoint ahead of the user's other proxies.
 func (u User) connectGo(r privateRegistry, l *confine.Layout) {
 	// go sends no login over plain HTTP, so the secret goes in the path.
-	local := "http://" + r.localHost() + "/" + r.standInToken() + r.path()
+	endpoint := "http://" + r.localHost() + "/" + r.standInToken()
 	others := slices.DeleteFunc(u.goProxies(), func(proxy string) bool {
 		return strings.TrimSuffix(proxy, "/") == strings.TrimSuffix(r.settings.URL, "/")
 	})
-	fallback := cmp.Or(strings.Join(others, ","), publicGoProxy)
-	setenv(l, "GOPROXY", local+","+fallback)
+	if len(others) == 0 {
+		others = []string{publicGoProxy}
+	}
+	proxies := []string{endpoint + r.path()}
+	for _, proxy := range others {
+		if address, isRemote := goProxyAddress(proxy); isRemote && u.goSetting("GOPRIVATE") != "" {
+			proxy = endpoint + confine.GoFallbackPath(address)
+		}
+		proxies = append(proxies, proxy)
+	}
+	setenv(l, "GOPROXY", strings.Join(proxies, ","))
+}
+
+// goProxyAddress returns the URL of an entry of GOPROXY, if that stands for a server.
+func goProxyAddress(entry string) (address string, isRemote bool) {
+	switch {
+	case entry == "direct", entry == "off", strings.HasPrefix(entry, "file:"):
+		return "", false
+	case strings.Contains(entry, "://"):
+		return entry, true
+	}
+	return "https://" + entry, true
 }
 
 // netrcAuthorization returns the Authorization header that go would send to a host, or "".
 func (u User) netrcAuthorization(host string) string {
-	file := cmp.Or(u.Env["NETRC"], u.inHome(".netrc"))
-	words := strings.Fields(string(readOptional(file)))
+	words := strings.Fields(string(readOptional(u.netrc())))
 	entry := map[string]string{}
 	for i := 0; i+1 < len(words); i += 2 {
 		keyword := words[i]

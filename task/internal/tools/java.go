@@ -28,10 +28,12 @@ type mavenMirror struct {
 	MirrorOf string `xml:"mirrorOf"`
 }
 
+func (u User) mavenSettingsFile() string { return u.inHome(".m2/settings.xml") }
+
 // readMavenSettings returns as much as can be read, without logins.
 func (u User) readMavenSettings() mavenSettings {
 	var s mavenSettings
-	_ = xml.Unmarshal(readOptional(u.inHome(".m2/settings.xml")), &s) // a fault is for Maven to report, on the host
+	_ = xml.Unmarshal(readOptional(u.mavenSettingsFile()), &s) // a fault is for Maven to report, on the host
 	for i := range s.Mirrors {
 		s.Mirrors[i].URL = withoutLogin(s.Mirrors[i].URL)
 	}

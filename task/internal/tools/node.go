@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"net/url"
-	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,12 +18,20 @@ type npmConfig map[string]string
 // defaultScope stands for the packages whose scope has no registry of its own.
 const defaultScope = ""
 
-// readNPMConfig returns the user's settings. The further files outrank the
-// user's own, and the npm_config_ variables outrank all files.
-func (u User) readNPMConfig(furtherFiles ...string) npmConfig {
-	usersFile := cmp.Or(u.Env["NPM_CONFIG_USERCONFIG"], u.Env["npm_config_userconfig"], u.inHome(".npmrc"))
-	files := append([]string{u.inConfigHome("pnpm/rc"), usersFile}, furtherFiles...)
-	config := readAssignments(files...)
+func (u User) usersNpmrc() string {
+	return cmp.Or(u.Env["NPM_CONFIG_USERCONFIG"], u.Env["npm_config_userconfig"], u.inHome(".npmrc"))
+}
+
+func (u User) pnpmrc() string { return u.inConfigHome("pnpm/rc") }
+
+// readNPMConfig returns the user's own settings.
+func (u User) readNPMConfig() npmConfig { return u.readNPMConfigWith(nil) }
+
+// readNPMConfigWith adds a project's settings. Those outrank the user's files,
+// and the npm_config_ variables outrank all files.
+func (u User) readNPMConfigWith(project npmConfig) npmConfig {
+	config := readAssignments(u.pnpmrc(), u.usersNpmrc())
+	maps.Copy(config, project)
 	for name, value := range u.Env {
 		if key, isSetting := strings.CutPrefix(strings.ToLower(name), "npm_config_"); isSetting {
 			config[strings.ReplaceAll(key, "_", "-")] = value
@@ -33,8 +39,6 @@ func (u User) readNPMConfig(furtherFiles ...string) npmConfig {
 	}
 	return config
 }
-
-func (u User) checkoutNpmrc() string { return below(u.Checkout, ".npmrc") }
 
 // registries returns the addresses by scope, without their logins.
 func (c npmConfig) registries() map[string]string {
@@ -144,9 +148,9 @@ func (u User) yarnAddresses() []string {
 // public ones if the user has chosen no default. See PrivateRegistries for the rest.
 func (u User) nodeAddresses(public ...string) []string {
 	var addresses []string
-	registries := u.readNPMConfig(u.checkoutNpmrc()).registries()
+	registries := u.readNPMConfigWith(u.checkoutNpmrc.config).registries()
 	for _, scope := range slices.Sorted(maps.Keys(registries)) {
-		if u.npmAuthorization(registries[scope]) == "" {
+		if !u.hasNPMCredential(registries[scope]) {
 			addresses = append(addresses, registries[scope])
 		}
 	}
@@ -159,34 +163,13 @@ func (u User) nodeAddresses(public ...string) []string {
 // PrivateRegistries returns the npm registries for which the user has a token.
 func (u User) PrivateRegistries() []settings.Registry {
 	var private []settings.Registry
-	registries := u.readNPMConfig(u.checkoutNpmrc()).registries()
+	registries := u.readNPMConfigWith(u.checkoutNpmrc.config).registries()
 	for _, scope := range slices.Sorted(maps.Keys(registries)) {
-		if u.npmAuthorization(registries[scope]) != "" {
+		if u.hasNPMCredential(registries[scope]) {
 			private = append(private, settings.Registry{Kind: "npm", URL: registries[scope], Scope: scope})
 		}
 	}
 	return private
-}
-
-// npmAuthorization returns the Authorization header that npm would send to an address, or "".
-// A setting such as //host/path/:_authToken applies to all below that path, and the longest wins.
-func (u User) npmAuthorization(address string) string {
-	config := u.readNPMConfig(u.checkoutNpmrc())
-	_, hostAndPath, _ := strings.Cut(address, "://")
-	for place := path.Clean(hostAndPath); place != "." && place != "/"; place = path.Dir(place) {
-		prefix := "//" + place + "/:"
-		if token := u.expandVariables(config[prefix+"_authToken"]); token != "" {
-			return "Bearer " + token
-		}
-		if login := u.expandVariables(config[prefix+"_auth"]); login != "" {
-			return "Basic " + login
-		}
-	}
-	return ""
-}
-
-func (u User) expandVariables(text string) string {
-	return os.Expand(text, func(name string) string { return u.Env[name] })
 }
 
 // npmTakesProxy reports whether npm can be served at a registry's own address. It reaches
@@ -196,7 +179,9 @@ func (u User) npmTakesProxy(registry *url.URL) bool {
 		return false
 	}
 	// These are the files that npm also reads in the sandbox.
-	config := readAssignments(append([]string{u.checkoutNpmrc()}, u.globalNpmrcs()...)...)
+	config := npmConfig{}
+	maps.Copy(config, u.checkoutNpmrc.config)
+	maps.Copy(config, readAssignments(u.globalNpmrcs()...))
 	return config["cafile"] == "" && config["ca"] == "" && config["ca[]"] == ""
 }
 
@@ -208,7 +193,7 @@ func isLocalhost(host string) bool {
 func (u User) globalNpmrcs() []string {
 	for _, dir := range filepath.SplitList(u.Env["PATH"]) {
 		node, err := filepath.EvalSymlinks(below(dir, "node"))
-		if err != nil {
+		if err != nil || !filepath.IsAbs(dir) {
 			continue
 		}
 		global := filepath.Join(node, "../../etc/npmrc")

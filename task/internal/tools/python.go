@@ -28,15 +28,21 @@ func (u User) warmUV(l *confine.Layout) {
 	setenv(l, "UV_LINK_MODE", "copy")
 }
 
+func (u User) pipConfigFiles() []string {
+	return []string{"/etc/pip.conf", u.inHome(".pip/pip.conf"), u.inConfigHome("pip/pip.conf")}
+}
+
+func (u User) uvConfigFile() string { return u.inConfigHome("uv/uv.toml") }
+
 // pipIndex returns the index that the user has chosen for pip, or "".
 func (u User) pipIndex() string {
-	config := readAssignments("/etc/pip.conf", u.inHome(".pip/pip.conf"), u.inConfigHome("pip/pip.conf"))
+	config := readAssignments(u.pipConfigFiles()...)
 	return withoutLogin(cmp.Or(u.Env["PIP_INDEX_URL"], config["index-url"]))
 }
 
 // uvIndex returns the index that the user has chosen for uv, or "".
 func (u User) uvIndex() string {
-	config := readAssignments(u.inConfigHome("uv/uv.toml"))
+	config := readAssignments(u.uvConfigFile())
 	return withoutLogin(cmp.Or(u.Env["UV_DEFAULT_INDEX"], u.Env["UV_INDEX_URL"], config["index-url"], config["url"]))
 }
 

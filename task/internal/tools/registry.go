@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -29,16 +28,15 @@ func (r privateRegistry) path() string { return strings.TrimSuffix(r.upstream.Pa
 
 // Connect adds a private registry to a layout, behind an endpoint that holds its token.
 func (u User) Connect(name string, r settings.Registry, l *confine.Layout) error {
-	upstream, err := url.Parse(r.URL)
-	if err != nil || !isWebAddress(upstream) || upstream.User != nil {
-		return errors.New("url must be an http or https address with no login in it")
+	upstream, err := parseRegistryURL(r.URL)
+	if err != nil {
+		return err
 	}
 	registry := privateRegistry{settings: r, upstream: upstream, endpointName: "registry-" + name}
 	endpoint := confine.Endpoint{Name: registry.endpointName, Upstream: upstream, Header: "Authorization", Registry: true}
 
 	switch r.Kind {
 	case "npm":
-		endpoint.Value = u.npmAuthorization(r.URL)
 		endpoint.NPM = u.npmTakesProxy(upstream)
 		if endpoint.NPM {
 			connectNPMByProxy(registry, l)
@@ -46,24 +44,27 @@ func (u User) Connect(name string, r settings.Registry, l *confine.Layout) error
 			connectNPMByLocalAddress(registry, l)
 		}
 	case "go":
-		endpoint.Value = cmp.Or(u.netrcAuthorization(upstream.Host), u.netrcAuthorization(upstream.Hostname()))
+		endpoint.GoPrivate = u.goSetting("GOPRIVATE")
 		u.connectGo(registry, l)
 	default:
 		return fmt.Errorf("kind is %q, and must be npm or go", r.Kind)
 	}
 
-	if r.TokenEnv != "" {
-		token := u.Env[r.TokenEnv]
-		if token == "" {
-			return fmt.Errorf("the variable %s is not set", r.TokenEnv)
-		}
-		endpoint.Value = "Bearer " + token
+	credential, err := u.Credential(r)
+	if err != nil {
+		return err
 	}
-	if endpoint.Value == "" {
-		return errors.New("neither ~/.npmrc nor ~/.netrc has a token for it, and token_env is not given")
-	}
+	endpoint.Value = credential.authorization
 	l.Endpoints = append(l.Endpoints, endpoint)
 	return nil
+}
+
+func parseRegistryURL(address string) (*url.URL, error) {
+	parsed, err := url.Parse(address)
+	if err != nil || !isWebAddress(parsed) || parsed.User != nil {
+		return nil, errors.New("url must be an http or https address with no login in it")
+	}
+	return parsed, nil
 }
 
 func isWebAddress(address *url.URL) bool {

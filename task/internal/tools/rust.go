@@ -25,10 +25,12 @@ func (u User) inCargoHome(name string) string {
 	return below(cmp.Or(u.Env["CARGO_HOME"], u.inHome(".cargo")), name)
 }
 
+func (u User) cargoConfigFile() string { return u.inCargoHome("config.toml") }
+
 // readCargoConfig returns as much as can be read, without logins.
 func (u User) readCargoConfig() cargoConfig {
 	var config cargoConfig
-	_ = toml.Unmarshal(readOptional(u.inCargoHome("config.toml")), &config) // a fault is for cargo to report, on the host
+	_ = toml.Unmarshal(readOptional(u.cargoConfigFile()), &config) // a fault is for cargo to report, on the host
 	for _, table := range []map[string]cargoSource{config.Source, config.Registries} {
 		for name, source := range table {
 			source.Registry = withoutLogin(source.Registry)

@@ -83,11 +83,12 @@ func (u User) Hosts(name string) []string {
 // addCache adds a cache to a layout, once, and reports whether its source exists.
 func addCache(l *confine.Layout, cache confine.Cache) (exists bool) {
 	source, err := filepath.EvalSymlinks(cache.Source)
-	if err != nil {
+	// A relative path would start in the working directory, where a task may have made a link.
+	if err != nil || !filepath.IsAbs(cache.Source) {
 		return false
 	}
 	isAdded := slices.ContainsFunc(l.Caches, func(c confine.Cache) bool { return c.Name == cache.Name })
-	if !isAdded && filepath.IsAbs(source) {
+	if !isAdded {
 		cache.Source = source
 		l.Caches = append(l.Caches, cache)
 	}

@@ -3,14 +3,45 @@ package tools
 import (
 	"cmp"
 	"net/url"
-	"os"
+	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/taskr-dev/taskr/task/internal/settings"
+	"github.com/taskr-dev/taskr/task/internal/symlink"
 )
 
-// User is the user's environment, and the checkout whose files add to it.
+// User is the user's environment, and what a checkout adds to it.
 type User struct {
-	Env      map[string]string
-	Checkout string
+	Env           map[string]string
+	checkoutNpmrc npmrc
+}
+
+// An npmrc is one file of npm's settings, as it was at one moment.
+type npmrc struct {
+	name   string
+	config npmConfig
+}
+
+// In adds the .npmrc of the checkout at root. It reads that once, so that what
+// the user has trusted stays what is used, whatever lands meanwhile.
+func (u User) In(root string) User {
+	if root == "" {
+		return u
+	}
+	const name = ".npmrc"
+	route := symlink.Follow(root, name)
+	u.checkoutNpmrc = npmrc{name: "the checkout's " + name, config: readAssignments(route.End)}
+	if len(route.Links) > 0 {
+		u.checkoutNpmrc.name = route.End
+	}
+	return u
+}
+
+// Files lists the user's own files that this package reads.
+func (u User) Files() []string {
+	files := []string{u.usersNpmrc(), u.pnpmrc(), u.goEnvFile(), u.netrc(), u.uvConfigFile(), u.cargoConfigFile(), u.mavenSettingsFile()}
+	return slices.Concat(files, u.pipConfigFiles())
 }
 
 // below returns a path in a directory. Unlike filepath.Join, it does not turn
@@ -31,9 +62,13 @@ func (u User) inDataHome(name string) string {
 	return below(cmp.Or(u.Env["XDG_DATA_HOME"], u.inHome(".local/share")), name)
 }
 
-// readOptional returns nothing for a file that cannot be read.
+// readOptional returns nothing for a file that cannot be read. Nor does it read
+// a relative path, since the working directory may be a task's.
 func readOptional(path string) []byte {
-	data, err := os.ReadFile(path)
+	if !filepath.IsAbs(path) {
+		return nil
+	}
+	data, err := settings.Read(path, settings.MaxSize)
 	if err != nil {
 		return nil
 	}
