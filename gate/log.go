@@ -7,14 +7,20 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 const defaultLogLimit = 16 << 20
 
-// Log is a file of a command's output. Past its limit it keeps the head and the tail.
+// Log is a file of a command's output. The file holds the latest output at all
+// times, and so also after a kill. Whenever it passes its limit, a file of
+// half that size takes its place: the head, a line that says how much is left out, and the tail.
 type Log struct {
+	path string
 	file *os.File
-	// err is the first error of a write to the file.
+	// err is the first error in writing the file.
 	err error
 
 	// Each oldName in the output is written as newName. heldBack is the end of
@@ -22,14 +28,14 @@ type Log struct {
 	oldName, newName []byte
 	heldBack         []byte
 
-	// The head goes straight to the file, which has room for headRoom more bytes of it.
-	headRoom int64
-	// The rest waits in tail, of which Close writes the last tailLimit bytes.
-	tail      []byte
-	tailLimit int
-	// dropped counts the bytes between the head and the tail.
-	dropped int64
+	limit int64
+	// size is the file's, and total that of all output so far.
+	size, total int64
 }
+
+// leftOutFormat is the line between a log's head and its tail. Its numbers let
+// `taskr logs --follow` find its place in the new file.
+const leftOutFormat = "\ntaskr: %d bytes left out after the first %d\n"
 
 // CreateLog starts a new file, so that a link to the previous one keeps its
 // content. A zero limit means 16 MiB. Rename's first string, if any, is written as its second.
@@ -40,17 +46,16 @@ func CreateLog(path string, limit int64, rename [2]string) (*Log, error) {
 	if err := removeIfPresent(path); err != nil {
 		return nil, fmt.Errorf("replace a log: %w", err)
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, fmt.Errorf("create a log: %w", err)
 	}
-	half := cmp.Or(limit, defaultLogLimit) / 2
 	return &Log{
-		file:      file,
-		oldName:   []byte(rename[0]),
-		newName:   []byte(rename[1]),
-		headRoom:  half,
-		tailLimit: int(half),
+		path:    path,
+		file:    file,
+		oldName: []byte(rename[0]),
+		newName: []byte(rename[1]),
+		limit:   cmp.Or(limit, defaultLogLimit),
 	}, nil
 }
 
@@ -77,44 +82,65 @@ func partialMatch(text, name []byte) int {
 	return length
 }
 
-// add puts text in the head while that has room, and the rest in the tail.
+// add appends text to the file, and keeps that within the limit.
 func (l *Log) add(text []byte) {
-	forHead := min(int64(len(text)), l.headRoom)
-	if forHead > 0 {
-		l.writeToFile(text[:forHead])
-		l.headRoom -= forHead
-		text = text[forHead:]
+	if l.size > l.limit && l.err != nil {
+		return // it could not be shortened
 	}
-	l.tail = append(l.tail, text...)
-	// Trimming copies the whole tail, so it is put off until that has doubled.
-	if len(l.tail) > 2*l.tailLimit {
-		l.trimTail()
+	n, err := l.file.Write(text)
+	l.size += int64(n)
+	l.total += int64(n)
+	if l.size > l.limit && l.total > l.limit {
+		err = cmp.Or(l.shorten(), err)
 	}
+	l.err = cmp.Or(l.err, err)
 }
 
-func (l *Log) trimTail() {
-	excess := len(l.tail) - l.tailLimit
-	if excess > 0 {
-		l.tail = append(l.tail[:0], l.tail[excess:]...)
-		l.dropped += int64(excess)
+// shorten replaces the file in one step, so that a reader or a kill never meets half of one.
+func (l *Log) shorten() error {
+	next, err := os.OpenFile(l.path+".new", os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
 	}
+	defer os.Remove(next.Name())
+	size, err := l.copyEnds(next)
+	if err == nil {
+		err = replaceFile(next.Name(), l.path)
+	}
+	if err != nil {
+		next.Close()
+		return err
+	}
+	l.file.Close()
+	l.file = next
+	l.size = size
+	return nil
 }
 
-func (l *Log) writeToFile(text []byte) {
-	_, err := l.file.Write(text)
-	if l.err == nil {
-		l.err = err
-	}
+// copyEnds writes the shortened form of the log, and returns its size.
+func (l *Log) copyEnds(to io.Writer) (int64, error) {
+	head := l.limit / 8
+	tail := l.limit/2 - head
+	leftOut := fmt.Sprintf(leftOutFormat, l.total-head-tail, head)
+	return io.Copy(to, io.MultiReader(
+		io.NewSectionReader(l.file, 0, head),
+		strings.NewReader(leftOut),
+		io.NewSectionReader(l.file, l.size-tail, tail),
+	))
 }
 
-// Close writes the tail.
+// replaceFile may leave the old file at from. It prefers an exchange because
+// ext4 writes a file to the disk when it is renamed over another.
+func replaceFile(from, to string) error {
+	if err := unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, unix.RENAME_EXCHANGE); err == nil {
+		return nil
+	}
+	return os.Rename(from, to)
+}
+
+// Close reports the first error in writing the log.
 func (l *Log) Close() error {
 	l.add(l.heldBack)
-	l.trimTail()
-	if l.dropped > 0 {
-		l.writeToFile(fmt.Appendf(nil, "\ntaskr: %d bytes left out\n", l.dropped))
-	}
-	l.writeToFile(l.tail)
 	closeErr := l.file.Close()
 	if err := cmp.Or(l.err, closeErr); err != nil {
 		return fmt.Errorf("save a log: %w", err)

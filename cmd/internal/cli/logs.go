@@ -3,14 +3,12 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 
+	"github.com/taskr-dev/taskr/cmd/internal/follow"
 	"github.com/taskr-dev/taskr/cmd/internal/ui"
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/task"
@@ -45,7 +43,14 @@ func (c *logsCommand) run(cmd *cobra.Command, project *task.Project, args []stri
 	if err != nil {
 		return err
 	}
+	err = c.printLogs(cmd.Context(), project, status)
+	if errors.Is(err, unix.EPIPE) {
+		return nil // the reader has had enough, as with `| head`
+	}
+	return err
+}
 
+func (c *logsCommand) printLogs(ctx context.Context, project *task.Project, status task.Status) error {
 	if c.gate != "" {
 		for _, result := range resultsWithLogs(status) {
 			if result.Name == c.gate {
@@ -55,7 +60,7 @@ func (c *logsCommand) run(cmd *cobra.Command, project *task.Project, args []stri
 		return usage("the task has no log of a gate "+ui.ShellQuote(c.gate), "`taskr show` lists the gates that ran")
 	}
 
-	status, err = c.printAgentLog(cmd.Context(), project, status)
+	status, err := c.printAgentLog(ctx, project, status)
 	if err != nil {
 		return err
 	}
@@ -83,21 +88,27 @@ func resultsWithLogs(status task.Status) []gate.Result {
 }
 
 func (c *logsCommand) printLog(path string) error {
-	log := c.newLogCopier(path)
-	defer log.close()
-	return log.copyNew()
+	log := follow.New(path)
+	defer log.Close()
+	output := c.app.printer.Out.OutputWriter("")
+	if err := log.CopyNew(output); err != nil {
+		return err
+	}
+	return output.Close()
 }
 
 // printAgentLog prints the log of the last attempt and, with --follow, those of
 // the attempts after it. It returns the status that the task has by then.
 func (c *logsCommand) printAgentLog(ctx context.Context, project *task.Project, status task.Status) (task.Status, error) {
-	const interval = 100 * time.Millisecond
+	const interval = 50 * time.Millisecond
 
-	log := c.newLogCopier(status.Log)
-	defer log.close()
+	log := follow.New(status.Log)
+	defer log.Close()
+	output := c.app.printer.Out.OutputWriter("")
+	defer output.Close()
 	for {
 		// The status is older than this copy, so the log of a task that has stopped is complete.
-		if err := log.copyNew(); err != nil {
+		if err := log.CopyNew(output); err != nil {
 			return status, err
 		}
 		if !c.follow || status.State != task.Running {
@@ -112,82 +123,4 @@ func (c *logsCommand) printAgentLog(ctx context.Context, project *task.Project, 
 		}
 		status = current
 	}
-}
-
-// A logCopier follows a log as `tail -F` does. Each attempt puts a new file at the same path.
-type logCopier struct {
-	path string
-	to   io.WriteCloser
-	// file is nil until there is a file at the path.
-	file *os.File
-}
-
-func (c *logsCommand) newLogCopier(path string) *logCopier {
-	return &logCopier{path: path, to: c.app.printer.Out.OutputWriter("")}
-}
-
-// copyNew copies what has been logged since the last call. A missing log is an empty one.
-func (l *logCopier) copyNew() error {
-	// Look first, and finish the old file after that, so that none of its lines is missed.
-	replaced, err := l.isReplaced()
-	if err != nil {
-		return fmt.Errorf("look for the log: %w", err)
-	}
-	if err := l.copyRest(); err != nil {
-		return err
-	}
-	if !replaced {
-		return nil
-	}
-
-	next, err := os.Open(l.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return fmt.Errorf("open the log: %w", err)
-	}
-	l.closeFile()
-	l.file = next
-	return l.copyRest()
-}
-
-// isReplaced reports whether the path has a file other than the open one.
-func (l *logCopier) isReplaced() (bool, error) {
-	atPath, err := os.Stat(l.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	if err != nil {
-		return false, err
-	}
-	if l.file == nil {
-		return true, nil
-	}
-	open, err := l.file.Stat()
-	if err != nil {
-		return false, err
-	}
-	return !os.SameFile(open, atPath), nil
-}
-
-func (l *logCopier) copyRest() error {
-	if l.file == nil {
-		return nil
-	}
-	if _, err := io.Copy(l.to, l.file); err != nil {
-		return fmt.Errorf("print the log: %w", err)
-	}
-	return nil
-}
-
-func (l *logCopier) closeFile() {
-	if l.file != nil {
-		l.file.Close()
-	}
-}
-
-func (l *logCopier) close() {
-	l.closeFile()
-	l.to.Close()
 }
