@@ -75,6 +75,31 @@ func BenchmarkIdleTask(b *testing.B) {
 	}
 }
 
+// BenchmarkAgentOutput has cat write a file to a pipe. Either taskr or a second cat prints what arrives.
+func BenchmarkAgentOutput(b *testing.B) {
+	cases := []struct {
+		name      string
+		megabytes int
+		lines     string
+	}{
+		{"text200", 200, `yes "a line of a build's output, about as long as most: src/app/main.go:42"`},
+		{"colour200", 200, `yes "$(printf '\033[32m✓\033[0m a test with a name of the usual length \033[2m(3 ms)\033[0m')"`},
+		{"numbers200", 200, "seq 999999999"},
+		{"numbers2000", 2000, "seq 999999999"},
+	}
+	for _, c := range cases {
+		b.Run(c.name, func(b *testing.B) {
+			all := newBuilds(b, "full")
+			dir := tempDir(b)
+			all[0].Sh(fmt.Sprintf(`%s | head -c %d000000 >"$1/lines"; sync`, c.lines, c.megabytes), dir)
+			all.sh(`git commit -q --allow-empty -m first; taskr allow --read "$1"`, dir)
+			compare(b, all,
+				side{name: "taskr", script: "taskr start t$1 -- sh -c 'touch x; cat " + dir + "/lines' 2>/dev/null"},
+				side{name: "cat", script: "cat " + dir + "/lines | cat >/dev/null"})
+		})
+	}
+}
+
 // serveMegabytes answers /N with that many.
 func serveMegabytes(w http.ResponseWriter, r *http.Request) {
 	megabytes, err := strconv.Atoi(strings.TrimPrefix(r.URL.Path, "/"))

@@ -27,12 +27,7 @@ func (s *Stream) NeedsEscaping() bool { return s.terminal || s.printer.githubAct
 
 // Line writes text and a newline. The caller has passed whatever taskr did not
 // write itself through [Escape].
-func (s *Stream) Line(text string) {
-	if s.printer.githubActions {
-		text = breakWorkflowCommands(text)
-	}
-	s.write(text + "\n")
-}
+func (s *Stream) Line(text string) { _ = s.writeLines([]byte(text + "\n")) } // see write
 
 // Linef is Line with a format.
 func (s *Stream) Linef(format string, args ...any) { s.Line(fmt.Sprintf(format, args...)) }
@@ -52,43 +47,71 @@ func (s *Stream) labelled(t tone, label, text string) { s.Line(s.paint(t, label)
 // OutputWriter returns a writer for a command's output, which it cleans and
 // indents line by line. Close writes an unfinished last line.
 func (s *Stream) OutputWriter(indent string) io.WriteCloser {
-	return newLineWriter(func(line string) { s.Line(indent + cleanOutput(line)) })
+	var cleaned []byte
+	return newLineWriter(func(lines []byte) error {
+		cleaned = appendCleanLines(cleaned[:0], lines, indent)
+		return s.writeLines(cleaned)
+	})
 }
 
 // DiffWriter returns a writer that colours a patch and shows its control characters.
 func (s *Stream) DiffWriter() io.WriteCloser {
-	return newLineWriter(func(line string) {
-		shown := Escape(line)
-		switch {
-		case strings.HasPrefix(line, "+"):
-			shown = s.paint(good, shown)
-		case strings.HasPrefix(line, "-"):
-			shown = s.paint(bad, shown)
-		case strings.HasPrefix(line, "@"):
-			shown = s.paint(busy, shown)
-		case strings.HasPrefix(line, "d"): // "diff --git" and "deleted file"
-			shown = s.paint(warn, shown)
+	return newLineWriter(func(lines []byte) error {
+		var shown strings.Builder
+		for line := range strings.Lines(string(lines)) {
+			shown.WriteString(s.paintDiffLine(Escape(strings.TrimSuffix(line, "\n"))) + "\n")
 		}
-		s.Line(shown)
+		_ = s.writeLines([]byte(shown.String())) // see write
+		return nil
 	})
+}
+
+func (s *Stream) paintDiffLine(line string) string {
+	switch {
+	case strings.HasPrefix(line, "+"):
+		return s.paint(good, line)
+	case strings.HasPrefix(line, "-"):
+		return s.paint(bad, line)
+	case strings.HasPrefix(line, "@"):
+		return s.paint(busy, line)
+	case strings.HasPrefix(line, "d"): // "diff --git" and "deleted file"
+		return s.paint(warn, line)
+	default:
+		return line
+	}
+}
+
+// writeLines sends whole lines that have been escaped.
+func (s *Stream) writeLines(lines []byte) error {
+	if s.printer.githubActions {
+		lines = []byte(breakWorkflowCommands(string(lines)))
+	}
+	return s.send(lines)
 }
 
 // write sends text as it is. A failed write is dropped: a reader that has gone
 // away, as with `| head`, must not stop a task.
-func (s *Stream) write(text string) {
+func (s *Stream) write(text string) { _ = s.send([]byte(text)) }
+
+func (s *Stream) send(text []byte) error {
 	p := s.printer
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if s.terminal {
 		p.eraseLive()
 	}
-	_, _ = io.WriteString(s.file, text)
+	_, err := s.file.Write(text)
+	return err
 }
 
 // breakWorkflowCommands puts a space into whatever a GitHub Actions runner would
 // take for a command: "::" at the start of a line, and "##[" anywhere.
 func breakWorkflowCommands(text string) string {
-	lines := strings.Split(strings.ReplaceAll(text, "##[", "## ["), "\n")
+	text = strings.ReplaceAll(text, "##[", "## [")
+	if !strings.Contains(text, "::") {
+		return text
+	}
+	lines := strings.Split(text, "\n")
 	for i, line := range lines {
 		if strings.HasPrefix(strings.TrimSpace(line), "::") {
 			lines[i] = strings.Replace(line, "::", ": :", 1)

@@ -1,9 +1,7 @@
 package ui
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"time"
@@ -49,41 +47,6 @@ func ShellQuote(text string) string {
 		return text
 	}
 	return "'" + strings.ReplaceAll(Escape(text), "'", `'\''`) + "'"
-}
-
-// A lineWriter holds output back until a line is complete, so that other
-// output never appears in the middle of it. Close emits what is left.
-type lineWriter struct {
-	emit    func(line string)
-	pending []byte
-}
-
-func newLineWriter(emit func(line string)) io.WriteCloser { return &lineWriter{emit: emit} }
-
-func (w *lineWriter) Write(data []byte) (int, error) {
-	// A longer line is emitted unfinished, which bounds the memory that is held.
-	const longestLine = 64 << 10
-
-	w.pending = append(w.pending, data...)
-	rest := w.pending
-	for {
-		line, after, complete := bytes.Cut(rest, []byte("\n"))
-		if !complete && len(line) <= longestLine {
-			break
-		}
-		w.emit(string(line))
-		rest = after
-	}
-	w.pending = append(w.pending[:0], rest...)
-	return len(data), nil
-}
-
-func (w *lineWriter) Close() error {
-	if len(w.pending) > 0 {
-		w.emit(string(w.pending))
-	}
-	w.pending = nil
-	return nil
 }
 
 // table aligns rows in columns. Colours in the cells take up no width.

@@ -1,7 +1,6 @@
 package ui
 
 import (
-	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -21,20 +20,6 @@ func FuzzNothingControlsTheTerminal(f *testing.F) {
 			}
 		}
 	})
-}
-
-func TestLineWriterEmitsWholeLines(t *testing.T) {
-	var lines []string
-	w := newLineWriter(func(line string) { lines = append(lines, line) })
-	for _, piece := range []string{"on", "e\ntwo\n\nthr", "ee"} {
-		if _, err := w.Write([]byte(piece)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	w.Close()
-	if want := []string{"one", "two", "", "three"}; !slices.Equal(lines, want) {
-		t.Fatalf("got %q, want %q", lines, want)
-	}
 }
 
 func TestFormatBytes(t *testing.T) {

@@ -96,10 +96,18 @@ func (l *loop) runAgent(ctx context.Context, layout confine.Layout, input string
 		command.Stdin = l.work.Keyboard
 		command.Stdout = io.MultiWriter(log, l.work.Screen)
 	} else if l.work.Output != nil {
-		command.Stdout = io.MultiWriter(log, l.work.Output)
+		command.Stdout = io.MultiWriter(log, optionalWriter{l.work.Output})
 	}
 	command.Stderr = command.Stdout
 	return launch.Logged(ctx, l.config.Policy(), layout, command, log)
+}
+
+// An optionalWriter never fails: a reader that has gone away, as with `| head`, must not stop the agent.
+type optionalWriter struct{ to io.Writer }
+
+func (w optionalWriter) Write(p []byte) (int, error) {
+	_, _ = w.to.Write(p)
+	return len(p), nil
 }
 
 // newLog keeps the log of the previous attempt under that attempt's number.

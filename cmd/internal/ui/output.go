@@ -1,0 +1,144 @@
+package ui
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+	"math/bits"
+	"unicode/utf8"
+)
+
+// A lineWriter holds output back until a line is complete, so that other
+// output never appears in the middle of it. Close emits what is left.
+type lineWriter struct {
+	// emit gets one or more lines, each with its newline.
+	emit    func(lines []byte) error
+	pending []byte
+}
+
+func newLineWriter(emit func(lines []byte) error) io.WriteCloser { return &lineWriter{emit: emit} }
+
+func (w *lineWriter) Write(data []byte) (int, error) {
+	// A longer line is emitted unfinished, which bounds the memory that is held.
+	const longestLine = 64 << 10
+
+	end := bytes.LastIndexByte(data, '\n') + 1
+	if end > 0 {
+		w.pending = append(w.pending, data[:end]...)
+		if err := w.flush(); err != nil {
+			return 0, err
+		}
+	}
+	w.pending = append(w.pending, data[end:]...)
+	if len(w.pending) > longestLine {
+		return len(data), w.Close()
+	}
+	return len(data), nil
+}
+
+func (w *lineWriter) Close() error {
+	if len(w.pending) == 0 {
+		return nil
+	}
+	w.pending = append(w.pending, '\n')
+	return w.flush()
+}
+
+func (w *lineWriter) flush() error {
+	lines := w.pending
+	w.pending = w.pending[:0]
+	return w.emit(lines)
+}
+
+// appendCleanLines appends each line, indented, as [cleanOutput] would give it.
+// All of an agent's output passes through here, so the usual lines are spared that function.
+func appendCleanLines(out, lines []byte, indent string) []byte {
+	for len(lines) > 0 {
+		out = append(out, indent...)
+		withLine, rest, ok := appendUsualLine(out, lines)
+		if !ok {
+			var line []byte
+			line, rest, _ = bytes.Cut(lines, []byte("\n"))
+			withLine = append(out, cleanOutput(string(line))...)
+		}
+		out = append(withLine, '\n')
+		lines = rest
+	}
+	return out
+}
+
+// appendUsualLine cleans the first line of text, which must have its newline.
+// It fails if that holds more than printable characters, tabs, colours and carriage returns.
+func appendUsualLine(out, text []byte) (withLine, rest []byte, ok bool) {
+	lineStart := len(out)
+	for {
+		plain := printableASCII(text)
+		out = append(out, text[:plain]...)
+		text = text[plain:]
+
+		size := 1
+		switch text[0] {
+		case '\n':
+			return out, text[1:], true
+		case '\t':
+			out = append(out, '\t')
+		case '\r':
+			if isRedrawn := text[1] != '\r' && text[1] != '\n'; isRedrawn {
+				out = out[:lineStart]
+			}
+		case '\x1b':
+			size = escapeLength(text)
+		default:
+			size = printableRuneLength(text)
+			out = append(out, text[:size]...)
+		}
+		if size == 0 {
+			return nil, nil, false
+		}
+		text = text[size:]
+	}
+}
+
+// printableASCII counts the bytes from ' ' to '~' with which text begins. It tests eight at a time.
+func printableASCII(text []byte) int {
+	const eachByte = 0x0101010101010101
+	n := 0
+	for ; n+8 <= len(text); n += 8 {
+		word := binary.LittleEndian.Uint64(text[n:])
+		// One of the two has the high bit set in the first byte that is out of range, and in none before it.
+		below := word - ' '*eachByte
+		above := word + (0x7f-'~')*eachByte
+		if outside := (below | above) & (0x80 * eachByte); outside != 0 {
+			return n + bits.TrailingZeros64(outside)/8
+		}
+	}
+	for n < len(text) && text[n] >= ' ' && text[n] <= '~' {
+		n++
+	}
+	return n
+}
+
+// escapeLength returns the length of the sequence with which text begins, if
+// that is "ESC [", numbers and a letter, as for a colour. Otherwise it returns 0.
+func escapeLength(text []byte) int {
+	if text[1] != '[' {
+		return 0
+	}
+	end := 2
+	for text[end] >= '0' && text[end] <= '?' {
+		end++
+	}
+	if text[end] < '@' || text[end] > '~' {
+		return 0
+	}
+	return end + 1
+}
+
+// printableRuneLength returns the length of text's first character, or 0 if that needs escaping.
+func printableRuneLength(text []byte) int {
+	r, size := utf8.DecodeRune(text)
+	if r == utf8.RuneError || controlsTerminal(r) {
+		return 0
+	}
+	return size
+}
