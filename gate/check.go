@@ -7,59 +7,10 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/taskr-dev/taskr/confine"
 )
-
-// Checkout is the directory in which gates run.
-type Checkout interface {
-	// Reset removes the directory with its private home and caches.
-	Reset() error
-	// Sync makes it hold the tree under test, and returns the sandbox around it.
-	Sync() (*confine.Sandbox, error)
-	// Drift reports whether a tracked file was touched since the last Sync or
-	// Restore, and counts the further files that the next Sync will remove.
-	Drift() (tracked bool, strays int, err error)
-	// Restore puts the tracked files back.
-	Restore() error
-}
-
-// File is a path of the tree, and an id that changes with its mode or content.
-type File struct{ Path, ID string }
-
-// Request asks for a verdict. Only one check at a time may use a Checkout and its Dir.
-type Request struct {
-	Plan     *Plan
-	Policy   *confine.Policy
-	Checkout Checkout
-	// Tree names what is checked, and Base the commit that it is compared with.
-	Tree, Base string
-	// Files lists the tree.
-	Files func() ([]File, error)
-	// Changed, if set, lists the paths that differ from an earlier tree.
-	Changed func(since string) []string
-	// Context holds further digests for every key. Their names say in
-	// [Result.Reason] what has changed. The names are hashed too, so stored passes
-	// stop counting if one is reworded. With a space in it, no name can be a gate's.
-	Context map[string]string
-
-	// Dir is for this checkout's logs and warm passes, Store for clean passes,
-	// and Slots for the locks that processes share. No sandbox may see them.
-	Dir, Store, Slots string
-	// Jobs bounds the gates that run at once in this check, and Capacity those of all processes.
-	Jobs, Capacity int
-
-	// Clean accepts only clean passes of this very tree. NoCache accepts none.
-	// Both start from a fresh checkout if anything has to run.
-	Clean, NoCache bool
-
-	// LogLimit is in bytes.
-	LogLimit int64
-	// Rename's first string becomes its second in the logs.
-	Rename [2]string
-	// Report, if set, learns of each change of a gate's status, one call at a time.
-	Report func(Result)
-}
 
 // Check runs what has no stored pass. A failing gate is not an error.
 func Check(ctx context.Context, r Request) (Verdict, error) {
@@ -94,11 +45,30 @@ type job struct {
 	gate Gate
 	// needs are the jobs that must pass first. Every gate needs setup.
 	needs []*job
+	// isNeeded is set if some gate may use the job's output, in this check or a later one.
+	isNeeded bool
+
 	parts keyParts
 	key   string
+	// firstReleaseKey is the key under which the first release stored the job's pass.
+	firstReleaseKey string
+	// readsCommits is set if the commits since the base are in the key, or in a need's.
+	readsCommits bool
+
 	// mustRun is unset if result is already known, as from a stored pass.
 	mustRun bool
 	result  Result
+	// tries counts the runs that led to result, and started is when the first began.
+	tries   int
+	started time.Time
+	// log stays open from one try to the next.
+	log *Log
+}
+
+// mayRetry is false for a gate whose service did not come up.
+func (j *job) mayRetry() bool {
+	failed := j.result.Status != Passed && j.result.Service == ""
+	return failed && j.gate.Retries > 0 && j.tries <= j.gate.Retries
 }
 
 func (j *job) isSetup() bool {
@@ -108,14 +78,16 @@ func (j *job) isSetup() bool {
 // requireRun drops any result that the job had, and notes why it has to run.
 func (j *job) requireRun(reason string) {
 	j.mustRun = true
+	j.tries = 0
 	j.result = Result{Name: j.gate.Name, Reason: reason}
 }
 
 // A check is one call of Check or Prepare.
 type check struct {
 	request Request
-	// files lists the tree. It does the work once at most.
+	// files and links list the tree. Each does the work once at most.
 	files func() ([]File, error)
+	links func() (map[string]Link, error)
 	state *checkoutState
 
 	// jobs are in the plan's order, after setup if there is one.
@@ -131,7 +103,10 @@ type check struct {
 }
 
 func newCheck(r Request) *check {
-	return &check{request: r, files: sync.OnceValues(r.Files), state: loadState(r.Dir)}
+	if r.Links == nil {
+		r.Links = func() (map[string]Link, error) { return nil, nil }
+	}
+	return &check{request: r, files: sync.OnceValues(r.Files), links: sync.OnceValues(r.Links), state: loadState(r.Dir)}
 }
 
 func (c *check) runGates(ctx context.Context) error {
@@ -155,8 +130,8 @@ func (c *check) runSetup(ctx context.Context) error {
 	if err := c.prepareCheckout(); err != nil {
 		return err
 	}
-	if c.setup != nil && !c.state.hasOutputOf(c.setup) {
-		c.setup.requireRun(c.reasonToRun(c.setup))
+	if c.setup != nil {
+		c.requireOutputOf(c.setup, "the command")
 	}
 	return c.runJobs(ctx)
 }
@@ -166,7 +141,7 @@ func (c *check) planJobs() error {
 	plan := c.request.Plan
 	if plan.hasSetup() {
 		// Setup has no stored passes. It counts as passed until something needs its output.
-		c.setup = &job{gate: plan.setup, result: Result{Name: SetupName, Status: Passed}}
+		c.setup = &job{gate: plan.setup, isNeeded: true, result: Result{Name: SetupName, Status: Passed}}
 		if err := c.computeKey(c.setup); err != nil {
 			return err
 		}
@@ -174,7 +149,7 @@ func (c *check) planJobs() error {
 	}
 	byName := map[string]*job{}
 	for _, g := range plan.gates {
-		j := &job{gate: g}
+		j := &job{gate: g, isNeeded: plan.needed[g.Name]}
 		if c.setup != nil {
 			j.needs = append(j.needs, c.setup)
 		}
@@ -230,24 +205,39 @@ func (c *check) rebuildCheckout() error {
 	return nil
 }
 
-// requireMissingOutputs handles a gate that must run and needs one with a stored
-// pass. If the latter's output is not in this checkout, it must run too.
+// requireMissingOutputs handles a gate that must run and needs, directly or not,
+// one with a stored pass. If the latter's output is not in this checkout, it must run too.
 func (c *check) requireMissingOutputs() {
-	// Backwards, so that the needs of a job that is added are still to come.
+	neededBy := map[*job]*job{}
+	// Backwards, so that all that need a job come before it.
 	for _, j := range slices.Backward(c.jobs) {
-		if !j.mustRun {
+		user := neededBy[j]
+		if user != nil && !j.mustRun {
+			c.requireOutputOf(j, user.gate.Name)
+		}
+		if j.mustRun {
+			user = j
+		}
+		if user == nil {
 			continue
 		}
 		for _, need := range j.needs {
-			if need.mustRun || c.state.hasOutputOf(need) {
-				continue
-			}
-			if need.isSetup() {
-				need.requireRun(c.reasonToRun(need))
-			} else {
-				need.requireRun(j.gate.Name + " needs its output here")
-			}
+			neededBy[need] = user
 		}
+	}
+}
+
+// requireOutputOf requires a run of a job, unless all of its output is in the checkout.
+func (c *check) requireOutputOf(j *job, user string) {
+	ranHere := c.state.hasOutputOf(j)
+	bench, isWorkbench := c.request.Checkout.(Workbench)
+	switch {
+	case !ranHere && j.isSetup():
+		j.requireRun(c.reasonToRun(j))
+	case !ranHere:
+		j.requireRun(user + " needs its output here")
+	case isWorkbench && !bench.HasOutput(j.gate.Name):
+		j.requireRun(user + " needs its output, some of which has gone")
 	}
 }
 
@@ -271,13 +261,23 @@ func (c *check) runJobs(ctx context.Context) error {
 		record:   c.recordRun,
 		report:   c.report,
 	}
-	return s.runAll(ctx)
+	err := s.runAll(ctx)
+	// A log is still open if an error came between two tries.
+	for _, j := range c.jobs {
+		err = errors.Join(err, j.closeLog())
+	}
+	return err
 }
 
 // recordRun keeps what later checks need to know of a job that has run.
 func (c *check) recordRun(j *job, output outputFate) error {
 	c.state.noteRun(j, c.request.Tree)
 	passed := j.result.Status == Passed
+	if bench, ok := c.request.Checkout.(Workbench); ok && passed && j.isNeeded {
+		if err := bench.NoteOutput(j.gate.Name, j.started); err != nil {
+			return fmt.Errorf("note the output of %s: %w", j.gate.Name, err)
+		}
+	}
 	if passed && output == outputKept {
 		c.state.noteOutputOf(j)
 	}
@@ -307,6 +307,7 @@ func (c *check) emptyVerdict() Verdict {
 func (c *check) verdict() Verdict {
 	verdict := c.emptyVerdict()
 	for _, j := range c.jobs {
+		j.result.Notes = j.gate.notes()
 		if !j.isSetup() {
 			verdict.Gates = append(verdict.Gates, j.result)
 		}

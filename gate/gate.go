@@ -4,7 +4,7 @@
 // needs allow. A pass is stored under a key of everything that the gate could
 // see, and a failure never is. A pass is clean if it began from a fresh checkout
 // and caches, and then counts anywhere. Otherwise it is warm, and counts only
-// in the checkout that made it.
+// in the checkout that made it. [Lineage] says when a pass counts for another tree.
 //
 // The code under test can always influence its own verdict.
 package gate
@@ -55,10 +55,14 @@ type Gate struct {
 	Services []confine.Service
 	// On is every occasion if empty.
 	On []Occasion
-	// Base sets TASKR_BASE, which then joins the key.
+	// Base sets TASKR_BASE. The base and the commits since then join the key.
 	Base bool
 	// Retries is how often the command is run again if it fails or times out.
+	// Each try starts from the tree under test.
 	Retries int
+	// Staged shows the change to git as staged on the base, which joins the key.
+	// Such a gate runs alone, and needs a [Workbench].
+	Staged bool `json:",omitzero"`
 }
 
 // Error is a fault in the definitions or in the choice of gates.
@@ -129,25 +133,4 @@ func isValidName(name string) bool {
 // runsOn reports whether an occasion selects the gate.
 func (g Gate) runsOn(occasion Occasion) bool {
 	return occasion == "" || len(g.On) == 0 || slices.Contains(g.On, occasion)
-}
-
-// Reads reports whether a path is among the gate's inputs.
-func (g Gate) Reads(path string) bool {
-	if len(g.Inputs) == 0 {
-		return true
-	}
-	return slices.ContainsFunc(g.Inputs, func(pattern string) bool { return matchesInput(pattern, path) })
-}
-
-// matchesInput reports whether a pattern of Inputs matches a path. The name of
-// a directory matches everything below it.
-func matchesInput(pattern, path string) bool {
-	pattern = strings.TrimPrefix(pattern, "./")
-	pattern = strings.TrimSuffix(pattern, "/")
-	// The commonest form, such as "**/*.go", is much faster to match as a suffix.
-	suffix, anyDirectory := strings.CutPrefix(pattern, "**/*")
-	if anyDirectory && !strings.ContainsAny(suffix, `*?[{\/`) {
-		return strings.HasSuffix(path, suffix)
-	}
-	return strings.HasPrefix(path, pattern+"/") || doublestar.MatchUnvalidated(pattern, path)
 }

@@ -23,6 +23,8 @@ const (
 	toolchainPart
 	isolationPart
 	basePart
+	linkedPart
+	commitsPart
 )
 
 // partNames holds the two names of each part.
@@ -37,6 +39,8 @@ var partNames = [...]struct{ stored, label string }{
 	toolchainPart:  {stored: "a toolchain", label: "a toolchain"},
 	isolationPart:  {stored: "the isolation", label: "the isolation"},
 	basePart:       {stored: "the base", label: "the base"},
+	linkedPart:     {stored: "its linked inputs", label: "a file behind a link or in a submodule"},
+	commitsPart:    {stored: "the commits", label: "the commits"},
 }
 
 // labelOf returns the words for a stored name. A needed gate and an entry of
@@ -65,7 +69,7 @@ func digest[T Gate | keyParts | []string](value T) string {
 
 // computeKey sets a job's parts and key. The jobs that it needs must have theirs.
 func (c *check) computeKey(j *job) error {
-	inputs, err := c.inputsDigest(j.gate)
+	inputs, err := c.digestInputs(j.gate)
 	if err != nil {
 		return err
 	}
@@ -73,17 +77,31 @@ func (c *check) computeKey(j *job) error {
 	grants, toolchain := policy.Identity(j.gate.possiblePrograms()...)
 
 	parts := keyParts{}
-	parts.set(inputsPart, inputs)
+	parts.set(inputsPart, inputs.Matched)
 	parts.set(definitionPart, j.gate.definitionDigest())
 	parts.set(grantsPart, grants)
 	parts.set(toolchainPart, toolchain)
 	parts.set(isolationPart, string(policy.Isolation()))
 	maps.Copy(parts, c.request.Context)
-	if j.gate.Base {
+	if j.gate.Base || j.gate.Staged {
 		parts.set(basePart, c.request.Base)
 	}
 	for _, need := range j.needs {
+		parts[need.gate.Name] = need.firstReleaseKey
+	}
+	j.firstReleaseKey = digest(parts)
+
+	// The first release had neither of these parts. Where they are empty, its keys are still the keys.
+	if inputs.Linked != "" {
+		parts.set(linkedPart, inputs.Linked)
+	}
+	if commit := c.request.Lineage.Commit; j.gate.Base && commit != "" {
+		parts.set(commitsPart, commit)
+		j.readsCommits = true
+	}
+	for _, need := range j.needs {
 		parts[need.gate.Name] = need.key
+		j.readsCommits = j.readsCommits || need.readsCommits
 	}
 	j.parts = parts
 	j.key = digest(parts)
@@ -107,48 +125,6 @@ func (g Gate) possiblePrograms() []string {
 	words := strings.FieldsFunc(strings.Join(args, " "), endsWord)
 	slices.Sort(words)
 	return slices.Compact(words)
-}
-
-// inputsDigest identifies the files that a gate reads. The answers for the
-// latest tree are kept in the state, so that an unchanged tree is not listed.
-func (c *check) inputsDigest(g Gate) (string, error) {
-	tree := c.request.Tree
-	if len(g.Inputs) == 0 {
-		return tree, nil
-	}
-	if known, found := c.state.knownInputs(tree, g.Inputs); found {
-		return known, nil
-	}
-	files, err := c.files()
-	if err != nil {
-		return "", fmt.Errorf("list the inputs of %s: %w", g.Name, err)
-	}
-	if err := g.checkInputsExist(files); err != nil {
-		return "", err
-	}
-	hash := sha256.New()
-	for _, file := range files {
-		// Attribute files always count, since they decide how the others are checked out.
-		if g.Reads(file.Path) || strings.HasSuffix(file.Path, ".gitattributes") {
-			hash.Write([]byte(file.Path + "\x00" + file.ID + "\x00"))
-		}
-	}
-	inputs := fmt.Sprintf("%x", hash.Sum(nil))
-	c.state.noteInputs(tree, g.Inputs, inputs)
-	return inputs, nil
-}
-
-// checkInputsExist refuses a pattern that matches nothing. With such a slip a
-// pass would go on counting while the files that were meant change.
-func (g Gate) checkInputsExist(files []File) error {
-	for _, pattern := range g.Inputs {
-		if !slices.ContainsFunc(files, func(file File) bool { return matchesInput(pattern, file.Path) }) {
-			problem := fmt.Sprintf("the inputs pattern %q matches no file", pattern)
-			remedy := `correct or remove it; patterns start at the repository's root, and "**/" matches any directory`
-			return g.fault("inputs", problem, remedy)
-		}
-	}
-	return nil
 }
 
 // reasonToRun says why no stored pass will do. Where it can, it names what has

@@ -131,6 +131,7 @@ func TestWhatChangesAKey(t *testing.T) {
 
 func TestEveryFieldButOnIsInTheDefinition(t *testing.T) {
 	full := newKeyInputs(t).test
+	full.Staged = true
 	for field := range reflect.TypeFor[Gate]().Fields() {
 		without := full
 		reflect.ValueOf(&without).Elem().FieldByIndex(field.Index).SetZero()

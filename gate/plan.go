@@ -14,13 +14,15 @@ type Plan struct {
 	// setup has no command if the project has no setup.
 	setup Gate
 	gates []Gate
+	// needed holds the names that any gate needs, also one that was not selected.
+	needed map[string]bool
 }
 
 // NewPlan checks the definitions. Setup runs before any gate, if it has a
 // command, and again when its inputs change.
 func NewPlan(setup Gate, gates []Gate) (*Plan, error) {
 	setup.Name = SetupName
-	plan := &Plan{setup: setup}
+	plan := &Plan{setup: setup, needed: map[string]bool{}}
 	if plan.hasSetup() {
 		if err := setup.validate(); err != nil {
 			return nil, err
@@ -32,6 +34,9 @@ func NewPlan(setup Gate, gates []Gate) (*Plan, error) {
 		}
 		if g.Name == SetupName {
 			return nil, g.fault("", "the name is taken", "put the command under [setup], or rename the gate")
+		}
+		for _, name := range g.Needs {
+			plan.needed[name] = true
 		}
 	}
 	for _, g := range gates {
@@ -104,7 +109,7 @@ func (p *Plan) Select(names []string, occasion Occasion) (*Plan, error) {
 			}
 		}
 	}
-	selected := &Plan{setup: p.setup}
+	selected := &Plan{setup: p.setup, needed: p.needed}
 	for _, g := range p.gates {
 		wanted := g.runsOn(occasion)
 		if len(names) > 0 {

@@ -25,7 +25,7 @@ const (
 	explainedBytes = 64 << 10
 )
 
-// runJob runs a job in the sandbox and fills in its result. A failure of the command is not an error.
+// runJob gives a job one try in the sandbox, and fills in its result. A failure of the command is not an error.
 func (c *check) runJob(ctx context.Context, j *job) error {
 	slot, err := c.waitForSlot(ctx, j)
 	if err != nil {
@@ -33,22 +33,22 @@ func (c *check) runJob(ctx context.Context, j *job) error {
 	}
 	defer slot.Close()
 
-	result := &j.result
-	result.Status = Running
-	result.Clean = c.fresh
-	result.Log = filepath.Join(c.request.Dir, "logs", j.gate.Name+".log")
-	c.report(*result)
-
-	log, err := CreateLog(result.Log, c.request.LogLimit, c.request.Rename)
-	if err != nil {
+	if err := c.beginTry(j); err != nil {
 		return err
 	}
-	runErr := c.runWithRetries(ctx, j, log)
-	closeErr := log.Close()
-	if err := errors.Join(runErr, closeErr); err != nil {
+	if err := c.runOnce(ctx, j, j.log); err != nil {
+		return err
+	}
+	result := &j.result
+	if j.mayRetry() {
+		fmt.Fprintf(j.log, "taskr: %s; retry %d of %d\n", result.Status, j.tries, j.gate.Retries)
+		return nil
+	}
+	if err := j.closeLog(); err != nil {
 		return err
 	}
 	if result.Status == Passed {
+		result.Flaky = j.tries > 1
 		// Whatever was refused, the gate did not need it.
 		result.Denials = nil
 		return nil
@@ -58,22 +58,59 @@ func (c *check) runJob(ctx context.Context, j *job) error {
 	return nil
 }
 
-// runWithRetries does not retry a gate whose service did not come up.
-func (c *check) runWithRetries(ctx context.Context, j *job, log *Log) error {
-	result := &j.result
-	for retries := 0; ; retries++ {
-		if err := c.runOnce(ctx, j, log); err != nil {
+// beginTry reports that a job is running, and readies its log and the checkout.
+func (c *check) beginTry(j *job) error {
+	j.tries++
+	j.result.Status = Running
+	j.result.Clean = c.fresh
+	j.result.Log = filepath.Join(c.request.Dir, "logs", j.gate.Name+".log")
+	progress := j.result
+	if j.tries > 1 {
+		progress.Reason = "it failed, and may try again"
+	}
+	c.report(progress)
+
+	if j.started.IsZero() {
+		j.started = time.Now()
+	}
+	if j.tries == 1 {
+		if err := c.startLog(j); err != nil {
 			return err
 		}
-		if result.Status == Passed {
-			result.Flaky = retries > 0
-			return nil
-		}
-		if result.Service != "" || retries == j.gate.Retries {
-			return nil
-		}
-		fmt.Fprintf(log, "taskr: %s; retry %d of %d\n", result.Status, retries+1, j.gate.Retries)
 	}
+	if !j.gate.Staged {
+		return nil
+	}
+	bench, ok := c.request.Checkout.(Workbench)
+	if !ok {
+		return j.gate.fault("staged", "this checkout cannot stage a change", "remove staged")
+	}
+	if err := bench.Stage(); err != nil {
+		return fmt.Errorf("stage the change for %s: %w", j.gate.Name, err)
+	}
+	return nil
+}
+
+// startLog replaces the log of any run whose result was dropped.
+func (c *check) startLog(j *job) error {
+	if err := j.closeLog(); err != nil {
+		return err
+	}
+	log, err := CreateLog(j.result.Log, c.request.LogLimit, c.request.Rename)
+	if err != nil {
+		return err
+	}
+	j.log = log
+	return nil
+}
+
+func (j *job) closeLog() error {
+	if j.log == nil {
+		return nil
+	}
+	log := j.log
+	j.log = nil
+	return log.Close()
 }
 
 func (c *check) runOnce(ctx context.Context, j *job, log *Log) error {

@@ -10,12 +10,13 @@ import (
 // The jobs share one checkout, so one that rewrites a tracked file changes what
 // the others see. The scheduler looks for that whenever a job ends. It puts the
 // files back, and if several jobs were running it runs each of them again, alone.
+// A retry runs alone too, since the checkout has to be put back for it.
 type scheduler struct {
 	// jobs are in order: each comes after those that it needs.
 	jobs     []*job
 	limit    int
 	checkout Checkout
-	// run fills in a job's result. It alone is called from several goroutines.
+	// run gives a job one try, and fills in its result. It alone is called from several goroutines.
 	run func(context.Context, *job) error
 	// record is called once for each job that ran, when its result is final.
 	record func(*job, outputFate) error
@@ -29,6 +30,8 @@ type scheduler struct {
 	// done holds the jobs whose result is final.
 	done  map[*job]bool
 	ended chan endedRun
+	// retries holds the jobs that wait for another try. No other job starts before those.
+	retries []*job
 	// strays is the count of the checkout's stray files after the latest job that was recorded.
 	strays int
 }
@@ -68,11 +71,21 @@ func (s *scheduler) runAll(ctx context.Context) error {
 		s.waitForAll()
 	}()
 	for {
-		s.startReadyJobs(ctx)
-		if len(s.running) == 0 {
+		if len(s.retries) == 0 {
+			s.startReadyJobs(ctx)
+		}
+		var err error
+		switch {
+		case len(s.running) > 0:
+			err = s.finishNext(ctx)
+		case len(s.retries) > 0:
+			next := s.retries[0]
+			s.retries = s.retries[1:]
+			err = s.runAlone(ctx, next)
+		default:
 			return nil
 		}
-		if err := s.finishNext(ctx); err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -93,10 +106,26 @@ func (s *scheduler) startReadyJobs(ctx context.Context) {
 			// Even a stored pass waits, since a need that fails blocks it.
 		case !j.mustRun:
 			s.finishWithoutRun(j)
-		case len(s.running) < s.limit:
+		case s.hasRoomFor(j):
 			s.start(ctx, j)
 		}
 	}
+}
+
+func (s *scheduler) hasRoomFor(j *job) bool {
+	for other := range s.running {
+		if excludes(j, other) || excludes(other, j) {
+			return false
+		}
+	}
+	return len(s.running) < s.limit
+}
+
+// excludes reports whether a job must not run beside another. A staged gate
+// changes what git shows to all. The files that a failed try leaves are removed,
+// so they must not be mistaken for output that is needed.
+func excludes(j, other *job) bool {
+	return j.gate.Staged || (j.gate.Retries > 0 && other.isNeeded)
 }
 
 func (s *scheduler) isBlocked(j *job) bool {
@@ -166,28 +195,34 @@ func (s *scheduler) finishNext(ctx context.Context) error {
 		if ended.err != nil {
 			return ended.err
 		}
-		if err := s.rerunAlone(ctx, ended.job); err != nil {
+		ended.job.requireRun("tracked files changed while it ran beside others")
+		if err := s.runAlone(ctx, ended.job); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *scheduler) rerunAlone(ctx context.Context, j *job) error {
-	if err := s.restoreTrackedFiles(); err != nil {
+// runAlone runs a job again, from the tree under test. No other may be running.
+func (s *scheduler) runAlone(ctx context.Context, j *job) error {
+	if err := s.rewind(); err != nil {
 		return err
 	}
-	j.requireRun("tracked files changed while it ran beside others")
 	if err := s.run(ctx, j); err != nil {
 		return err
 	}
 	return s.finish(j, s.findDrift())
 }
 
-// finish makes the result of a job that ran final. Any change to tracked files is that job's own.
+// finish makes the result of a job that ran final, or queues its retry. Any
+// change to tracked files is that job's own.
 func (s *scheduler) finish(j *job, found drift) error {
-	if found.trackedChanged {
-		j.result.Rewrote = true
+	if j.mayRetry() {
+		s.retries = append(s.retries, j)
+		return nil
+	}
+	j.result.Rewrote = found.trackedChanged
+	if found.trackedChanged || j.gate.Staged {
 		if err := s.restoreTrackedFiles(); err != nil {
 			return err
 		}
@@ -226,5 +261,19 @@ func (s *scheduler) restoreTrackedFiles() error {
 	if err := s.checkout.Restore(); err != nil {
 		return fmt.Errorf("restore the files that a gate changed: %w", err)
 	}
+	return nil
+}
+
+// rewind undoes what earlier runs did to the tree, but for the output that is needed.
+func (s *scheduler) rewind() error {
+	bench, ok := s.checkout.(Workbench)
+	if !ok {
+		return s.restoreTrackedFiles()
+	}
+	if err := bench.Rewind(); err != nil {
+		return fmt.Errorf("undo what a gate changed: %w", err)
+	}
+	// Which of the remaining strays are whose is no longer known.
+	s.strays = 0
 	return nil
 }

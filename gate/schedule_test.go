@@ -20,6 +20,9 @@ type act struct {
 	seconds     int
 	// stored jobs have a pass already.
 	stored, fails bool
+	// staged, needed and retries are as in a gate's definition.
+	staged, needed bool
+	retries        int
 	// rewrites and strays are done to the checkout as the job starts.
 	rewrites bool
 	strays   int
@@ -56,7 +59,7 @@ func (s *simulation) schedule(t *testing.T, limit int, acts []act) (err error) {
 	byName := map[string]*job{}
 	var jobs []*job
 	for _, a := range acts {
-		j := &job{gate: Gate{Name: a.name}, result: Result{Name: a.name, Status: Passed}}
+		j := &job{gate: Gate{Name: a.name, Staged: a.staged, Retries: a.retries}, isNeeded: a.needed, result: Result{Name: a.name, Status: Passed}}
 		if !a.stored {
 			j.requireRun("")
 		}
@@ -82,6 +85,7 @@ func (s *simulation) now() int {
 func (s *simulation) run(ctx context.Context, j *job) error {
 	a := s.acts[j.gate.Name]
 	from := s.now()
+	j.tries++
 	s.lock.Lock()
 	s.running++
 	s.peak = max(s.peak, s.running)
@@ -185,6 +189,24 @@ func TestSchedule(t *testing.T) {
 			acts:     []act{{name: "a", seconds: 1}, {name: "b", seconds: 2, rewrites: true}, {name: "c", seconds: 1}},
 			timeline: "a 0-1, b 0-2, a 2-3, b 3-5, c 5-6",
 			reports:  "a passed, b passed rewrote, c passed",
+		},
+		{
+			name: "a staged job runs alone", limit: 9,
+			acts:     []act{{name: "a", seconds: 1}, {name: "b", seconds: 1, staged: true}, {name: "c", needs: "a", seconds: 1}},
+			timeline: "a 0-1, b 1-2, c 2-3",
+			reports:  "a passed, b passed, c passed",
+		},
+		{
+			name: "a retry waits for the others, and comes before the rest", limit: 2,
+			acts:     []act{{name: "a", seconds: 1, fails: true, retries: 1}, {name: "b", seconds: 3}, {name: "c", seconds: 1}},
+			timeline: "a 0-1, b 0-3, a 3-4, c 4-5",
+			reports:  "b passed, a failed, c passed",
+		},
+		{
+			name: "a job with retries does not run beside one whose output is needed", limit: 2,
+			acts:     []act{{name: "a", seconds: 1, needed: true}, {name: "b", seconds: 1, retries: 1}},
+			timeline: "a 0-1, b 1-2",
+			reports:  "a passed, b passed",
 		},
 	}
 	for _, test := range tests {

@@ -14,10 +14,10 @@ type checkoutState struct {
 	Outputs map[string]string `json:"ran"`
 	// LastRuns holds each job's latest run, by name. It serves only to explain the next.
 	LastRuns map[string]lastRun `json:"last"`
-	// Inputs maps the digest of a list of patterns to the digest of the files
+	// Inputs maps the digest of a list of patterns to the digests of the files
 	// that they match in InputsTree.
-	InputsTree string            `json:"tree"`
-	Inputs     map[string]string `json:"inputs"`
+	InputsTree string                  `json:"digests_tree"`
+	Inputs     map[string]inputDigests `json:"digests"`
 
 	path string
 	// changed is set while there are changes that are not on disk.
@@ -90,18 +90,18 @@ func (s *checkoutState) noteRun(j *job, tree string) {
 	s.changed = true
 }
 
-func (s *checkoutState) knownInputs(tree string, patterns []string) (inputs string, found bool) {
+func (s *checkoutState) knownInputs(tree string, patterns []string) (inputs inputDigests, found bool) {
 	if s.InputsTree != tree {
-		return "", false
+		return inputDigests{}, false
 	}
 	inputs, found = s.Inputs[digest(patterns)]
 	return inputs, found
 }
 
-func (s *checkoutState) noteInputs(tree string, patterns []string, inputs string) {
+func (s *checkoutState) noteInputs(tree string, patterns []string, inputs inputDigests) {
 	if s.InputsTree != tree || s.Inputs == nil {
 		s.InputsTree = tree
-		s.Inputs = map[string]string{}
+		s.Inputs = map[string]inputDigests{}
 	}
 	s.Inputs[digest(patterns)] = inputs
 	s.changed = true

@@ -18,7 +18,18 @@ type pass struct {
 	Tree       string `json:"tree"`
 	DurationMS int64  `json:"duration_ms"`
 	Flaky      bool   `json:"flaky"`
+	Rewrote    bool   `json:"rewrote,omitempty"`
+	// Owner is empty in the first release's passes.
+	Owner owner `json:"owner,omitempty"`
 }
+
+// An owner says whose code was in the tree that a pass was made on. See [Lineage].
+type owner string
+
+const (
+	ownTree     owner = "own"
+	foreignTree owner = "foreign"
+)
 
 // A passPlace is where a pass may be stored, with its log beside it.
 type passPlace struct {
@@ -30,39 +41,83 @@ func (p passPlace) passPath() string { return filepath.Join(p.dir, p.name+".json
 func (p passPlace) logPath() string  { return filepath.Join(p.dir, p.name+".log") }
 
 // warmPlace is for a pass that counts only in the checkout that made it.
-func (c *check) warmPlace(j *job) passPlace {
-	return passPlace{dir: filepath.Join(c.request.Dir, "passes"), name: j.key}
+func (c *check) warmPlace(key string) passPlace {
+	return passPlace{dir: filepath.Join(c.request.Dir, "passes"), name: key}
 }
 
-// cleanPlaces are for a pass that counts anywhere. The first is for this very
-// tree. A gate with Inputs has a second, for any tree with the same inputs.
-func (c *check) cleanPlaces(j *job) []passPlace {
-	byKey := passPlace{dir: c.request.Store, name: j.key, clean: true}
-	if len(j.gate.Inputs) == 0 {
+// treePlace is for a clean pass that was made on one tree.
+func (c *check) treePlace(g Gate, key, tree string) passPlace {
+	if len(g.Inputs) == 0 {
 		// The key already covers the whole tree.
-		return []passPlace{byKey}
+		return c.sharedPlace(key)
 	}
-	byKeyAndTree := passPlace{dir: c.request.Store, name: j.key + "-" + c.request.Tree, clean: true}
-	return []passPlace{byKeyAndTree, byKey}
+	return passPlace{dir: c.request.Store, name: key + "-" + tree, clean: true}
 }
 
-// acceptedPlaces are those from which the request accepts a pass, the best first.
-func (c *check) acceptedPlaces(j *job) []passPlace {
-	switch {
-	case c.request.NoCache || j.gate.NoCache:
-		return nil
-	case c.request.Clean:
-		return c.cleanPlaces(j)[:1]
-	default:
-		return append(c.cleanPlaces(j), c.warmPlace(j))
-	}
+// sharedPlace is for a clean pass that counts for any tree with the same inputs.
+func (c *check) sharedPlace(key string) passPlace {
+	return passPlace{dir: c.request.Store, name: key, clean: true}
 }
 
-// findPass returns the result that a stored pass gives. One that cannot be read does not count.
+// A passSource is a place to look for a pass, and the condition on which one that is there counts.
+type passSource struct {
+	place passPlace
+	// counts is nil if any does.
+	counts func(pass) bool
+}
+
+// passSources are all that can hold a job's pass, the best first.
+func (c *check) passSources(j *job) []passSource {
+	tree := c.request.Tree
+	lineage := c.request.Lineage
+	sources := []passSource{{place: c.treePlace(j.gate, j.key, tree)}}
+	if len(j.gate.Inputs) > 0 {
+		isShared := func(p pass) bool {
+			madeHere := p.Tree == c.state.LastRuns[j.gate.Name].Tree
+			return p.Owner == ownTree || madeHere || lineage.accepts(p.Tree)
+		}
+		sources = append(sources, passSource{place: c.sharedPlace(j.key), counts: isShared})
+	}
+	if len(j.gate.Inputs) > 0 && lineage.BaseTree != "" {
+		isAccepted := func(p pass) bool { return lineage.accepts(p.Tree) }
+		sources = append(sources, passSource{place: c.treePlace(j.gate, j.key, lineage.BaseTree), counts: isAccepted})
+	}
+	sources = append(sources, passSource{place: c.warmPlace(j.key)})
+
+	if j.firstReleaseKey != j.key {
+		// Such a pass names neither the files behind links nor the commits. The
+		// same tree has the same files, and a single commit has no earlier states to hide.
+		stillHolds := func(p pass) bool {
+			return p.Owner == "" && p.Tree == tree && (!j.readsCommits || lineage.isSingleCommit())
+		}
+		sources = append(sources,
+			passSource{place: c.treePlace(j.gate, j.firstReleaseKey, tree), counts: stillHolds},
+			passSource{place: c.warmPlace(j.firstReleaseKey), counts: stillHolds})
+	}
+	return sources
+}
+
+// read returns the pass that counts there, if any. One that cannot be read does not.
+func (s passSource) read() (stored pass, found bool) {
+	stored, err := readJSON[pass](s.place.passPath())
+	if err != nil || stored.Version != formatVersion {
+		return pass{}, false
+	}
+	return stored, s.counts == nil || s.counts(stored)
+}
+
+// findPass returns the result that a stored pass gives.
 func (c *check) findPass(j *job) (result Result, found bool) {
-	for _, place := range c.acceptedPlaces(j) {
-		stored, err := readJSON[pass](place.passPath())
-		if err != nil || stored.Version != formatVersion {
+	if c.request.NoCache || j.gate.NoCache {
+		return Result{}, false
+	}
+	for _, source := range c.passSources(j) {
+		stored, found := source.read()
+		if !found {
+			continue
+		}
+		isCleanPassOfTree := source.place.clean && stored.Tree == c.request.Tree
+		if c.request.Clean && !isCleanPassOfTree {
 			continue
 		}
 		return Result{
@@ -70,24 +125,45 @@ func (c *check) findPass(j *job) (result Result, found bool) {
 			Status:     Passed,
 			Cached:     true,
 			DurationMS: stored.DurationMS,
-			Log:        place.logPath(),
-			Clean:      place.clean,
+			Log:        source.place.logPath(),
+			Clean:      source.place.clean,
 			Flaky:      stored.Flaky,
+			Rewrote:    stored.Rewrote,
 		}, true
 	}
 	return Result{}, false
 }
 
-func (c *check) storePass(j *job) error {
-	if j.gate.NoCache {
+// placesToStore returns where the pass of a job that has just run belongs.
+func (c *check) placesToStore(j *job) []passPlace {
+	forTree := c.treePlace(j.gate, j.key, c.request.Tree)
+	switch {
+	case j.gate.NoCache:
 		return nil
+	case !c.fresh:
+		return []passPlace{c.warmPlace(j.key)}
+	case len(j.gate.Inputs) == 0:
+		return []passPlace{forTree}
+	case c.request.Lineage.Foreign:
+		return []passPlace{forTree, c.warmPlace(j.key)}
+	default:
+		return []passPlace{forTree, c.sharedPlace(j.key)}
 	}
-	places := []passPlace{c.warmPlace(j)}
-	if c.fresh {
-		places = c.cleanPlaces(j)
+}
+
+func (c *check) storePass(j *job) error {
+	stored := pass{
+		Version:    formatVersion,
+		Tree:       c.request.Tree,
+		DurationMS: j.result.DurationMS,
+		Flaky:      j.result.Flaky,
+		Rewrote:    j.result.Rewrote,
+		Owner:      ownTree,
 	}
-	stored := pass{Version: formatVersion, Tree: c.request.Tree, DurationMS: j.result.DurationMS, Flaky: j.result.Flaky}
-	for _, place := range places {
+	if c.request.Lineage.Foreign {
+		stored.Owner = foreignTree
+	}
+	for _, place := range c.placesToStore(j) {
 		if err := writeJSON(place.passPath(), stored); err != nil {
 			return fmt.Errorf("store the pass of %s: %w", j.gate.Name, err)
 		}
@@ -100,12 +176,14 @@ func (c *check) storePass(j *job) error {
 // withdrawPasses removes the passes that a failure contradicts. A failure in a
 // used checkout may be that checkout's fault, so it leaves the clean ones.
 func (c *check) withdrawPasses(j *job) error {
-	places := []passPlace{c.warmPlace(j)}
-	if c.fresh {
-		places = append(places, c.cleanPlaces(j)...)
-	}
-	for _, place := range places {
-		if err := removeIfPresent(place.passPath()); err != nil {
+	for _, source := range c.passSources(j) {
+		if source.place.clean && !c.fresh {
+			continue
+		}
+		if _, found := source.read(); !found {
+			continue
+		}
+		if err := removeIfPresent(source.place.passPath()); err != nil {
 			return fmt.Errorf("withdraw the pass of %s: %w", j.gate.Name, err)
 		}
 	}

@@ -43,6 +43,8 @@ type Result struct {
 	Denials []confine.Denial `json:"denials,omitempty"`
 	// OnBase is its status on the base, where the caller has checked that.
 	OnBase Status `json:"on_base,omitempty"`
+	// Notes warn that its command may not check what it seems to.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Verdict is the outcome for one tree. With no gates it is not a pass.

@@ -51,6 +51,19 @@ func (d *Dir) Ignored() ([]string, error) {
 	return s.ignored, nil
 }
 
+// Strays lists the files that the last [Dir.Drift] found to be neither tracked nor ignored.
+func (d *Dir) Strays() []string {
+	var paths []string
+	for _, r := range d.repositories() {
+		r.node.Walk(r.prefix, func(prefix string, node *statcache.Node) {
+			if node.Mode != gitsafe.Dir && node.Untracked {
+				paths = append(paths, prefix+node.Name)
+			}
+		})
+	}
+	return paths
+}
+
 // Dirs lists the directories that the last snapshot looked into.
 func (d *Dir) Dirs() []string {
 	dirs := []string{d.Path}

@@ -32,7 +32,7 @@ func mayImport() map[string][]string {
 func taskLayers() [][]string {
 	return [][]string{
 		{"symlink"},
-		{"problem", "event", "lock", "history", "settings", "protect"},
+		{"problem", "event", "lock", "history", "settings", "protect", "treefiles"},
 		{"statedir", "launch", "watch", "agent", "tools", "detect"},
 		{"record", "config", "sandboxgit", "githook"},
 		{"workspace", "gatedir"},

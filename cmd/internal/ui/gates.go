@@ -43,14 +43,20 @@ func (p *Printer) gateResults(verdict gate.Verdict) {
 		p.logTail(failure)
 	}
 	rows := [][]string{p.Out.header("GATE", "STATUS", "TIME", "NOTE")}
+	results := verdict.Gates
 	if verdict.Setup != nil {
-		rows = append(rows, newGateRow(p.Out, *verdict.Setup).cells())
+		results = append([]gate.Result{*verdict.Setup}, results...)
 	}
-	for _, result := range verdict.Gates {
+	for _, result := range results {
 		rows = append(rows, newGateRow(p.Out, result).cells())
 	}
 	if len(rows) > 1 {
 		p.Out.Line(table("", rows))
+	}
+	for _, result := range results {
+		for _, note := range result.Notes {
+			p.Out.labelled(warn, "note:", Escape(result.Name+": "+note))
+		}
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/config"
 	"github.com/taskr-dev/taskr/task/internal/problem"
+	"github.com/taskr-dev/taskr/task/internal/treefiles"
 	"github.com/taskr-dev/taskr/worktree"
 )
 
@@ -61,7 +62,11 @@ func (d *Dir) check(ctx context.Context, c *config.Config, subject Subject, o Op
 	if err != nil {
 		return gate.Verdict{}, err
 	}
-	files := &checkout{dir: d, path: d.path, config: c, subject: subject}
+	path, isOwn, err := d.placeFor(subject)
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	files := &checkout{dir: d, path: path, isOwn: isOwn, config: c, subject: subject}
 	request, err := files.request(plan)
 	if err != nil {
 		return gate.Verdict{}, err
@@ -73,12 +78,12 @@ func (d *Dir) check(ctx context.Context, c *config.Config, subject Subject, o Op
 		request.Report = nil
 	}
 
-	held, err := d.pool.Dir.GateDirLock(d.path).Wait(ctx, d.pool.Events.For(subject.Task).Notice)
+	held, err := d.pool.Dir.GateDirLock(path).Wait(ctx, d.pool.Events.For(subject.Task).Notice)
 	if err != nil {
 		return gate.Verdict{}, err
 	}
 	defer held.Release()
-	_ = os.Chtimes(string(d.path), time.Time{}, time.Now()) // gc goes by this; the first check creates the directory
+	_ = os.Chtimes(string(path), time.Time{}, time.Now()) // gc goes by this; the first check creates the directory
 	verdict, err := gate.Check(ctx, request)
 	return verdict, c.Locate(err)
 }
@@ -89,13 +94,16 @@ func (c *checkout) request(plan *gate.Plan) (gate.Request, error) {
 	if err != nil {
 		return gate.Request{}, err
 	}
+	listing := treefiles.New(c.dir.objects, c.subject.Tree)
 	return gate.Request{
 		Plan:     plan,
 		Policy:   c.config.Policy(),
 		Checkout: c,
 		Tree:     c.subject.Tree.String(),
 		Base:     c.subject.Base.String(),
-		Files:    c.listFiles,
+		Files:    listing.Files,
+		Links:    listing.Links,
+		Lineage:  c.lineage(),
 		Changed:  c.changedSince,
 		Context:  keyContext,
 		Dir:      string(c.path),
@@ -106,21 +114,6 @@ func (c *checkout) request(plan *gate.Plan) (gate.Request, error) {
 		Rename:   [2]string{c.pathInSandbox(), c.dir.original},
 		Report:   pool.Events.For(c.subject.Task).Gate,
 	}, nil
-}
-
-// listFiles gives each file an id of its content and mode. The id's form is in stored pass keys.
-func (c *checkout) listFiles() ([]gate.File, error) {
-	entries, err := c.dir.objects.Files(c.subject.Tree)
-	if err != nil {
-		return nil, fmt.Errorf("list the files under test: %w", err)
-	}
-	files := make([]gate.File, len(entries))
-	for i, entry := range entries {
-		kind := byte(entry.Mode >> 12)
-		permissions := byte(entry.Mode)
-		files[i] = gate.File{Path: entry.Name, ID: string(append(entry.Hash[:], kind, permissions))}
-	}
-	return files, nil
 }
 
 // changedSince only serves to say why a gate runs. It returns nothing if the earlier tree is gone.

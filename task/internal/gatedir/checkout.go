@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/taskr-dev/taskr/confine"
+	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/config"
 	"github.com/taskr-dev/taskr/task/internal/history"
@@ -17,14 +18,20 @@ import (
 )
 
 // checkout puts one subject into a gate checkout. It is what package gate sees
-// of one, as a gate.Checkout, and is used only while the checkout's lock is held.
+// of one, as a gate.Workbench, and is used only while the checkout's lock is held.
 type checkout struct {
 	dir     *Dir
 	path    statedir.GateDir
 	config  *config.Config
 	subject Subject
-	work    *worktree.Dir
+	// isOwn is set if the subject has only the user's own code.
+	isOwn bool
+	work  *worktree.Dir
+	// neededStrays are the files of needed gates that are neither tracked nor ignored.
+	neededStrays map[string]bool
 }
+
+var _ gate.Workbench = (*checkout)(nil)
 
 func (c *checkout) worktreeConfig() worktree.Config {
 	pool := c.dir.pool
@@ -67,8 +74,8 @@ func (c *checkout) Sync() (*confine.Sandbox, error) {
 	if err := files.Sync(c.subject.Tree); err != nil {
 		return nil, fmt.Errorf("write the gate checkout: %w", err)
 	}
-	if err := c.writeGitDir(); err != nil {
-		return nil, fmt.Errorf("write the gate checkout's git directory: %w", err)
+	if err := c.showAsCommitted(); err != nil {
+		return nil, err
 	}
 	for _, file := range c.config.Copies() {
 		if err := file.Put(files, c.subject.Tree); err != nil {
@@ -108,16 +115,45 @@ func (c *checkout) resetIfFetched() error {
 	return statedir.WriteFile(marker, []byte(fetched), 0o600)
 }
 
-func (c *checkout) writeGitDir() error {
+// showAsCommitted writes a git directory in which HEAD and the index have the subject's tree.
+func (c *checkout) showAsCommitted() error {
 	head, err := c.head()
 	if err != nil {
 		return err
 	}
+	return c.writeGitDir(head)
+}
+
+// Stage writes a git directory in which HEAD is the base, and the index has the subject's tree.
+func (c *checkout) Stage() error {
+	// The index is made from what the last sync or restore wrote.
+	if err := c.worktree().Restore(c.subject.Tree); err != nil {
+		return err
+	}
+	if !c.subject.Base.IsZero() {
+		return c.writeGitDir(c.subject.Base)
+	}
+	// A repository's first commit is a change to nothing.
+	empty, err := c.dir.objects.WriteTree(nil)
+	if err != nil {
+		return err
+	}
+	root, err := c.dir.objects.WriteCommit(gitsafe.Commit{Tree: empty, Message: "No files"})
+	if err != nil {
+		return err
+	}
+	return c.writeGitDir(root)
+}
+
+func (c *checkout) writeGitDir(head gitsafe.Hash) error {
 	refs, err := history.SandboxRefs(c.dir.pool.Repo, c.subject.Target)
 	if err != nil {
 		return err
 	}
-	return c.worktree().WriteSandboxGit(gitsafe.Private{Head: head, Refs: refs})
+	if err := c.worktree().WriteSandboxGit(gitsafe.Private{Head: head, Refs: refs}); err != nil {
+		return fmt.Errorf("write the gate checkout's git directory: %w", err)
+	}
+	return nil
 }
 
 // head returns a commit of the subject's tree, so that git in the sandbox finds nothing uncommitted.
@@ -150,5 +186,10 @@ func (c *checkout) Drift() (tracked bool, strays int, err error) {
 	return drift.Tracked, drift.Strays, err
 }
 
-// Restore puts the tracked files back.
-func (c *checkout) Restore() error { return c.worktree().Restore(c.subject.Tree) }
+// Restore puts the tracked files back, and git's HEAD and index.
+func (c *checkout) Restore() error {
+	if err := c.worktree().Restore(c.subject.Tree); err != nil {
+		return err
+	}
+	return c.showAsCommitted()
+}

@@ -37,18 +37,32 @@ type Dir struct {
 	objects *gitsafe.Store
 	// original replaces the gate checkout's path in the logs, so that an editor opens the user's file.
 	original string
+	// isUsers marks the gate checkout for the user's own files.
+	isUsers bool
+	// revision is the commit that the gate checkout belongs to, if it belongs to one.
+	revision gitsafe.Hash
 	// inUse keeps gc from the objects. It is nil if those are a task's, and only borrowed.
 	inUse *lock.Held
 }
 
 // ForCheckout opens the gate checkout for the user's own files and commits.
 func (p *Pool) ForCheckout(ctx context.Context) (*Dir, error) {
-	return p.open(ctx, p.Repo, p.Dir.CheckoutGates(p.Repo.Root))
+	dir, err := p.open(ctx, p.Repo, p.Dir.CheckoutGates(p.Repo.Root))
+	if err != nil {
+		return nil, err
+	}
+	dir.isUsers = true
+	return dir, nil
 }
 
 // ForRevision opens a commit's own gate checkout, away from the user's snapshots and build output.
 func (p *Pool) ForRevision(ctx context.Context, checkout *gitsafe.Repo, commit gitsafe.Hash) (*Dir, error) {
-	return p.open(ctx, checkout, p.Dir.RevisionGates(commit))
+	dir, err := p.open(ctx, checkout, p.Dir.RevisionGates(commit))
+	if err != nil {
+		return nil, err
+	}
+	dir.revision = commit
+	return dir, nil
 }
 
 // ForTask returns a gate checkout at path for the trees of an open task, whose objects it borrows.

@@ -182,6 +182,7 @@ func (p *Project) readGate(name string) (gate.Gate, error) {
 		Services: services,
 		On:       table.On,
 		Base:     table.Base,
+		Staged:   table.Staged,
 		Retries:  table.Retries,
 	}, nil
 }

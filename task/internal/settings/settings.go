@@ -81,6 +81,7 @@ type Gate struct {
 	Services []string          `toml:"services"`
 	On       []gate.Occasion   `toml:"on"`
 	Base     bool              `toml:"base"`
+	Staged   bool              `toml:"staged"`
 	Retries  int               `toml:"retries"`
 }
 

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"time"
+
+	"github.com/taskr-dev/taskr/gitsafe"
 )
 
 // GateDir is the directory of a gate checkout.
@@ -15,6 +17,12 @@ func (r Repo) TaskRuns(task string, created time.Time) GateDir {
 }
 
 func (g GateDir) join(name string) string { return filepath.Join(string(g), name) }
+
+// GuestGates stands in for a gate checkout while that would hold a commit from
+// elsewhere, whose code must leave nothing behind there.
+func (r Repo) GuestGates(host GateDir, commit gitsafe.Hash) GateDir {
+	return GateDir(r.join("revs", fmt.Sprintf("%s.%.8x", filepath.Base(string(host)), commit[:])))
+}
 
 // Sandbox returns the places of the gates' sandbox.
 func (g GateDir) Sandbox() Sandbox { return Sandbox(g) }
@@ -30,6 +38,14 @@ func (g GateDir) CheckoutStatCache() string { return g.join("snapshot") }
 
 // FetchedMarker says which missing objects had been fetched when the files were written.
 func (g GateDir) FetchedMarker() string { return filepath.Join(g.Sandbox().Meta(), "arrived") }
+
+// OwnCommitMarker names the latest commit that was found to hold no task's unlanded work.
+func (g GateDir) OwnCommitMarker() string { return g.join("own-commit") }
+
+// OutputList names the ignored files that a needed gate, or setup, has made.
+func (g GateDir) OutputList(gate string) string {
+	return filepath.Join(g.Sandbox().Meta(), "outputs", gate)
+}
 
 // Logs holds the gates' output.
 func (g GateDir) Logs() string { return g.join("logs") }

@@ -19,6 +19,7 @@ import (
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
+	"github.com/taskr-dev/taskr/task/internal/treefiles"
 	"github.com/taskr-dev/taskr/worktree"
 )
 
@@ -167,6 +168,13 @@ func (t *Task) setupKey(c *config.Config) (string, error) {
 			if setup.Reads(file.Name) {
 				fmt.Fprintf(sum, "{%s %d %s}\n", file.Name, file.Mode, file.Hash)
 			}
+		}
+		linked, err := treefiles.New(t.objects, t.record.Tree).LinkedInputs(setup)
+		if err != nil {
+			return "", fmt.Errorf("follow the inputs of setup: %w", err)
+		}
+		for _, file := range linked {
+			fmt.Fprintf(sum, "{%s %x}\n", file.Path, file.ID)
 		}
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil)), nil
