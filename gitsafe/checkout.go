@@ -72,6 +72,9 @@ func operationInProgress(gitDir string) string {
 		{"rebase-apply", "rebase"},
 		{"CHERRY_PICK_HEAD", "cherry-pick"},
 		{"REVERT_HEAD", "revert"},
+		// Between the commits of a series. Either command continues or aborts both kinds.
+		{"sequencer/todo", "cherry-pick"},
+		{"BISECT_LOG", "bisect"},
 	}
 	for _, marker := range markers {
 		if exists(filepath.Join(gitDir, marker.file)) {

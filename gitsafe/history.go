@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sync"
 )
 
 // Between returns the commits that tip reaches and none of known does, newest
@@ -30,11 +31,40 @@ func (s *Store) IsAncestor(ancestor, descendant Hash) (bool, error) {
 	return len(unreached) == 0, nil
 }
 
-// A commitNode is a commit that a walk has come upon.
-type commitNode struct {
-	hash    Hash
+// A commitLink is what a walk needs of a commit.
+type commitLink struct {
 	parents []Hash
 	time    int64
+}
+
+// commitLinks keeps what walks have read, since one command often walks the same history many times.
+type commitLinks struct {
+	mu     sync.Mutex
+	byHash map[Hash]commitLink
+}
+
+func (s *Store) link(h Hash) (commitLink, error) {
+	s.links.mu.Lock()
+	defer s.links.mu.Unlock()
+	if link, known := s.links.byHash[h]; known {
+		return link, nil
+	}
+	commit, err := s.Commit(h)
+	if err != nil {
+		return commitLink{}, err
+	}
+	if s.links.byHash == nil {
+		s.links.byHash = map[Hash]commitLink{}
+	}
+	link := commitLink{parents: commit.Parents, time: commit.time}
+	s.links.byHash[h] = link
+	return link, nil
+}
+
+// A commitNode is a commit that a walk has come upon.
+type commitNode struct {
+	commitLink
+	hash Hash
 	// excluded means that one of the known commits reaches this one.
 	excluded bool
 	// visited means that the parents have been added to the walk.
@@ -119,11 +149,11 @@ func (w *historyWalk) add(h Hash) error {
 	if h.IsZero() || w.nodes[h] != nil {
 		return nil
 	}
-	commit, err := w.store.Commit(h)
+	link, err := w.store.link(h)
 	if err != nil {
 		return err
 	}
-	node := &commitNode{hash: h, parents: commit.Parents, time: commit.time}
+	node := &commitNode{hash: h, commitLink: link}
 	w.nodes[h] = node
 	position, _ := slices.BinarySearchFunc(w.queue, node.time, func(queued *commitNode, time int64) int {
 		return cmp.Compare(queued.time, time)

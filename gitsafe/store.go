@@ -25,6 +25,7 @@ type Store struct {
 	repo *Repo
 	// shallow holds the commits whose parents a shallow clone left out.
 	shallow map[Hash]bool
+	links   commitLinks
 }
 
 // OpenStore returns a store that writes to dir, or only reads if dir is empty.

@@ -14,6 +14,7 @@ import (
 	"github.com/taskr-dev/taskr/task/internal/config"
 	"github.com/taskr-dev/taskr/task/internal/event"
 	"github.com/taskr-dev/taskr/task/internal/fleet"
+	"github.com/taskr-dev/taskr/task/internal/landing"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/settings"
@@ -55,7 +56,7 @@ func (p *Project) Batch(ctx context.Context, path string, o BatchOptions) ([]Sta
 	run := func(ctx context.Context, i int) (fleet.Ending, error) {
 		status, err := op.runTable(ctx, tables[i], o.Timeout)
 		if status.Name == "" {
-			status = op.export(workspace.Status{Record: record.Placeholder(names[i])})
+			status = op.export(workspace.Status{Record: record.Placeholder(names[i])}, landing.Plan{})
 		}
 		statuses[i] = status
 		if errors.Is(err, attempt.ErrRateLimited) {
@@ -87,7 +88,7 @@ func (op *operation) runTable(ctx context.Context, table fleet.Table, timeout ti
 		if err != nil {
 			return Status{}, err
 		}
-		status = op.export(existing)
+		status = op.describe(ctx, existing)[0]
 	}
 	if table.IsDone(existing.Record) {
 		return status, nil
@@ -100,7 +101,7 @@ func (op *operation) runTable(ctx context.Context, table fleet.Table, timeout ti
 	work.Timeout = timeout
 	if status.Name == "" {
 		r, err := op.runner().Start(ctx, name, workspace.CreateOptions{From: table.Task.Base}, work)
-		return op.statusOf(r), err
+		return op.statusOf(ctx, r), err
 	}
 	changes := table.ChangesSince(existing.Record)
 	work.Prompt = changes.Prompt
@@ -108,7 +109,7 @@ func (op *operation) runTable(ctx context.Context, table fleet.Table, timeout ti
 	work.Command = changes.Command
 	work.OnlyGates = changes.OnlyGates
 	r, err := op.runner().Resume(ctx, name, work)
-	return op.statusOf(r), err
+	return op.statusOf(ctx, r), err
 }
 
 func tableWork(table fleet.Table) attempt.Work {

@@ -193,8 +193,7 @@ func (op *operation) gateTask(ctx context.Context, name string, o GateOptions) (
 		return verdict, err
 	}
 	return verdict, task.Apply(ctx, func(r *record.Record) {
-		// A run records its own verdict, and files in the middle of a git operation are no result.
-		if !task.IsRunning() && task.UnfinishedGit() == "" {
+		if !task.IsRunning() { // a run records its own verdict
 			r.Checked(verdict, c.Gates().Names(), due)
 		}
 	})

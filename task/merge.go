@@ -20,6 +20,8 @@ type MergeOptions struct {
 	Message   string
 	// Approve allows changes to protected paths.
 	Approve bool
+	// DryRun only reports each plan, and what would refuse it. It runs no gate and changes nothing.
+	DryRun bool
 }
 
 // Landing is what became of one task or branch.
@@ -34,6 +36,8 @@ type Landing struct {
 	// Reason and Err say why it was set aside.
 	Reason string `json:"reason,omitempty"`
 	Err    error  `json:"-"`
+	// Plan is set by a dry run.
+	Plan *Plan `json:"plan,omitempty"`
 }
 
 // Merge lands tasks, or other local branches, in order. Each is merged with what
@@ -50,7 +54,19 @@ func (p *Project) Merge(ctx context.Context, names []string, o MergeOptions) ([]
 	}
 	landings := make([]Landing, len(results))
 	for i, result := range results {
-		landings[i] = Landing(result)
+		landings[i] = Landing{
+			Name:    result.Name,
+			Landed:  result.Landed,
+			Into:    result.Into,
+			From:    result.From,
+			Commit:  result.Commit,
+			Verdict: result.Verdict,
+			Reason:  result.Reason,
+			Err:     result.Err,
+		}
+		if o.DryRun && result.Action != "" {
+			landings[i].Plan = exportPlan(result.Plan, result.Action)
+		}
 	}
 	return landings, err
 }
@@ -80,11 +96,12 @@ func (p *Project) Sync(ctx context.Context, name string, o SyncOptions) (Status,
 	} else {
 		err = task.Sync(task.Context(), o.From)
 	}
-	return op.statusOf(task.Record()), err
+	return op.statusOf(ctx, task.Record()), err
 }
 
-// Diff writes what a task has changed, as git diff does, and returns its status.
-// With stat it lists the files instead.
+// Diff writes what a merge of the task would change on its target now, as a patch
+// that git apply takes, and returns its status. With stat it lists the files instead.
+// If the task cannot be merged, it writes the task's own side; if it has landed, what it landed.
 func (p *Project) Diff(ctx context.Context, name string, w io.Writer, stat bool) (Status, error) {
 	op, err := p.begin()
 	if err != nil {
@@ -103,5 +120,10 @@ func (p *Project) Diff(ctx context.Context, name string, w io.Writer, stat bool)
 		format = sandboxgit.Stat
 	}
 	r := task.Record()
-	return op.statusOf(r), op.git.Diff(ctx, task.Objects(), r.Start, r.Head, format, w)
+	plan, err := landing.Review(ctx, op.tasks, task.Objects(), r)
+	if err != nil {
+		return Status{}, err
+	}
+	status := op.export(op.tasks.Describe(r), plan)
+	return status, op.git.Diff(ctx, task.Objects(), plan.Before, plan.After, format, w)
 }

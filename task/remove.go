@@ -40,7 +40,7 @@ func (p *Project) RestoreContext(ctx context.Context, name string) (Status, erro
 		return Status{}, err
 	}
 	r, err := op.tasks.Restore(ctx, name)
-	return op.statusOf(r), err
+	return op.statusOf(ctx, r), err
 }
 
 // Garbage is something that can be made again, or whose work has landed.

@@ -58,6 +58,8 @@ type StartOptions struct {
 	// Base is the revision to begin from. Dirty begins from the checkout as it stands.
 	Base  string
 	Dirty bool
+	// Target is the branch to land on and, unless Base or Dirty is set, to begin from. It is HEAD's if empty.
+	Target string
 	// NoAgent only creates the task.
 	NoAgent bool
 }
@@ -74,14 +76,15 @@ func (p *Project) Start(ctx context.Context, name string, o StartOptions) (Statu
 		return Status{}, err
 	}
 	if !o.NoAgent {
-		return op.afterRun(op.runner().Start(ctx, name, from, o.internal()))
+		r, err := op.runner().Start(ctx, name, from, o.internal())
+		return op.afterRun(ctx, r, err)
 	}
 	task, err := op.tasks.Create(ctx, name, from)
 	if err != nil {
 		return Status{}, err
 	}
 	defer task.Close()
-	return op.statusOf(task.Record()), nil
+	return op.statusOf(ctx, task.Record()), nil
 }
 
 func (op *operation) createOptions(name string, o StartOptions) (workspace.CreateOptions, error) {
@@ -92,7 +95,7 @@ func (op *operation) createOptions(name string, o StartOptions) (workspace.Creat
 		return workspace.CreateOptions{}, problem.Usage("--dirty is for your checkout, and this is task "+op.currentTask, "commit here, and give --base HEAD")
 	}
 	from, err := op.resolveHere(o.Base)
-	return workspace.CreateOptions{From: from, Dirty: o.Dirty, Prompt: o.Prompt}, err
+	return workspace.CreateOptions{Target: o.Target, From: from, Dirty: o.Dirty, Prompt: o.Prompt}, err
 }
 
 // Resume runs the agent and the gates in an existing task. The agent is told of
@@ -102,13 +105,14 @@ func (p *Project) Resume(ctx context.Context, name string, w Work) (Status, erro
 	if err != nil {
 		return Status{}, err
 	}
-	return op.afterRun(op.runner().Resume(ctx, name, w.internal()))
+	r, err := op.runner().Resume(ctx, name, w.internal())
+	return op.afterRun(ctx, r, err)
 }
 
 // afterRun drops the error for a rate limit, which the status tells of.
-func (op *operation) afterRun(r record.Record, err error) (Status, error) {
+func (op *operation) afterRun(ctx context.Context, r record.Record, err error) (Status, error) {
 	if errors.Is(err, attempt.ErrRateLimited) {
 		err = nil
 	}
-	return op.statusOf(r), err
+	return op.statusOf(ctx, r), err
 }

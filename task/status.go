@@ -8,6 +8,7 @@ import (
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/landing"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/workspace"
@@ -28,7 +29,8 @@ const (
 	Merged      = State(record.Merged)      // its files have landed
 )
 
-// Status describes a task as of its last snapshot.
+// Status describes a task as of its last snapshot. Its files, protected paths and
+// cautions are those of what would land on its target now, as [Project.Diff] shows it.
 type Status struct {
 	Name     string `json:"name"`
 	State    State  `json:"state"`
@@ -57,10 +59,11 @@ type Status struct {
 	Log string `json:"log"`
 	// Problem says what is wrong with the task's record or directory.
 	Problem string `json:"problem,omitempty"`
+	Cautions
 }
 
 // export gives a status its public form, in which a list that is always shown is never nil.
-func (op *operation) export(s workspace.Status) Status {
+func (op *operation) export(s workspace.Status, plan landing.Plan) Status {
 	r := s.Record
 	dir := op.state.Task(r.Name)
 	return Status{
@@ -75,25 +78,42 @@ func (op *operation) export(s workspace.Status) Status {
 		Isolation: r.Isolation,
 		Gates:     append([]gate.Result{}, r.Gates...),
 		Denials:   r.AllDenials(),
-		Protected: append([]string{}, r.Protected...),
+		Protected: append([]string{}, plan.Protected...),
 		Reason:    r.Reason,
 		Setup:     r.Setup,
 		Conflicts: r.ConflictPaths(),
 		Target:    history.ShortName(r.Target),
-		Behind:    s.Behind,
-		Files:     r.Files,
+		Behind:    plan.Behind,
+		Files:     len(plan.Changed),
 		Created:   r.Created,
 		Log:       dir.AgentLog(),
 		Problem:   s.Problem,
+		Cautions:  exportCautions(plan),
 	}
 }
 
+// describe gives each status its plan.
+func (op *operation) describe(ctx context.Context, found ...workspace.Status) []Status {
+	records := make([]record.Record, len(found))
+	for i, status := range found {
+		records[i] = status.Record
+	}
+	all := make([]Status, len(found))
+	for i, preview := range landing.Previews(ctx, op.tasks, records) {
+		all[i] = op.export(found[i], preview.Plan)
+		if preview.Err != nil && all[i].Problem == "" {
+			all[i].Problem = preview.Err.Error()
+		}
+	}
+	return all
+}
+
 // statusOf describes the record that a call ended with. An empty record gives an empty status.
-func (op *operation) statusOf(r record.Record) Status {
+func (op *operation) statusOf(ctx context.Context, r record.Record) Status {
 	if r.Name == "" {
 		return Status{}
 	}
-	return op.export(op.tasks.Describe(r))
+	return op.describe(ctx, op.tasks.Describe(r))[0]
 }
 
 // Show is [Project.ShowContext] with a context that never ends.
@@ -113,7 +133,7 @@ func (op *operation) show(ctx context.Context, name string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	return op.export(status), nil
+	return op.describe(ctx, status)[0], nil
 }
 
 // List is [Project.ListContext] with a context that never ends.
@@ -129,11 +149,7 @@ func (p *Project) ListContext(ctx context.Context) ([]Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	all := make([]Status, len(found))
-	for i, status := range found {
-		all[i] = op.export(status)
-	}
-	return all, nil
+	return op.describe(ctx, found...), nil
 }
 
 // Wait returns once no taskr is running, syncing or merging the task.
@@ -166,8 +182,9 @@ func (p *Project) Stop(ctx context.Context, name string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
+	status := op.describe(ctx, after)[0]
 	if after.Record.Landed != before.Record.Landed {
-		return op.export(after), problem.Failure(name+" landed before its merge could be stopped", "`git revert` takes it back")
+		return status, problem.Failure(name+" landed before its merge could be stopped", "`git revert` takes it back")
 	}
-	return op.export(after), nil
+	return status, nil
 }

@@ -234,3 +234,16 @@ func release(top dirfd.Dir, place string) {
 	}
 	_ = RemoveAll(place) // Only the note of the path is left, and it does no harm.
 }
+
+// Quarantined lists the paths that [Dir.RestoreForHost] has taken away, and that are to go back.
+func (d *Dir) Quarantined() []string {
+	// The directory does not exist until something has been quarantined.
+	places, _ := os.ReadDir(d.quarantineDir())
+	var paths []string
+	for _, place := range places {
+		if path, err := os.ReadFile(filepath.Join(d.quarantineDir(), place.Name(), quarantinedPath)); err == nil {
+			paths = append(paths, string(path))
+		}
+	}
+	return paths
+}

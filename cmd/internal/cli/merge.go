@@ -34,6 +34,7 @@ rest go on.`,
 	flags.BoolVar(&options.Squash, "squash", false, "land each as one commit")
 	flags.StringVarP(&options.Message, "message", "m", "", "the message of the merge or squash commit")
 	flags.BoolVar(&options.Approve, "approve", false, "allow changes to protected paths")
+	flags.BoolVarP(&options.DryRun, "dry-run", "n", false, "print what would land, run no gate and change nothing")
 	return cmd
 }
 
@@ -46,6 +47,10 @@ func (a *app) merge(ctx context.Context, project *task.Project, names []string, 
 	}
 
 	err := printResult(a, landings, func(landings []task.Landing) {
+		if options.DryRun {
+			a.printer.Plans(landings)
+			return
+		}
 		a.printer.Landings(landings)
 		if options.NewBranch != "" {
 			a.printer.NewBranchSteps(options.NewBranch, landings)
@@ -107,8 +112,11 @@ func newSyncCommand(a *app) *cobra.Command {
 func newDiffCommand(a *app) *cobra.Command {
 	var stat bool
 	cmd := &cobra.Command{
-		Use:               "diff NAME",
-		Short:             "Show what a task has changed",
+		Use:   "diff NAME",
+		Short: "Show what a merge of a task would change on its target",
+		Long: `Diff shows the difference between the target as it is now and the tree that would land.
+Piped, it is a patch that git apply takes. If the task cannot be merged, diff says why
+and shows the task's own side. For a merged task it shows what landed.`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeTasks(),
 		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
@@ -152,6 +160,6 @@ func (a *app) diff(writeDiff func(to io.Writer) (task.Status, error)) error {
 	if err != nil {
 		return err
 	}
-	a.printer.Err.Protected(status.Protected)
+	a.printer.Err.DiffNotes(status)
 	return nil
 }

@@ -34,7 +34,8 @@ With no prompt, at a terminal, the agent is interactive.`,
 	}
 	shared.addTo(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&options.Base, "base", "", "begin from `REV` instead of HEAD")
+	flags.StringVar(&options.Base, "base", "", "begin from `REV` instead of the target")
+	flags.StringVar(&options.Target, "target", "", "land on `BRANCH`, and begin from it, instead of the current one")
 	flags.BoolVar(&options.Dirty, "dirty", false, "begin from your checkout as it stands, uncommitted files included")
 	flags.BoolVar(&options.NoAgent, "no-agent", false, "only create the task, for work by hand")
 	cmd.MarkFlagsMutuallyExclusive("base", "dirty")

@@ -15,6 +15,7 @@ func (p *Printer) Status(status task.Status) {
 	p.gateResults(gate.Verdict{Gates: status.Gates, Setup: status.Setup})
 	p.Out.Denials(status.Denials)
 	p.Out.Protected(status.Protected)
+	p.Out.cautions(status.Cautions, status.Target)
 	for _, path := range status.Conflicts {
 		p.Out.labelled(bad, "conflict:", Escape(path))
 	}
@@ -45,6 +46,9 @@ func nextCommand(status task.Status) string {
 		}
 		return "taskr gate --task " + name
 	case task.Passed:
+		if status.IsBlocked() {
+			return "taskr sync " + name
+		}
 		if len(status.Protected) > 0 {
 			return fmt.Sprintf("taskr diff %s && taskr merge --approve %s", name, name)
 		}
@@ -100,7 +104,7 @@ func (s *Stream) TaskTable(statuses []task.Status) string {
 			strconv.Itoa(status.Files),
 			age,
 			strconv.Itoa(status.Behind),
-			s.paint(faint, Escape(cmp.Or(status.Problem, status.Reason))),
+			s.paint(faint, Escape(cmp.Or(status.Problem, status.Reason, obstacle(status)))),
 		})
 	}
 	return table("", rows)

@@ -88,7 +88,7 @@ func (r Runner) Resume(ctx context.Context, name string, w Work) (record.Record,
 	if err := task.Snapshot(task.Context()); err != nil && !problem.Is[*worktree.Error](err) {
 		return record.Record{}, err
 	}
-	hasInput := w.Prompt != "" || w.OnlyGates || task.Record().HasOpenRequest() || feedback(task.Task) != ""
+	hasInput := w.Prompt != "" || w.OnlyGates || task.Record().HasOpenRequest() || feedback(task.Record()) != ""
 	if err := worker.chooseMode(w, hasInput); err != nil {
 		return record.Record{}, err
 	}

@@ -46,8 +46,8 @@ func (l *loop) outcomeWithoutGates(due []string) record.Outcome {
 	if len(l.task.Record().Conflicts) > 0 {
 		return record.Outcome{State: record.Conflicted, Reason: "conflict markers remain"}
 	}
-	if operation := l.task.UnfinishedGit(); operation != "" {
-		return record.Outcome{State: record.Failed, Reason: "the agent left a git " + operation + " unfinished"}
+	if unfinished := l.task.Record().Unfinished; !unfinished.IsZero() {
+		return record.Outcome{State: record.Failed, Reason: "the agent left " + unfinished.Left}
 	}
 	if l.work.NoGates {
 		return record.Outcome{State: record.Unchecked, Reason: "the gates were not run"}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/task/internal/history"
-	"github.com/taskr-dev/taskr/task/internal/workspace"
+	"github.com/taskr-dev/taskr/task/internal/record"
 )
 
 // logExcerpt is how many bytes of a failed gate's output the agent reads.
@@ -21,7 +21,7 @@ func (l *loop) input() string {
 	if r.Unsent != "" {
 		parts = append(parts, r.Unsent)
 	}
-	if text := feedback(l.task.Task); text != "" {
+	if text := feedback(r); text != "" {
 		parts = append(parts, text)
 	}
 	if len(parts) == 0 || !l.worker.continues(r) {
@@ -31,11 +31,10 @@ func (l *loop) input() string {
 }
 
 // feedback tells the agent what stands between the task and a pass.
-func feedback(task *workspace.Task) string {
+func feedback(r record.Record) string {
 	var text strings.Builder
-	r := task.Record()
-	if operation := task.UnfinishedGit(); operation != "" {
-		fmt.Fprintf(&text, "A git %s is unfinished. Complete it or abort it.\n", operation)
+	if !r.Unfinished.IsZero() {
+		fmt.Fprintf(&text, "You left %s. %s\n", r.Unfinished.Left, r.Unfinished.Advice)
 	}
 	if len(r.Conflicts) > 0 {
 		fmt.Fprintf(&text, "%s was merged into this work. Resolve the conflicts in these files, and remove every marker:\n", history.ShortName(r.Target))

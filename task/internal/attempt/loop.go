@@ -59,7 +59,7 @@ func (l *loop) attempts(ctx context.Context) (record.Outcome, error) {
 				return outcome, err
 			}
 			after := l.task.Record()
-			if after.Tree == after.StartTree && len(after.Conflicts) == 0 {
+			if after.Tree == after.StartTree && len(after.Conflicts) == 0 && after.Unfinished.IsZero() {
 				return record.Outcome{State: record.Unchanged, Reason: "the agent changed nothing"}, nil
 			}
 			// The agent has read the failures and changed nothing, so another attempt is

@@ -31,7 +31,9 @@ type readFunc func(name string) ([]byte, error)
 
 func (l *Loader) readFile(checkout *gitsafe.Repo) (*file, error) {
 	// While git is merging, the file on disk may already be the other branch's, so HEAD's counts.
-	merging := l.Merging || checkout.Busy() != "" || statedir.Exists(filepath.Join(checkout.GitDir, "SQUASH_MSG"))
+	operation := checkout.Busy()
+	bringsChanges := operation != "" && operation != "bisect"
+	merging := l.Merging || bringsChanges || statedir.Exists(filepath.Join(checkout.GitDir, "SQUASH_MSG"))
 	if l.Revision == "" && checkout.Root != "" && !merging {
 		return l.parseCheckout(checkout)
 	}

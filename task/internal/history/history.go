@@ -18,16 +18,22 @@ func ShortName(ref string) string { return strings.TrimPrefix(ref, branchPrefix)
 // BranchRef returns the full name of a branch, given its short or its full one.
 func BranchRef(name string) string { return branchPrefix + ShortName(name) }
 
+// Read returns a commit.
+func Read(store *gitsafe.Store, hash gitsafe.Hash) (gitsafe.Commit, error) {
+	commit, err := store.Commit(hash)
+	if err != nil {
+		return commit, fmt.Errorf("read commit %.12s: %w", hash, err)
+	}
+	return commit, nil
+}
+
 // TreeOf returns a commit's tree. The zero commit has the zero tree, which is empty.
-func TreeOf(store *gitsafe.Store, commit gitsafe.Hash) (gitsafe.Hash, error) {
-	if commit.IsZero() {
+func TreeOf(store *gitsafe.Store, hash gitsafe.Hash) (gitsafe.Hash, error) {
+	if hash.IsZero() {
 		return gitsafe.Hash{}, nil
 	}
-	c, err := store.Commit(commit)
-	if err != nil {
-		return gitsafe.Hash{}, fmt.Errorf("read commit %.12s: %w", commit, err)
-	}
-	return c.Tree, nil
+	commit, err := Read(store, hash)
+	return commit.Tree, err
 }
 
 // Resolve returns the commit that a revision names, and its tree.
@@ -94,21 +100,21 @@ func ForkPoint(store *gitsafe.Store, tip, other gitsafe.Hash) (gitsafe.Hash, err
 	if err != nil {
 		return gitsafe.Hash{}, err
 	}
-	isOwn := map[gitsafe.Hash]bool{}
-	for _, hash := range own {
-		isOwn[hash] = true
+	shared, err := parentsOutside(store, own)
+	if err != nil || len(shared) == 0 {
+		return tip, err
 	}
-	for _, hash := range own {
-		commit, err := store.Commit(hash)
-		if err != nil {
-			return gitsafe.Hash{}, fmt.Errorf("read commit %.12s: %w", hash, err)
+	return shared[0], nil
+}
+
+// FirstParentBelow follows first parents from tip for as long as they are among some commits, and returns the next.
+func FirstParentBelow(store *gitsafe.Store, tip gitsafe.Hash, commits []gitsafe.Hash) (gitsafe.Hash, error) {
+	for among := setOf(commits); among[tip]; {
+		commit, err := Read(store, tip)
+		if err != nil || len(commit.Parents) == 0 {
+			return gitsafe.Hash{}, err
 		}
-		// In a merge of the other branch, its last parent is the newer commit of that branch.
-		for _, parent := range slices.Backward(commit.Parents) {
-			if !isOwn[parent] {
-				return parent, nil
-			}
-		}
+		tip = commit.Parents[0]
 	}
 	return tip, nil
 }

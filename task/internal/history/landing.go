@@ -12,6 +12,9 @@ type Landing struct {
 	Head   gitsafe.Hash `json:"head"`
 	Commit gitsafe.Hash `json:"commit"`
 	Ref    string       `json:"ref"`
+	// From is where the branch was before. It is zero if the work got there
+	// without taskr, and in the records of the first release.
+	From gitsafe.Hash `json:"from,omitzero"`
 }
 
 // Reveal prepares a merge of a task's work with its target, after the landing.
@@ -25,11 +28,11 @@ func (l Landing) Reveal(store *gitsafe.Store, work, target gitsafe.Hash) (newWor
 	if err != nil || !hidden {
 		return work, target, err
 	}
-	newWork, err = withAncestor(store, work, l.Head)
+	newWork, err = WithAncestors(store, work, l.Head)
 	if err != nil {
 		return work, target, err
 	}
-	newTarget, err = withAncestor(store, target, l.Head)
+	newTarget, err = WithAncestors(store, target, l.Head)
 	return newWork, newTarget, err
 }
 
@@ -46,19 +49,42 @@ func (l Landing) isHidden(store *gitsafe.Store, work, target gitsafe.Hash) (bool
 	return !inWork, err
 }
 
-// withAncestor returns commit, or a stand-in for it that contains ancestor.
-func withAncestor(store *gitsafe.Store, commit, ancestor gitsafe.Hash) (gitsafe.Hash, error) {
-	contained, err := Contains(store, commit, ancestor)
-	if err != nil || contained {
-		return commit, err
+// WithAncestors returns commit, or a stand-in with the same tree, that contains
+// some further commits. A merge with that takes those for merged, and undone since.
+func WithAncestors(store *gitsafe.Store, commit gitsafe.Hash, ancestors ...gitsafe.Hash) (gitsafe.Hash, error) {
+	parents := []gitsafe.Hash{commit}
+	for _, ancestor := range ancestors {
+		missing, err := Only(store, ancestor, parents...)
+		if err != nil {
+			return commit, err
+		}
+		if len(missing) > 0 {
+			parents = append(parents, ancestor)
+		}
+	}
+	if len(parents) == 1 {
+		return commit, nil
 	}
 	tree, err := TreeOf(store, commit)
 	if err != nil {
 		return commit, err
 	}
-	standIn, err := store.WriteCommit(gitsafe.Commit{Tree: tree, Parents: []gitsafe.Hash{commit, ancestor}, Message: "merge"})
+	standIn, err := store.WriteCommit(gitsafe.Commit{Tree: tree, Parents: parents, Message: "merge"})
 	if err != nil {
 		return commit, fmt.Errorf("write a stand-in for %.12s: %w", commit, err)
 	}
 	return standIn, nil
+}
+
+// Tops returns those of some commits that are the parent of none of the others.
+func Tops(store *gitsafe.Store, commits []gitsafe.Hash) ([]gitsafe.Hash, error) {
+	var parents []gitsafe.Hash
+	for _, hash := range commits {
+		commit, err := Read(store, hash)
+		if err != nil {
+			return nil, err
+		}
+		parents = append(parents, commit.Parents...)
+	}
+	return Except(commits, parents), nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/gitsafe"
@@ -27,7 +26,9 @@ type merge struct {
 	newBranchExists bool
 
 	candidate *candidate
-	result    Result
+	// target is as it was when result.Plan was made.
+	target Target
+	result Result
 }
 
 func (m *merge) run(ctx context.Context, e *entry) error {
@@ -45,7 +46,6 @@ func (m *merge) run(ctx context.Context, e *entry) error {
 		return err
 	}
 	targetName := history.ShortName(target)
-	m.result.Into = cmp.Or(m.options.NewBranch, targetName)
 	m.report().Phase(event.Merge, 0)
 	for range maxTries {
 		err := m.try(ctx, target)
@@ -71,78 +71,114 @@ func (m *merge) chooseTarget() (string, error) {
 	if target == "" {
 		return "", problem.Usage(name+" has no target branch, since HEAD was detached", "name one with --into BRANCH")
 	}
-	if m.candidate.task == nil && target == history.BranchRef(name) {
+	if m.candidate.record == nil && target == history.BranchRef(name) {
 		return "", problem.Usage(name+" is the target itself", "name another with --into BRANCH")
 	}
+	m.result.Into = cmp.Or(m.options.NewBranch, history.ShortName(target))
 	return target, nil
 }
 
 // try plans, verifies and commits, for the target as it is now.
-func (m *merge) try(ctx context.Context, target string) error {
-	plan, err := m.plan(ctx, target)
-	if err != nil {
-		return err
-	}
-	if plan.AlreadyIn {
-		return m.alreadyIn(ctx, plan)
-	}
-	if err := m.verify(ctx, plan); err != nil {
-		return err
-	}
-	return m.commit(ctx, plan)
-}
-
-func (m *merge) plan(ctx context.Context, ref string) (Plan, error) {
+func (m *merge) try(ctx context.Context, ref string) error {
 	tip, err := m.queue.Repo.Ref(ref)
 	if err != nil {
-		return Plan{}, err
-	}
-	if tip.IsZero() {
-		return Plan{}, problem.Usage("there is no branch "+history.ShortName(ref), "name the target with --into BRANCH")
-	}
-	m.result.From = tip
-	target := Target{Ref: ref, Tip: tip, Protect: m.candidate.config.ProtectPatterns()}
-	strategy := Strategy{Squash: m.options.Squash, Message: m.options.Message}
-	return NewPlan(ctx, m.queue.Git, m.candidate.source, target, strategy)
-}
-
-// alreadyIn counts work as landed that got onto the target some other way.
-func (m *merge) alreadyIn(ctx context.Context, plan Plan) error {
-	target := history.ShortName(plan.Target.Ref)
-	task := m.candidate.task
-	hasNoWork := task != nil && task.Record().Head == task.Record().Start
-	if hasNoWork || m.options.NewBranch != "" {
-		return problem.Failure(m.result.Name+" has nothing that "+target+" lacks", "there is nothing to merge")
-	}
-	m.report().Notice("already in " + target)
-	return m.landedAt(ctx, plan.Target.Ref, plan.Target.Tip)
-}
-
-// verify returns nil if the plan may land. The quick refusals come before the gates.
-func (m *merge) verify(ctx context.Context, plan Plan) error {
-	name := m.result.Name
-	if len(plan.Conflicts) > 0 {
-		return m.setAsideForConflicts(ctx, plan)
-	}
-	if len(plan.Protected) > 0 && !m.options.Approve {
-		text := name + " changes protected paths, which can later run outside the sandbox: " + strings.Join(plan.Protected, ", ")
-		return problem.Refusal(text, "read the changes (`taskr diff "+name+"`), then merge with --approve")
-	}
-	if err := m.queue.checkBranchCanMove(m.refUpdate(plan), m.report()); err != nil {
 		return err
 	}
-	verdict, err := m.runGates(ctx, plan)
+	if err := m.makePlan(ctx, ref, tip); err != nil {
+		return err
+	}
+	if m.result.Action == Nothing {
+		return m.alreadyIn(ctx)
+	}
+	if err := m.refusePlan(ctx); err != nil {
+		return err
+	}
+	m.announcePlan()
+	update, err := m.refUpdate()
+	if err != nil {
+		return err
+	}
+	if err := m.verify(ctx, update); err != nil {
+		return err
+	}
+	return m.commit(ctx, update)
+}
+
+func (m *merge) strategy() Strategy {
+	return Strategy{Squash: m.options.Squash, Message: m.options.Message}
+}
+
+func (m *merge) makePlan(ctx context.Context, ref string, tip gitsafe.Hash) error {
+	if tip.IsZero() {
+		return problem.Usage("there is no branch "+history.ShortName(ref), "name the target with --into BRANCH")
+	}
+	m.result.From = tip
+	m.target = Target{Ref: ref, Tip: tip, Protect: m.candidate.config.ProtectPatterns()}
+	plan, err := NewPlan(ctx, m.queue.Git, m.candidate.source, m.target)
+	if err != nil {
+		return err
+	}
+	m.result.Plan = plan
+	m.result.Action = m.strategy().action(plan)
+	return nil
+}
+
+// announcePlan names what the user may not expect of the landing.
+func (m *merge) announcePlan() {
+	plan := m.result.Plan
+	if plan.Foreign.Count > 0 {
+		m.report().Notice(fmt.Sprintf("it brings %s that it did not make: %s", plan.Foreign.Amount(), plan.Foreign))
+	}
+	for _, driver := range plan.Drivers {
+		m.report().Notice(driver.String())
+	}
+}
+
+// requireWork fails, for a plan with nothing to land, unless that is because the work is on the target.
+func (m *merge) requireWork() error {
+	r := m.candidate.record
+	hasNoWork := r != nil && r.Head == r.Start
+	if hasNoWork || m.options.NewBranch != "" {
+		return problem.Failure(m.result.Name+" has nothing that "+history.ShortName(m.target.Ref)+" lacks", "there is nothing to merge")
+	}
+	return nil
+}
+
+// alreadyIn counts work as landed that got onto the target earlier, or some other way.
+func (m *merge) alreadyIn(ctx context.Context) error {
+	if err := m.requireWork(); err != nil {
+		return err
+	}
+	m.report().Notice("already in " + history.ShortName(m.target.Ref))
+	source := m.candidate.source
+	landing, err := source.landingOn(m.target.Tip)
+	if err != nil {
+		return err
+	}
+	if landing.Head != source.Commit { // otherwise it knows what landed
+		landing = history.Landing{Head: source.Commit, Commit: m.target.Tip, Ref: m.target.Ref}
+	}
+	m.result.Commit = m.target.Tip
+	return m.landed(ctx, landing)
+}
+
+// verify returns nil if the user's own work is not in the way of an update, and the gates pass on it.
+func (m *merge) verify(ctx context.Context, update gitsafe.RefUpdate) error {
+	if err := m.queue.checkBranchCanMove(update, m.report()); err != nil {
+		return err
+	}
+	verdict, err := m.runGates(ctx, update.To)
 	if err != nil {
 		return err
 	}
 	m.result.Verdict = &verdict
 	if !verdict.Passed {
-		return m.setAsideForGates(ctx, plan, verdict)
+		return m.setAsideForGates(ctx, verdict)
 	}
 	return nil
 }
 
-func (m *merge) runGates(ctx context.Context, plan Plan) (gate.Verdict, error) {
+func (m *merge) runGates(ctx context.Context, commit gitsafe.Hash) (gate.Verdict, error) {
 	c := m.candidate
 	due, err := c.config.GatesFor(gate.OnMerge)
 	if err != nil {
@@ -151,94 +187,60 @@ func (m *merge) runGates(ctx context.Context, plan Plan) (gate.Verdict, error) {
 	if len(due) == 0 {
 		return gate.Verdict{}, problem.Usage("no gate is on for merges, so nothing was checked", `add "merge" to the on of at least one`)
 	}
-	subject := gatedir.Subject{Commit: plan.Commit, Tree: plan.Tree, Base: plan.Target.Tip, Task: m.result.Name, Target: c.target}
-	if c.task != nil {
-		subject.Attempt = c.task.Record().Attempts
+	subject := gatedir.Subject{Commit: commit, Tree: m.result.Plan.After, Base: m.target.Tip, Task: m.result.Name, Target: c.target}
+	if c.record != nil {
+		subject.Attempt = c.record.Attempts
 	}
 	return c.gates.Check(ctx, c.config, subject, gatedir.Options{Occasion: gate.OnMerge, Clean: true})
 }
 
 // commit moves the branch. The record says beforehand that it may have moved,
 // so that the task is found Merged also if taskr is killed right after.
-func (m *merge) commit(ctx context.Context, plan Plan) error {
-	update := m.refUpdate(plan)
+func (m *merge) commit(ctx context.Context, update gitsafe.RefUpdate) error {
+	landing := history.Landing{Head: m.candidate.source.Commit, Commit: update.To, Ref: update.Name, From: update.From}
 	if m.options.NewBranch == "" {
-		err := m.candidate.note(ctx, func(r *record.Record) { r.BeginLanding(m.landing(update.Name, update.To)) })
-		if err != nil {
+		if err := m.candidate.note(ctx, func(r *record.Record) { r.BeginLanding(landing) }); err != nil {
 			return err
 		}
 	}
 	if err := m.queue.moveBranch(ctx, update, m.report()); err != nil {
 		return err
 	}
-	return m.landedAt(ctx, update.Name, update.To)
+	m.result.Commit = update.To
+	return m.landed(ctx, landing)
 }
 
-func (m *merge) refUpdate(plan Plan) gitsafe.RefUpdate {
+// refUpdate makes the commit that would land, and says which branch is to move to it.
+func (m *merge) refUpdate() (gitsafe.RefUpdate, error) {
 	source := m.candidate.source
+	newTip, err := m.strategy().newTip(source, m.target, m.result.Plan)
+	if err != nil {
+		return gitsafe.RefUpdate{}, err
+	}
 	update := gitsafe.RefUpdate{
-		Name:   plan.Target.Ref,
-		From:   plan.Target.Tip,
-		To:     plan.Commit,
+		Name:   m.target.Ref,
+		From:   m.target.Tip,
+		To:     newTip,
 		Reason: "taskr: merge " + m.result.Name,
 		Store:  source.Objects,
-		Known:  []gitsafe.Hash{source.Commit, plan.Target.Tip},
+		Known:  []gitsafe.Hash{source.Commit, m.target.Tip},
 	}
 	if m.options.NewBranch != "" && !m.newBranchExists {
 		update.Name = history.BranchRef(m.options.NewBranch)
 		update.From = gitsafe.Hash{}
 	}
-	return update
+	return update, nil
 }
 
-func (m *merge) landing(ref string, commit gitsafe.Hash) history.Landing {
-	return history.Landing{Head: m.candidate.source.Commit, Commit: commit, Ref: ref}
-}
-
-// landedAt records success. On a new branch the task is not Merged, since its target still lacks it.
-func (m *merge) landedAt(ctx context.Context, ref string, commit gitsafe.Hash) error {
+// landed records success. On a new branch the task is not Merged, since its target still lacks it.
+func (m *merge) landed(ctx context.Context, landing history.Landing) error {
 	m.result.Landed = true
-	m.result.Commit = commit
 	if branch := m.options.NewBranch; branch != "" {
 		return m.recordOutcome(ctx, record.Outcome{State: record.Passed, Reason: "it is on the branch " + branch})
 	}
-	return m.candidate.note(ctx, func(r *record.Record) { r.Land(m.landing(ref, commit), m.result.Verdict) })
+	return m.candidate.note(ctx, func(r *record.Record) { r.Land(landing, m.result.Verdict) })
 }
 
 func (m *merge) recordOutcome(ctx context.Context, outcome record.Outcome) error {
 	return m.candidate.note(ctx, func(r *record.Record) { r.EndMerge(m.candidate.source.Commit, outcome, m.result.Verdict) })
-}
-
-func (m *merge) setAsideForConflicts(ctx context.Context, plan Plan) error {
-	target := history.ShortName(plan.Target.Ref)
-	reason := "it conflicts with " + target + " in " + strings.Join(plan.Conflicts, ", ")
-	hint := "merge " + target + " into it with git"
-	if m.candidate.task != nil {
-		hint = m.syncHint()
-	}
-	saveErr := m.recordOutcome(ctx, record.Outcome{State: record.Conflicted, Reason: reason})
-	return errors.Join(problem.Refusal(m.result.Name+" cannot land: "+reason, hint), saveErr)
-}
-
-func (m *merge) setAsideForGates(ctx context.Context, plan Plan, verdict gate.Verdict) error {
-	var names []string
-	for _, failure := range verdict.Failures() {
-		names = append(names, failure.Name)
-	}
-	reason := strings.Join(names, ", ") + " did not pass on the merged tree"
-	var hint string
-	switch task := m.candidate.task; {
-	case task == nil:
-		hint = "mend the branch, and merge again"
-	case task.Record().Tree == plan.Tree:
-		hint = "run `taskr resume " + m.result.Name + "`"
-	default: // the agent can only see the failure with the target's changes
-		hint = m.syncHint()
-	}
-	saveErr := m.recordOutcome(ctx, record.Outcome{State: record.Failed, Reason: reason})
-	return errors.Join(problem.Failure(m.result.Name+" cannot land: "+reason, hint), saveErr)
-}
-
-func (m *merge) syncHint() string {
-	return fmt.Sprintf("run `taskr sync %s`, then `taskr resume %[1]s`", m.result.Name)
 }

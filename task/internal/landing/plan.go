@@ -1,7 +1,6 @@
 package landing
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -10,18 +9,6 @@ import (
 	"github.com/taskr-dev/taskr/task/internal/protect"
 	"github.com/taskr-dev/taskr/task/internal/sandboxgit"
 )
-
-// Source is work that could land.
-type Source struct {
-	// Objects has the work, and takes the objects of the merge.
-	Objects *gitsafe.Store
-	// Label names it in messages and conflict markers.
-	Label  string
-	Commit gitsafe.Hash
-	// Landed is its previous landing, if it has had one.
-	Landed        history.Landing
-	SquashMessage string
-}
 
 // Target is a branch at one moment.
 type Target struct {
@@ -32,90 +19,160 @@ type Target struct {
 	Protect []string
 }
 
-// Strategy says what history a landing leaves.
-type Strategy struct {
-	// Squash makes one commit on the target. Otherwise it is a fast-forward or a merge commit.
-	Squash bool
-	// Message, if set, is that of the commit that is made.
-	Message string
+// Plan is what would land on a target, whatever the [Strategy]. It is the one
+// answer that diff, show, list, the approval of protected paths and merge go by.
+type Plan struct {
+	// AlreadyIn is set if the target has all of the work.
+	AlreadyIn bool
+	// Linear is set if the target's tip is on the work's first-parent chain.
+	Linear bool
+
+	// Before is the target's tree, and After the tree that would land. If the plan
+	// is blocked, there is no such tree, and the two are the work's own side.
+	Before, After gitsafe.Hash
+	// Changed lists the paths in which those differ, and Protected the ones among them that need approval.
+	Changed, Protected []string
+
+	// Own are the commits that were made for the work. Foreign are the others that would land with it.
+	Own, Foreign history.Listing
+	// Dropped are commits that the work got from its target, which no longer has them. They block the plan.
+	Dropped history.Listing
+	// Conflicts lists the paths that git could not merge. They block the plan too.
+	Conflicts []string
+	Drivers   []sandboxgit.Driver
+	// Behind counts the commits that the target has gained since a task's start. Only a [Review] has it.
+	Behind int
 }
 
-// Plan is what would land.
-type Plan struct {
-	Target Target
-	// AlreadyIn is set if the target has all of the work. Nothing below is set then.
-	AlreadyIn bool
-	// Conflicts lists the paths that git could not merge. Nothing below is set if there are any.
-	Conflicts []string
-	// Commit is the target's new tip, and Tree its tree.
-	Commit, Tree gitsafe.Hash
-	// Protected lists the protected paths among those that change.
-	Protected []string
-}
+// IsBlocked reports whether the work has to be synced before it can land.
+func (p Plan) IsBlocked() bool { return len(p.Conflicts) > 0 || p.Dropped.Count > 0 }
 
 // NewPlan works out what would land. It writes only to the source's objects, and moves no ref.
-func NewPlan(ctx context.Context, git *sandboxgit.Git, source Source, target Target, strategy Strategy) (Plan, error) {
-	objects := source.Objects
-	plan := Plan{Target: target}
-	var err error
-	plan.AlreadyIn, err = history.Contains(objects, target.Tip, source.Commit)
-	if err != nil || plan.AlreadyIn {
-		return plan, err
+func NewPlan(ctx context.Context, git *sandboxgit.Git, source Source, target Target) (Plan, error) {
+	p := planner{git: git, source: source, target: target}
+	if err := p.compareHistories(); err != nil {
+		return Plan{}, err
 	}
-	fastForward, err := history.Contains(objects, source.Commit, target.Tip)
-	if err != nil {
-		return plan, err
+	if err := p.findTrees(ctx); err != nil {
+		return Plan{}, err
 	}
-	var merged sandboxgit.Merged
-	if fastForward {
-		merged.Tree, err = history.TreeOf(objects, source.Commit)
-	} else {
-		merged, err = mergeTrees(ctx, git, source, target)
-	}
-	plan.Conflicts = merged.Conflicts
-	if err != nil || len(plan.Conflicts) > 0 {
-		return plan, err
-	}
-
-	before, err := history.TreeOf(objects, target.Tip)
-	if err != nil {
-		return plan, err
-	}
-	// A squash keeps no history, so the same files mean that there is nothing to add.
-	if strategy.Squash && merged.Tree == before {
-		plan.AlreadyIn = true
-		return plan, nil
-	}
-	changes, err := objects.Diff(before, merged.Tree)
-	if err != nil {
-		return plan, fmt.Errorf("list what %s changes: %w", source.Label, err)
-	}
-	plan.Tree = merged.Tree
-	plan.Protected = protect.Paths(objects, plan.Tree, changes, target.Protect)
-	if fastForward && !strategy.Squash {
-		plan.Commit = source.Commit
-		return plan, nil
-	}
-	plan.Commit, err = objects.WriteCommit(strategy.commit(source, target, plan.Tree))
-	if err != nil {
-		return plan, fmt.Errorf("commit the merge of %s: %w", source.Label, err)
-	}
-	return plan, nil
+	err := p.plan.listChanges(source.Objects, target.Protect)
+	return p.plan, err
 }
 
-func mergeTrees(ctx context.Context, git *sandboxgit.Git, source Source, target Target) (sandboxgit.Merged, error) {
-	work, tip, err := source.Landed.Reveal(source.Objects, source.Commit, target.Tip)
-	if err != nil {
-		return sandboxgit.Merged{}, err
-	}
-	ours := sandboxgit.Side{Label: history.ShortName(target.Ref), Commit: tip}
-	theirs := sandboxgit.Side{Label: source.Label, Commit: work}
-	return git.Merge(ctx, source.Objects, ours, theirs)
+// planner fills in one plan.
+type planner struct {
+	git    *sandboxgit.Git
+	source Source
+	target Target
+	plan   Plan
 }
 
-func (s Strategy) commit(source Source, target Target, tree gitsafe.Hash) gitsafe.Commit {
-	if s.Squash {
-		return gitsafe.Commit{Tree: tree, Parents: []gitsafe.Hash{target.Tip}, Message: cmp.Or(s.Message, source.SquashMessage)}
+func (p *planner) compareHistories() error {
+	objects := p.source.Objects
+	head := p.source.Commit
+	// After a squash the target has the work up to then, though it lacks those commits.
+	landed, err := p.source.landingOn(p.target.Tip)
+	if err != nil {
+		return err
 	}
-	return gitsafe.Commit{Tree: tree, Parents: []gitsafe.Hash{target.Tip, source.Commit}, Message: cmp.Or(s.Message, "Merge "+source.Label)}
+	ahead, err := history.Only(objects, head, p.target.Tip, landed.Head)
+	if err != nil {
+		return err
+	}
+	if len(ahead) == 0 {
+		p.plan.AlreadyIn = true
+		return nil
+	}
+	below, err := history.FirstParentBelow(objects, head, ahead)
+	if err != nil {
+		return err
+	}
+	p.plan.Linear = below == p.target.Tip
+	return p.sortCommits(ahead)
+}
+
+// sortCommits tells apart the kinds of commits that the work has and the target lacks.
+func (p *planner) sortCommits(ahead []gitsafe.Hash) error {
+	objects := p.source.Objects
+	var others []gitsafe.Hash
+	if p.source.Origins != nil {
+		others = history.Except(ahead, p.source.Origins.Own)
+	}
+	dropped, err := p.source.droppedAmong(others)
+	if err != nil {
+		return err
+	}
+	p.plan.Own, err = history.List(objects, history.Except(ahead, others))
+	if err != nil {
+		return err
+	}
+	p.plan.Foreign, err = history.List(objects, history.Except(others, dropped))
+	if err != nil {
+		return err
+	}
+	p.plan.Dropped, err = history.List(objects, dropped)
+	return err
+}
+
+func (p *planner) findTrees(ctx context.Context) (err error) {
+	objects := p.source.Objects
+	p.plan.Before, err = history.TreeOf(objects, p.target.Tip)
+	if err != nil {
+		return err
+	}
+	switch {
+	case p.plan.AlreadyIn:
+		p.plan.After = p.plan.Before
+	case p.plan.Linear:
+		p.plan.After, err = history.TreeOf(objects, p.source.Commit)
+	case p.plan.Dropped.Count == 0:
+		err = p.merge(ctx)
+	}
+	if err != nil || !p.plan.IsBlocked() {
+		return err
+	}
+	fork, err := p.source.forkPoint(p.target.Tip)
+	if err != nil {
+		return err
+	}
+	return p.plan.setTrees(objects, fork, p.source.Commit)
+}
+
+func (p *planner) merge(ctx context.Context) error {
+	work, tip, err := p.source.Landed.Reveal(p.source.Objects, p.source.Commit, p.target.Tip)
+	if err != nil {
+		return err
+	}
+	ours := sandboxgit.Side{Label: history.ShortName(p.target.Ref), Commit: tip}
+	theirs := sandboxgit.Side{Label: p.source.Label, Commit: work}
+	merged, err := p.git.Merge(ctx, p.source.Objects, ours, theirs)
+	if err != nil {
+		return err
+	}
+	p.plan.After = merged.Tree
+	p.plan.Conflicts = merged.Conflicts
+	p.plan.Drivers = merged.Drivers
+	return nil
+}
+
+func (p *Plan) setTrees(objects *gitsafe.Store, from, to gitsafe.Hash) (err error) {
+	p.Before, err = history.TreeOf(objects, from)
+	if err != nil {
+		return err
+	}
+	p.After, err = history.TreeOf(objects, to)
+	return err
+}
+
+func (p *Plan) listChanges(objects *gitsafe.Store, patterns []string) error {
+	changes, err := objects.Diff(p.Before, p.After)
+	if err != nil {
+		return fmt.Errorf("list the changed files: %w", err)
+	}
+	for _, change := range changes {
+		p.Changed = append(p.Changed, change.Path)
+	}
+	p.Protected = protect.Paths(objects, p.After, changes, patterns)
+	return nil
 }

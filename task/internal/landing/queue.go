@@ -3,11 +3,12 @@
 // A [Queue] takes them one at a time, and each goes through three steps:
 //
 //  1. Plan (plan.go) works out what would land, and changes nothing.
-//  2. Verify (land.go) refuses what conflicts or needs approval, and has the
+//  2. Verify (land.go, refuse.go) refuses what conflicts or needs approval, and has the
 //     gates check that very tree in a fresh checkout.
 //  3. Commit (land.go) moves the target, together with the checkout that has it.
 //
-// If the target has moved by then, it begins again from the plan.
+// If the target has moved by then, it begins again from the plan. A dry run
+// (dryrun.go) ends before the gates, and [Review] gives the same plan to diff, show and list.
 package landing
 
 import (
@@ -36,9 +37,10 @@ type Options struct {
 	Squash    bool
 	Message   string
 	Approve   bool
+	DryRun    bool
 }
 
-// Result is what became of one task or branch. Its fields are those of task.Landing.
+// Result is what became of one task or branch, as task.Landing describes it.
 type Result struct {
 	Name    string
 	Landed  bool
@@ -48,6 +50,17 @@ type Result struct {
 	Verdict *gate.Verdict
 	Reason  string
 	Err     error
+	// Plan and Action are set once the entry has got as far as a plan.
+	Plan   Plan
+	Action Action
+}
+
+// fail sets the entry aside, unless err is nil.
+func (r *Result) fail(err error) {
+	if err != nil {
+		r.Err = err
+		r.Reason = err.Error()
+	}
 }
 
 // Queue lands tasks and branches in one repository.
@@ -74,6 +87,9 @@ func (q Queue) Merge(ctx context.Context, names []string, o Options) ([]Result, 
 	}
 	if err := q.checkNewBranch(o.NewBranch); err != nil {
 		return nil, err
+	}
+	if o.DryRun {
+		return q.rehearse(ctx, entries, o)
 	}
 	for _, e := range entries {
 		e.reserve(ctx, q.Tasks)
@@ -152,10 +168,7 @@ func (q Queue) land(ctx context.Context, e *entry, o Options, newBranchExists bo
 	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
 		err = problem.Failure("the merge of "+e.name+" was stopped", fmt.Sprintf("run `taskr merge %s` again", e.name))
 	}
-	if err != nil {
-		m.result.Err = err
-		m.result.Reason = err.Error()
-	}
+	m.result.fail(err)
 	return m.result
 }
 

@@ -1,110 +1,85 @@
 package landing
 
 import (
-	"context"
+	"cmp"
+	"fmt"
 
 	"github.com/taskr-dev/taskr/gitsafe"
-	"github.com/taskr-dev/taskr/task/internal/config"
-	"github.com/taskr-dev/taskr/task/internal/gatedir"
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/workspace"
 )
 
-// candidate is an open task or branch that is to land.
-type candidate struct {
-	source Source
-	// target is the full name of the branch that it lands on, unless the options name another.
-	target string
-	config *config.Config
-	gates  *gatedir.Dir
-	// task is nil for a plain branch.
-	task *workspace.Owned
+// Source is work that could land: a task's, or a plain branch.
+type Source struct {
+	// Objects has the work, and takes the objects of the merge.
+	Objects *gitsafe.Store
+	// Label names it in messages and conflict markers.
+	Label         string
+	Commit        gitsafe.Hash
+	SquashMessage string
+
+	// The rest is known only of a task.
+	Start   gitsafe.Hash
+	Origins *history.Origins
+	// OwnTarget is the tip of the task's own target, if that exists.
+	OwnTarget gitsafe.Hash
+	// Landed is its previous landing, if it has had one.
+	Landed history.Landing
 }
 
-func (q Queue) open(ctx context.Context, e *entry) (*candidate, error) {
-	if !q.Tasks.Has(e.name) {
-		return q.openBranch(ctx, e.name)
-	}
-	task, err := e.claim(ctx, q.Tasks)
+// taskSource is a task's work as of the snapshot in its record.
+func taskSource(repo *gitsafe.Repo, objects *gitsafe.Store, r record.Record) (Source, error) {
+	ownTarget, err := repo.Ref(r.Target)
 	if err != nil {
-		return nil, err
+		return Source{}, err
 	}
-	c, err := q.prepareTask(task)
+	origins, err := workspace.OriginsOf(repo, objects, r)
 	if err != nil {
-		task.Close()
+		return Source{}, fmt.Errorf("find where the commits of %s came from: %w", r.Name, err)
 	}
-	return c, err
-}
-
-func (q Queue) openBranch(ctx context.Context, name string) (*candidate, error) {
-	tip, err := q.Repo.Ref(history.BranchRef(name))
-	if err != nil {
-		return nil, err
-	}
-	if tip.IsZero() { // it was a task, and has been removed while it waited
-		_, err := q.Tasks.Read(name)
-		return nil, err
-	}
-	c, err := q.Settings.Load(q.Repo)
-	if err != nil {
-		return nil, err
-	}
-	gates, err := q.Gates.ForRevision(ctx, q.Repo, tip)
-	if err != nil {
-		return nil, err
-	}
-	source := Source{Objects: gates.Objects(), Label: name, Commit: tip, SquashMessage: name}
-	return &candidate{source: source, target: q.Repo.Branch(), config: c, gates: gates}, nil
-}
-
-// prepareTask takes the snapshot that is to land.
-func (q Queue) prepareTask(task *workspace.Owned) (*candidate, error) {
-	c, err := task.Config()
-	if err != nil {
-		return nil, err
-	}
-	if err := task.RequireIdle(); err != nil {
-		return nil, err
-	}
-	if err := task.Snapshot(task.Context()); err != nil {
-		return nil, err
-	}
-	if err := task.RequireFinished(); err != nil {
-		return nil, err
-	}
-	r := task.Record()
-	return &candidate{
-		source: TaskSource(task.Objects(), r),
-		target: r.Target,
-		config: c,
-		gates:  q.Gates.ForTask(task.Dir(), task.Objects(), task.Dir().Gates()),
-		task:   task,
-	}, nil
-}
-
-// TaskSource is a task's work as of its last snapshot.
-func TaskSource(objects *gitsafe.Store, r record.Record) Source {
 	return Source{
 		Objects:       objects,
 		Label:         history.ShortName(r.Branch()),
 		Commit:        r.Head,
-		Landed:        r.Landed,
 		SquashMessage: r.CommitMessage(),
-	}
+		Start:         r.Start,
+		Origins:       origins,
+		OwnTarget:     ownTarget,
+		Landed:        r.Landed,
+	}, nil
 }
 
-func (c *candidate) close() {
-	c.gates.Close()
-	if c.task != nil {
-		c.task.Close()
+// landingOn returns the previous landing if a target still has it, and else the zero one.
+func (s Source) landingOn(tip gitsafe.Hash) (history.Landing, error) {
+	onTarget, err := history.Contains(s.Objects, tip, s.Landed.Commit)
+	if err != nil || !onTarget {
+		return history.Landing{}, err
 	}
+	return s.Landed, nil
 }
 
-// note changes the task's record. A plain branch has none.
-func (c *candidate) note(ctx context.Context, change func(*record.Record)) error {
-	if c.task == nil {
-		return nil
+// droppedAmong returns those of some commits that the task got from its own target, which no longer has them.
+func (s Source) droppedAmong(commits []gitsafe.Hash) ([]gitsafe.Hash, error) {
+	if len(commits) == 0 || s.OwnTarget.IsZero() {
+		return nil, nil
 	}
-	return c.task.Apply(ctx, change)
+	notOnOwnTarget, err := history.Only(s.Objects, s.Commit, s.OwnTarget)
+	if err != nil {
+		return nil, err
+	}
+	onOwnTarget := history.Except(commits, notOnOwnTarget)
+	return s.Origins.Dropped(s.Objects, history.Except(commits, onOwnTarget))
+}
+
+// forkPoint returns the commit from which the work's own side is shown.
+func (s Source) forkPoint(targetTip gitsafe.Hash) (gitsafe.Hash, error) {
+	if buildsOnLanding := !s.Start.IsZero() && s.Start == s.Landed.Head; buildsOnLanding {
+		return s.Start, nil
+	}
+	fork, err := history.ForkPoint(s.Objects, s.Commit, targetTip)
+	if unrelated := fork == s.Commit; unrelated {
+		return cmp.Or(s.Start, fork), err
+	}
+	return fork, err
 }

@@ -50,6 +50,12 @@ type Record struct {
 	StartTree gitsafe.Hash `json:"start_tree"`
 	// SandboxHead is HEAD of the sandbox's git directory, as last seen.
 	SandboxHead gitsafe.Hash `json:"private,omitzero"`
+	// SandboxTarget is where the target was when that directory last got a copy of it.
+	SandboxTarget gitsafe.Hash `json:"private_target,omitzero"`
+	// Unfinished is what git in the sandbox is in the middle of.
+	Unfinished Unfinished `json:"unfinished,omitzero"`
+	// Origins says where the branch's commits came from. It is nil in the records of the first release.
+	Origins *history.Origins `json:"origins,omitempty"`
 	// Draft is a snapshot of unfinished work. The next snapshot replaces it instead of following it.
 	Draft gitsafe.Hash `json:"draft,omitzero"`
 	// Pending is a commit whose files are being written. After a kill, the next command writes them.
@@ -87,9 +93,6 @@ type Record struct {
 	Setup     *gate.Result      `json:"setup,omitempty"`
 	// Denials are what the sandbox refused the agent.
 	Denials []confine.Denial `json:"denials,omitempty"`
-	// Files counts the paths that differ from Start, and Protected lists the protected ones among them.
-	Protected []string `json:"protected,omitempty"`
-	Files     int      `json:"files"`
 }
 
 // Conflict is a path that a sync left for the agent or the user to decide.
@@ -99,6 +102,11 @@ type Conflict struct {
 	Blob gitsafe.Hash `json:"blob"`
 	// Markers is false where git could write none, as for a binary or a deleted file.
 	Markers bool `json:"markers"`
+	// Ours and Theirs are the labels behind the markers. The first release did not note them.
+	Ours   string `json:"ours,omitempty"`
+	Theirs string `json:"theirs,omitempty"`
+	// OwnMarkers counts the lines that look like those markers and belong to the file.
+	OwnMarkers int `json:"own_markers,omitempty"`
 }
 
 // BatchEntry is the table of a batch file that a task last ran for.
@@ -118,6 +126,7 @@ func New(name string, checkout *gitsafe.Repo, isolation confine.Isolation, now t
 		GitDir:    checkout.GitDir,
 		Target:    checkout.Branch(),
 		Isolation: isolation,
+		Origins:   &history.Origins{},
 	}
 }
 
@@ -127,6 +136,7 @@ func (r Record) Clone() Record {
 	r.Copied = slices.Clone(r.Copied)
 	r.FollowUps = slices.Clone(r.FollowUps)
 	r.Gates = slices.Clone(r.Gates)
+	r.Origins = r.Origins.Clone()
 	return r
 }
 

@@ -139,7 +139,8 @@ func (r *Record) AddVerdict(verdict gate.Verdict, all, due []string) State {
 // Checked takes a verdict from outside a run, as [Record.AddVerdict] does. It
 // does not count if it is for other files, or if the task is past or short of its gates.
 func (r *Record) Checked(verdict gate.Verdict, all, due []string) {
-	if verdict.Tree != r.Tree.String() || r.State == Merged || len(r.Conflicts) > 0 {
+	isResult := len(r.Conflicts) == 0 && r.Unfinished.IsZero()
+	if verdict.Tree != r.Tree.String() || r.State == Merged || !isResult {
 		return
 	}
 	r.State = r.AddVerdict(verdict, all, due)
@@ -156,6 +157,16 @@ func (r *Record) MoveHead(head, tree gitsafe.Hash, conflicts []Conflict) {
 	r.Conflicts = conflicts
 	if len(conflicts) > 0 && r.State == Unchecked {
 		r.State = Conflicted
+	}
+}
+
+// LeaveGit takes note of what git in the sandbox is in the middle of, if anything.
+// A task cannot have passed meanwhile, whatever its files are.
+func (r *Record) LeaveGit(unfinished Unfinished) {
+	r.Unfinished = unfinished
+	if !unfinished.IsZero() && r.State == Passed {
+		r.State = Unchecked
+		r.Reason = "it was left with " + unfinished.Left
 	}
 }
 

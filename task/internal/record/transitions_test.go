@@ -45,6 +45,18 @@ func TestTransitions(t *testing.T) {
 			Record{State: Running, Head: head, Tree: tree, Start: head, StartTree: tree, AgentOwesWork: true},
 		},
 		{
+			"a task has not passed while its git is in the middle of something",
+			Record{State: Passed},
+			func(r *Record) { r.LeaveGit(UnfinishedOperation("bisect")) },
+			Record{State: Unchecked, Reason: "it was left with a git bisect unfinished", Unfinished: UnfinishedOperation("bisect")},
+		},
+		{
+			"git that is in order again changes no state",
+			Record{State: Failed, Unfinished: UnfinishedOperation("rebase")},
+			func(r *Record) { r.LeaveGit(Unfinished{}) },
+			Record{State: Failed},
+		},
+		{
 			"another agent has no conversation",
 			Record{Agent: "a", Conversation: true},
 			func(r *Record) { r.BeginRun(Run{Agent: "b"}) },

@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -26,12 +25,16 @@ import (
 
 // Git starts confined git for one repository.
 type Git struct {
-	Dir statedir.Repo
+	Repo *gitsafe.Repo
+	Dir  statedir.Repo
 	// NewPolicy returns a policy with the given grants.
 	NewPolicy func([]confine.Grant) (*confine.Policy, error)
 	// PackLimit bounds the bytes that one import unpacks to. Zero means 4 GiB.
 	PackLimit int64
 }
+
+// quickTimeout is for a command that only looks something up. Confined code can make git wait on a FIFO.
+const quickTimeout = 10 * time.Second
 
 // errGit means that git ran and gave up, as opposed to not running at all.
 var errGit = errors.New("git in the sandbox failed")
@@ -67,19 +70,16 @@ func (g *Git) open(store *gitsafe.Store, layout confine.Layout) (*session, error
 	if err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(g.Dir.Scratch(), 0o700); err != nil {
-		return nil, fmt.Errorf("make a scratch directory for git: %w", err)
-	}
-	dir, err := os.MkdirTemp(g.Dir.Scratch(), "")
+	dir, err := g.Dir.NewScratch()
 	if err != nil {
-		return nil, fmt.Errorf("make a scratch directory for git: %w", err)
+		return nil, err
 	}
 	s := &session{dir: dir, store: store, packLimit: cmp.Or(g.PackLimit, 4<<30)}
 	layout.Dir = dir
 	layout.Home = dir
 	layout.State = string(g.Dir)
 	layout.Read = store.Dirs()
-	layout.Env = append(layout.Env, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_NO_REPLACE_OBJECTS=1", "LC_ALL=C")
+	layout.Env = append(layout.Env, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_ATTR_NOSYSTEM=1", "GIT_NO_REPLACE_OBJECTS=1", "LC_ALL=C")
 	s.box, err = policy.Sandbox(layout)
 	if err != nil {
 		s.close()
@@ -109,7 +109,7 @@ func (s *session) run(ctx context.Context, command confine.Command, args ...stri
 // askHash runs a quick git command that prints one hash, or nothing.
 func (s *session) askHash(ctx context.Context, args ...string) (gitsafe.Hash, error) {
 	var line bytes.Buffer
-	command := confine.Command{Stdout: &limitedWriter{to: &line, left: 64}, Timeout: 10 * time.Second}
+	command := confine.Command{Stdout: &limitedWriter{to: &line, left: 64}, Timeout: quickTimeout}
 	if _, err := s.run(ctx, command, args...); err != nil {
 		return gitsafe.Hash{}, err
 	}

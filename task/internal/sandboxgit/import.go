@@ -32,23 +32,6 @@ func (g *Git) Import(ctx context.Context, store *gitsafe.Store, gitDir, ref stri
 	return commit, s.fetch(ctx, commit, known...)
 }
 
-// HasOtherWork reports whether a sandbox's git directory has a stash or a branch
-// with commits that head lacks. The branches named in except do not count.
-func (g *Git) HasOtherWork(ctx context.Context, store *gitsafe.Store, gitDir string, head gitsafe.Hash, except ...string) (bool, error) {
-	s, err := g.openExisting(store, gitDir)
-	if err != nil {
-		return false, err
-	}
-	defer s.close()
-	args := []string{"rev-list", "-1"}
-	for _, branch := range except {
-		args = append(args, "--exclude="+branch)
-	}
-	args = append(args, "--branches", "--glob=refs/stash*", "^"+head.String())
-	found, err := s.askHash(ctx, args...)
-	return !found.IsZero(), err
-}
-
 // fetch has git pack a commit, and imports the pack as it is written.
 func (s *session) fetch(ctx context.Context, tip gitsafe.Hash, known ...gitsafe.Hash) error {
 	var revisions strings.Builder

@@ -4,13 +4,12 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gitsafe"
-	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 )
 
@@ -25,6 +24,8 @@ type Merged struct {
 	// Tree has markers in the paths of Conflicts.
 	Tree      gitsafe.Hash
 	Conflicts []string
+	// Drivers are those that git merge would have run.
+	Drivers []Driver
 }
 
 // Merge merges two commits as git would, and brings the resulting tree into the store.
@@ -36,10 +37,15 @@ func (g *Git) Merge(ctx context.Context, store *gitsafe.Store, ours, theirs Side
 		return Merged{}, err
 	}
 	defer s.close()
-	if err := s.writeAttributes(ours.Commit); err != nil {
+	attrs := &attributes{session: s}
+	if err := attrs.write(g.Repo.Settings(), ours.Commit, theirs.Commit); err != nil {
 		return Merged{}, fmt.Errorf("give git the attributes of %s: %w", ours.Label, err)
 	}
-	merged, err := s.mergeTree(ctx, ours.Label, theirs.Label)
+	merged, changedByBoth, err := s.mergeTree(ctx, attrs.environment(), ours.Label, theirs.Label)
+	if err != nil {
+		return Merged{}, err
+	}
+	merged.Drivers, err = attrs.drivers(ctx, changedByBoth)
 	if err != nil {
 		return Merged{}, err
 	}
@@ -51,47 +57,48 @@ func (g *Git) Merge(ctx context.Context, store *gitsafe.Store, ours, theirs Side
 	return merged, s.fetch(ctx, carrier, ours.Commit, theirs.Commit)
 }
 
-// writeAttributes puts a commit's .gitattributes where git looks. They can name its built-in merge drivers.
-func (s *session) writeAttributes(commit gitsafe.Hash) error {
-	tree, err := history.TreeOf(s.store, commit)
-	if err != nil {
-		return err
-	}
-	entry, err := s.store.Lookup(tree, ".gitattributes")
-	if err != nil || !entry.Mode.IsFile() {
-		return err
-	}
-	data, err := s.store.Blob(entry.Hash)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(s.dir, ".gitattributes"), data, 0o600)
-}
-
-func (s *session) mergeTree(ctx context.Context, ours, theirs string) (Merged, error) {
+func (s *session) mergeTree(ctx context.Context, env []string, ours, theirs string) (merged Merged, changedByBoth []string, err error) {
 	const (
 		exitConflicted    = 1
 		exitUnknownOption = 129
 	)
 	var output bytes.Buffer
-	command := confine.Command{Stdout: &output, Env: []string{"GIT_ATTR_SOURCE=HEAD"}}
-	code, err := s.run(ctx, command, "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs)
+	code, err := s.run(ctx, confine.Command{Stdout: &output, Env: env}, "merge-tree", "--write-tree", "-z", "--name-only", "--messages", ours, theirs)
 	if code == exitUnknownOption {
-		return Merged{}, problem.Usage("this git cannot merge without a worktree", "install git 2.38 or later")
+		return merged, nil, problem.Usage("this git cannot merge without a worktree", "install git 2.38 or later")
 	}
 	// git also exits as for a conflict when it cannot find a commit, but then prints no tree.
 	conflicted := code == exitConflicted && output.Len() > 0
 	if err != nil && !conflicted {
-		return Merged{}, err
+		return merged, nil, err
 	}
-
-	fields := strings.Split(strings.TrimRight(output.String(), "\x00"), "\x00")
-	merged := Merged{Conflicts: fields[1:]}
+	// The tree, the conflicted paths, an empty field, and the messages.
+	result, messages, _ := strings.Cut(output.String(), "\x00\x00")
+	fields := strings.Split(strings.TrimSuffix(result, "\x00"), "\x00")
 	if err := merged.Tree.UnmarshalText([]byte(fields[0])); err != nil || merged.Tree.IsZero() {
-		return Merged{}, fmt.Errorf("%w: git merge-tree named no tree", errGit)
+		return merged, nil, fmt.Errorf("%w: git merge-tree named no tree", errGit)
 	}
+	merged.Conflicts = fields[1:]
 	if conflicted && len(merged.Conflicts) == 0 {
 		merged.Conflicts = []string{"a renamed directory"} // the one conflict for which git names no file
 	}
-	return merged, nil
+	return merged, contentMerges(messages), nil
+}
+
+// contentMerges returns the paths whose lines git had to merge. Each of its
+// messages is a number of paths, those paths, a kind, and a text.
+func contentMerges(messages string) []string {
+	var paths []string
+	fields := strings.Split(messages, "\x00")
+	for len(fields) > 0 {
+		count, err := strconv.Atoi(fields[0])
+		if err != nil || count < 1 || len(fields) < count+3 {
+			break
+		}
+		if kind := fields[count+1]; kind == "Auto-merging" {
+			paths = append(paths, fields[1])
+		}
+		fields = fields[count+3:]
+	}
+	return slices.Compact(paths)
 }

@@ -6,6 +6,7 @@ package statedir
 import (
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -78,8 +79,20 @@ func (r Repo) MissingObjects() string { return r.join("lacking") }
 // Passes is the directory of the clean passes.
 func (r Repo) Passes() string { return r.join("verdicts") }
 
-// Scratch holds a directory for each run of confined git.
+// Scratch holds a directory for each run of confined git, and for each dry run.
 func (r Repo) Scratch() string { return r.join("scratch") }
+
+// NewScratch makes a directory below [Repo.Scratch], which the caller is to remove.
+func (r Repo) NewScratch() (string, error) {
+	if err := os.MkdirAll(r.Scratch(), 0o700); err != nil {
+		return "", fmt.Errorf("make a scratch directory: %w", err)
+	}
+	path, err := os.MkdirTemp(r.Scratch(), "")
+	if err != nil {
+		return "", fmt.Errorf("make a scratch directory: %w", err)
+	}
+	return path, nil
+}
 
 // GateDirRoots are the directories that hold the gate checkouts which belong to no task.
 func (r Repo) GateDirRoots() []string { return []string{r.join("checkouts"), r.join("revs")} }

@@ -29,6 +29,9 @@ func (t Task) ID() string { return filepath.Base(string(t)) }
 // Record is the file that package record reads and writes.
 func (t Task) Record() string { return t.join("record.json") }
 
+// Preview is the file in which package landing keeps what would land, for `list` and `show`.
+func (t Task) Preview() string { return t.join("preview.json") }
+
 // Sandbox returns the places of the agent's sandbox. Its Work is the task's worktree.
 func (t Task) Sandbox() Sandbox { return Sandbox(t) }
 
@@ -123,7 +126,7 @@ func Branch(task string) string { return TaskBranches + task }
 // TaskOfBranch returns the task that a ref would be the branch of.
 func TaskOfBranch(ref string) (task string, ok bool) { return strings.CutPrefix(ref, TaskBranches) }
 
-// KeptRef keeps the files that were in a task's worktree when an interrupted sync was completed.
+// KeptRef keeps a commit of a task that no branch has, so that nothing is lost.
 func KeptRef(task string, now time.Time) string {
 	return fmt.Sprintf("refs/taskr/kept/%d-%s", now.UnixMilli(), TaskID(task))
 }

@@ -11,12 +11,10 @@ import (
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/problem"
+	"github.com/taskr-dev/taskr/task/internal/record"
 )
 
 func (t *Task) sandboxGitDir() string { return t.dir.Sandbox().GitDir() }
-
-// UnfinishedGit names the operation that git in the sandbox is in the middle of, if any.
-func (t *Task) UnfinishedGit() string { return gitsafe.PrivateBusy(t.sandboxGitDir()) }
 
 // followAgent builds the next commit on those that were made inside the sandbox.
 func (s *snapshot) followAgent(ctx context.Context) error {
@@ -25,19 +23,11 @@ func (s *snapshot) followAgent(ctx context.Context) error {
 	if !s.wasInSandbox || r.SandboxHead.IsZero() || gitsafe.PrivateAt(t.sandboxGitDir(), r.Branch(), r.SandboxHead) {
 		return nil
 	}
-	head, abandoned, err := s.agentHeads(ctx)
-	if err != nil || head.IsZero() {
+	head, err := s.agentHead(ctx)
+	if err != nil || head.IsZero() || head == r.SandboxHead {
 		return err
 	}
-	if abandoned.IsZero() && head == r.SandboxHead {
-		return nil
-	}
-	if abandoned.IsZero() {
-		err = s.buildOn(head)
-	} else {
-		err = s.buildOnBoth(abandoned, head)
-	}
-	if err != nil {
+	if err := s.buildOn(head); err != nil {
 		return err
 	}
 	s.sandboxHead = head
@@ -66,35 +56,30 @@ func (s *snapshot) buildOn(commit gitsafe.Hash) error {
 	return nil
 }
 
-func (s *snapshot) buildOnBoth(abandoned, head gitsafe.Hash) error {
-	s.tx.task.report.Notice(fmt.Sprintf("git in the sandbox had left the branch at %.12s; that stays in its history, and the files are taken as they are", abandoned))
-	if err := s.buildOn(abandoned); err != nil {
-		return err
-	}
-	return s.addParent(head)
-}
-
-// agentHeads returns the sandbox's HEAD. If the agent switched away from the
-// task's branch and HEAD does not contain that branch's tip, it returns that tip
-// too. In the middle of the agent's work HEAD may be anywhere, so only the branch counts.
-func (s *snapshot) agentHeads(ctx context.Context) (head, abandoned gitsafe.Hash, err error) {
+// agentHead returns the sandbox's HEAD, also if the agent has gone on from the
+// task's branch on another one, or detached. If HEAD lacks commits of the branch,
+// the work is unfinished, and it returns the branch's tip. So it does in the
+// middle of the agent's work, when HEAD may be anywhere.
+func (s *snapshot) agentHead(ctx context.Context) (gitsafe.Hash, error) {
 	t := s.tx.task
-	var none, branchTip gitsafe.Hash
-	if branch := s.tx.Record.Branch(); !gitsafe.PrivateOn(t.sandboxGitDir(), branch) {
-		branchTip, err = s.importCommits(ctx, branch)
-		if err != nil || s.inUse || t.UnfinishedGit() != "" {
-			return branchTip, none, err
-		}
+	branch := s.tx.Record.Branch()
+	if gitsafe.PrivateOn(t.sandboxGitDir(), branch) {
+		return s.importCommits(ctx, "HEAD")
 	}
-	head, err = s.importCommits(ctx, "HEAD")
+	branchTip, err := s.importCommits(ctx, branch)
+	if err != nil || s.inUse || !s.unfinished.IsZero() {
+		return branchTip, err
+	}
+	head, err := s.importCommits(ctx, "HEAD")
 	if err != nil || head.IsZero() {
-		return branchTip, none, err
+		return branchTip, err
 	}
-	contained, err := history.Contains(t.objects, head, branchTip)
-	if err != nil || contained {
-		return head, none, err
+	lacking, err := history.Only(t.objects, branchTip, head)
+	if err != nil || len(lacking) == 0 {
+		return head, err
 	}
-	return head, branchTip, nil
+	s.unfinished = record.AwayFromBranch(history.ShortName(branch), head)
+	return branchTip, nil
 }
 
 // importCommits brings a ref of the sandbox's git directory into the task's store.
@@ -128,8 +113,8 @@ func (s *snapshot) checkFilters(head gitsafe.Hash) error {
 func (tx *Tx) syncSandboxGit() error {
 	t := tx.task
 	r := &tx.Record
-	if operation := t.UnfinishedGit(); operation != "" {
-		return tx.warnOfUnseenCommits(operation)
+	if !r.Unfinished.IsZero() {
+		return tx.warnOfUnseenCommits()
 	}
 	// The last snapshot failed, so that directory may have commits that are nowhere else.
 	if t.wasInSandbox() {
@@ -147,6 +132,7 @@ func (tx *Tx) syncSandboxGit() error {
 		return fmt.Errorf("write the sandbox's git directory: %w", err)
 	}
 	r.SandboxHead = r.Head
+	r.SandboxTarget = refs[r.Target]
 	return tx.save()
 }
 
@@ -163,7 +149,7 @@ func (tx *Tx) sandboxGitIsCurrent() (bool, error) {
 	return target.IsZero() || gitsafe.PrivateHas(gitDir, r.Target, target), nil
 }
 
-func (tx *Tx) warnOfUnseenCommits(operation string) error {
+func (tx *Tx) warnOfUnseenCommits() error {
 	r := tx.Record
 	unseen, err := history.Only(tx.task.objects, r.Head, r.SandboxHead)
 	if err != nil {
@@ -171,21 +157,25 @@ func (tx *Tx) warnOfUnseenCommits(operation string) error {
 	}
 	for _, commit := range unseen {
 		if commit != r.Draft {
-			const warning = "the unfinished git %s in the sandbox does not know your commits up to %.12s; an abort undoes their changes"
-			tx.task.report.Notice(fmt.Sprintf(warning, operation, r.Head))
+			const warning = "git in the sandbox was left with %s, and does not know your commits up to %.12s; an abort undoes their changes"
+			tx.task.report.Notice(fmt.Sprintf(warning, r.Unfinished.Left, r.Head))
 			break
 		}
 	}
 	return nil
 }
 
-// hasSideWork reports whether git in the sandbox may have a stash, or commits on other branches.
+// hasSideWork reports whether git in the sandbox may have commits that are not on the task's branch.
 func (tx *Tx) hasSideWork(ctx context.Context) bool {
 	t := tx.task
 	r := tx.Record
 	if r.SandboxHead.IsZero() {
 		return false
 	}
-	found, err := t.store.Git.HasOtherWork(ctx, t.objects, t.sandboxGitDir(), r.Head, history.ShortName(r.Target), history.ShortName(r.Branch()))
+	targetTip, err := t.origin.Ref(r.Target)
+	if err != nil || !r.Unfinished.IsZero() {
+		return true
+	}
+	found, err := t.store.Git.HasOtherWork(ctx, t.objects, t.sandboxGitDir(), r.Branch(), r.Head, r.SandboxTarget, targetTip)
 	return found || err != nil // in doubt, it is kept
 }

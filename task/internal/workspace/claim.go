@@ -62,10 +62,14 @@ func (s *Store) Reserve(ctx context.Context, name string) (*Reservation, error) 
 func (s *Store) lockRun(name string) (*lock.Held, error) {
 	held, err := s.Dir.RunLock(name).Try()
 	if errors.Is(err, lock.ErrHeld) {
-		hint := fmt.Sprintf("wait with `taskr wait %s`, or end it with `taskr stop %[1]s`", name)
-		return nil, problem.Refusal("task "+name+" is in use by another taskr", hint)
+		return nil, claimedError(name)
 	}
 	return held, err
+}
+
+func claimedError(name string) error {
+	hint := fmt.Sprintf("wait with `taskr wait %s`, or end it with `taskr stop %[1]s`", name)
+	return problem.Refusal("task "+name+" is in use by another taskr", hint)
 }
 
 // newReservation takes over the run lock, also if it fails. It listens for a

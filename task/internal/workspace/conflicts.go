@@ -3,37 +3,35 @@ package workspace
 import (
 	"bytes"
 	"fmt"
-	"strings"
 
 	"github.com/taskr-dev/taskr/gitsafe"
-	"github.com/taskr-dev/taskr/task/internal/problem"
+	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/sandboxgit"
 )
 
-// RequireFinished refuses a task whose files, as of the last snapshot, are only
-// a step on the way: it has conflicts, or git in the sandbox is in the middle of something.
-func (t *Task) RequireFinished() error {
-	if paths := t.record.ConflictPaths(); len(paths) > 0 {
-		const hint = "hand them to the agent with `taskr resume %s`, or edit the files; " +
-			"to keep one without markers as it is, `taskr sync --resolved %[1]s`"
-		return problem.Refusal(t.name+" has unresolved conflicts in "+strings.Join(paths, ", "), fmt.Sprintf(hint, t.name))
-	}
-	if operation := t.UnfinishedGit(); operation != "" {
-		const hint = "hand it to the agent with `taskr resume %s`, or run `taskr exec %[1]s -- git %s --abort`"
-		return problem.Refusal("a git "+operation+" is unfinished in task "+t.name, fmt.Sprintf(hint, t.name, operation))
-	}
-	return nil
-}
-
 // describeConflicts notes what a merge left in each conflicted path.
-func describeConflicts(objects *gitsafe.Store, merged sandboxgit.Merged) ([]record.Conflict, error) {
+func describeConflicts(objects *gitsafe.Store, merged sandboxgit.Merged, ours, theirs sandboxgit.Side) ([]record.Conflict, error) {
 	var conflicts []record.Conflict
 	for _, path := range merged.Conflicts {
-		conflict, err := inspect(objects, merged.Tree, path)
+		conflict := record.Conflict{Path: path, Ours: ours.Label, Theirs: theirs.Label}
+		for _, side := range []sandboxgit.Side{ours, theirs} {
+			tree, err := history.TreeOf(objects, side.Commit)
+			if err != nil {
+				return nil, err
+			}
+			_, markers, err := inspect(objects, tree, conflict)
+			if err != nil {
+				return nil, err
+			}
+			conflict.OwnMarkers = max(conflict.OwnMarkers, markers)
+		}
+		blob, markers, err := inspect(objects, merged.Tree, conflict)
 		if err != nil {
 			return nil, err
 		}
+		conflict.Blob = blob
+		conflict.Markers = markers > conflict.OwnMarkers
 		conflicts = append(conflicts, conflict)
 	}
 	return conflicts, nil
@@ -43,12 +41,12 @@ func describeConflicts(objects *gitsafe.Store, merged sandboxgit.Merged) ([]reco
 func (tx *Tx) unresolved(tree gitsafe.Hash) ([]record.Conflict, error) {
 	var remaining []record.Conflict
 	for _, conflict := range tx.Record.Conflicts {
-		now, err := inspect(tx.task.objects, tree, conflict.Path)
+		blob, markers, err := inspect(tx.task.objects, tree, conflict)
 		if err != nil {
 			return nil, err
 		}
-		untouched := now.Blob == conflict.Blob
-		stillMarked := conflict.Markers && now.Markers
+		untouched := blob == conflict.Blob
+		stillMarked := conflict.Markers && markers > conflict.OwnMarkers
 		if untouched || stillMarked {
 			remaining = append(remaining, conflict)
 		}
@@ -56,23 +54,34 @@ func (tx *Tx) unresolved(tree gitsafe.Hash) ([]record.Conflict, error) {
 	return remaining, nil
 }
 
-func inspect(objects *gitsafe.Store, tree gitsafe.Hash, path string) (record.Conflict, error) {
-	entry, err := objects.Lookup(tree, path)
+// inspect returns what a tree has at a conflict's path, and how many of its lines are that conflict's markers.
+func inspect(objects *gitsafe.Store, tree gitsafe.Hash, conflict record.Conflict) (blob gitsafe.Hash, markers int, err error) {
+	entry, err := objects.Lookup(tree, conflict.Path)
 	if err != nil {
-		return record.Conflict{}, fmt.Errorf("look for conflict markers in %s: %w", path, err)
+		return blob, 0, fmt.Errorf("look for conflict markers in %s: %w", conflict.Path, err)
 	}
-	found := record.Conflict{Path: path, Blob: entry.Hash}
 	if !entry.Mode.IsFile() {
-		return found, nil
+		return entry.Hash, 0, nil
 	}
 	data, err := objects.Blob(entry.Hash)
 	if err != nil {
-		return found, fmt.Errorf("look for conflict markers in %s: %w", path, err)
+		return blob, 0, fmt.Errorf("look for conflict markers in %s: %w", conflict.Path, err)
 	}
 	for line := range bytes.Lines(data) {
-		if bytes.HasPrefix(line, []byte("<<<<<<< ")) || bytes.HasPrefix(line, []byte(">>>>>>> ")) {
-			found.Markers = true
+		if isMarker(line, "<", conflict.Ours) || isMarker(line, ">", conflict.Theirs) {
+			markers++
 		}
 	}
-	return found, nil
+	return entry.Hash, markers, nil
+}
+
+// isMarker takes a row of signs of any length, since an attribute can set that.
+// Without a label to go by, only the usual length counts.
+func isMarker(line []byte, sign, label string) bool {
+	rest := bytes.TrimLeft(line, sign)
+	signs := len(line) - len(rest)
+	if signs == 0 || (label == "" && signs != 7) {
+		return false
+	}
+	return bytes.HasPrefix(rest, []byte(" "+label))
 }

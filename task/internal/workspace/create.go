@@ -20,7 +20,9 @@ import (
 
 // CreateOptions describe a new task.
 type CreateOptions struct {
-	// From is the revision to begin from, or empty for HEAD.
+	// Target is the branch to land on, or empty for the one that is checked out.
+	Target string
+	// From is the revision to begin from, or empty for the target.
 	From string
 	// Dirty begins from the checkout as it stands.
 	Dirty  bool
@@ -33,6 +35,15 @@ type CreateOptions struct {
 func (s *Store) Create(ctx context.Context, name string, o CreateOptions) (*Owned, error) {
 	r := record.New(name, s.Repo, s.Settings.User.Isolation(), time.Now())
 	r.Prompt = o.Prompt
+	if o.Target != "" {
+		r.Target = history.BranchRef(o.Target)
+		if err := s.CheckTarget(r.Target); err != nil {
+			return nil, err
+		}
+		if !o.Dirty {
+			o.From = cmp.Or(o.From, r.Target)
+		}
+	}
 	if o.Run != nil {
 		r.BeginRun(*o.Run)
 	}
@@ -46,6 +57,22 @@ func (s *Store) Create(ctx context.Context, name string, o CreateOptions) (*Owne
 		return nil, errors.Join(err, discardErr)
 	}
 	return owned, nil
+}
+
+// CheckTarget fails for a branch that no task could land on.
+func (s *Store) CheckTarget(branch string) error {
+	name := history.ShortName(branch)
+	if err := gitsafe.CheckBranchName(name); err != nil {
+		return err
+	}
+	if task, ok := statedir.TaskOfBranch(branch); ok && s.Has(task) {
+		return problem.Usage(name+" is a task's branch, on which nothing can land", "build on it with --base "+name)
+	}
+	tip, err := s.Repo.Ref(branch)
+	if err == nil && tip.IsZero() {
+		return problem.Usage("there is no local branch "+name, "name one that exists, or make it with `git branch`")
+	}
+	return err
 }
 
 // claimNew claims a name that is free, and makes the task's directory.
@@ -102,6 +129,10 @@ func (t *Task) begin(ctx context.Context, o CreateOptions) error {
 		return err
 	}
 	r.Head = r.Start
+	brought, err := tx.bring(r.Start)
+	if err != nil {
+		return err
+	}
 	if o.Dirty {
 		if err := tx.commitCheckout(); err != nil {
 			return err
@@ -116,6 +147,7 @@ func (t *Task) begin(ctx context.Context, o CreateOptions) error {
 		t.record.Pending = gitsafe.Hash{} // the branch, if there is one, is somebody else's
 		return err
 	}
+	tx.announceBrought(brought)
 	t.warnIfBehind(o.From)
 	return tx.checkOut()
 }
@@ -145,6 +177,7 @@ func (tx *Tx) commitCheckout() error {
 	if err != nil {
 		return fmt.Errorf("commit the checkout's changes: %w", err)
 	}
+	tx.Record.Origins.AddOwn(head)
 	tx.Record.Head = head
 	tx.Record.Tree = tree
 	return nil

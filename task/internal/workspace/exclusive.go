@@ -4,16 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"time"
 
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/lock"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/record"
-	"github.com/taskr-dev/taskr/task/internal/statedir"
-	"github.com/taskr-dev/taskr/worktree"
 )
 
 // Exclusive is a task that nobody else has open, so that its files can be deleted.
@@ -76,6 +72,7 @@ func (s *Store) rebuildRecord(name string) (record.Record, error) {
 		return r, err
 	}
 	r.Head = cmp.Or(tip, head)
+	r.Origins = nil // to be worked out as for an old record
 	r.Tree, err = history.TreeOf(objects, r.Head)
 	if err != nil {
 		return r, err
@@ -98,43 +95,14 @@ func (e *Exclusive) Close() {
 }
 
 // WouldStayMerged reports whether the task would be Merged after a snapshot, without taking one.
-func (e *Exclusive) WouldStayMerged(ctx context.Context) (merged bool, err error) {
-	err = e.transact(ctx, func(tx *Tx) error {
-		if tx.Record.State != record.Merged {
-			return nil
-		}
-		merged, err = tx.filesAreUnchanged()
-		return err
-	})
-	return merged, err
-}
-
-// filesAreUnchanged compares the worktree with the last snapshot, and keeps nothing of what it reads.
-func (tx *Tx) filesAreUnchanged() (bool, error) {
-	t := tx.task
-	// The stat cache says what is unchanged since the last snapshot. If it vouches for all, that is quick.
-	drift, err := tx.worktree().Drift()
-	if err != nil || drift == (worktree.Drift{}) {
-		return err == nil, err
-	}
-	if err := os.MkdirAll(t.store.Dir.Scratch(), 0o700); err != nil {
-		return false, fmt.Errorf("make a scratch directory: %w", err)
-	}
-	path, err := os.MkdirTemp(t.store.Dir.Scratch(), "")
-	if err != nil {
-		return false, fmt.Errorf("make a scratch directory: %w", err)
-	}
-	defer os.RemoveAll(path)
-	scratch := statedir.Task(path)
-	trial := tx.worktreeConfig()
-	trial.Meta = scratch.Sandbox().Meta()
-	trial.Store, err = t.origin.OpenStore(scratch.Objects(), t.dir.Objects())
+func (e *Exclusive) WouldStayMerged(ctx context.Context) (bool, error) {
+	scratch, err := e.store.NewScratch(e.name)
 	if err != nil {
 		return false, err
 	}
-	defer trial.Store.Close()
-	tree, err := worktree.Open(trial).Snapshot(tx.Record.Tree)
-	return tree == tx.Record.Tree, err
+	defer scratch.Close()
+	r, err := e.Trial(ctx, scratch)
+	return r.State == record.Merged, err
 }
 
 // Ignored lists the worktree's ignored files, and the directories that are ignored whole.

@@ -57,6 +57,9 @@ func (tx *Tx) keepWork(ctx context.Context, removal statedir.Removal) (kept bool
 	if err := tx.save(); err != nil {
 		return false, err
 	}
+	if err := tx.keepDetachedCommits(); err != nil {
+		return false, err
+	}
 	landed, err := tx.isOnABranch()
 	if err != nil {
 		return false, err
@@ -79,7 +82,9 @@ func (tx *Tx) lastSnapshot(ctx context.Context) (complete bool, err error) {
 	case err != nil:
 		t.report.Notice("its files are kept as they are, since they could not be committed: " + err.Error())
 	case len(tx.worktree().ChangedSubmodules()) == 0:
-		return true, nil
+		if nested, err := tx.holdsRepository(); err == nil && !nested {
+			return true, nil
+		}
 	}
 	return false, statedir.WriteFile(t.dir.KeepFilesMarker(), nil, 0o600)
 }

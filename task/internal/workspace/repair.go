@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"time"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
@@ -95,9 +94,12 @@ func (tx *Tx) keepFiles() error {
 	if err != nil {
 		return err
 	}
-	ref := statedir.KeptRef(t.name, time.Now())
+	ref, err := tx.keep(commit)
+	if err != nil {
+		return err
+	}
 	t.report.Notice("completing an interrupted sync; the files as they were are in " + ref)
-	return t.origin.UpdateRef(gitsafe.RefUpdate{Name: ref, To: commit, Reason: "taskr: keep", Store: t.objects, Known: parents})
+	return nil
 }
 
 // checkOut writes the files of the pending commit, which the branch already has.

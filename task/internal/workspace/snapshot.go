@@ -7,10 +7,11 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
-	"github.com/taskr-dev/taskr/task/internal/protect"
+	"github.com/taskr-dev/taskr/task/internal/record"
 )
 
 // Snapshot commits the worktree's files to the task's branch, on top of the
@@ -52,30 +53,30 @@ func (t *Task) Staged(ctx context.Context) (tree gitsafe.Hash, err error) {
 
 // snapshot repairs, commits and saves. If the commit fails, the record stays as it was.
 func (tx *Tx) snapshot(ctx context.Context) error {
-	t := tx.task
-	s := snapshot{tx: tx, inUse: t.inUse(), wasInSandbox: t.wasInSandbox(), sandboxHead: tx.Record.SandboxHead}
+	s := newSnapshot(tx)
 	if !s.inUse {
 		if err := tx.repair(); err != nil {
 			return err
 		}
 	}
-	head, draft, err := s.commitWorktree(ctx)
+	head, err := s.makeCommit(ctx)
 	if err != nil {
 		return err
 	}
-	r := &tx.Record
-	if head != r.Head || draft != r.Draft || s.sandboxHead != r.SandboxHead {
-		r.Draft = draft
-		r.SandboxHead = s.sandboxHead
-		if err := tx.recordHead(head); err != nil {
+	if err := s.publish(head); err != nil {
+		return err
+	}
+	r := tx.Record
+	if head != r.Head || s.draft != r.Draft || s.sandboxHead != r.SandboxHead || s.unfinished != r.Unfinished {
+		if err := s.record(head); err != nil {
 			return err
 		}
 		if err := tx.save(); err != nil {
 			return err
 		}
 	}
-	if s.wasInSandbox && !s.inUse {
-		return os.Remove(t.dir.SandboxMarker())
+	if s.followsRun() {
+		return os.Remove(tx.task.dir.SandboxMarker())
 	}
 	return nil
 }
@@ -85,59 +86,106 @@ type snapshot struct {
 	tx *Tx
 	// inUse says that confined code is running, and wasInSandbox that it is or has been.
 	inUse, wasInSandbox bool
-	// tip is the branch's commit, and last is its content.
+	// onBranch is the branch's commit, or zero if the user has deleted it.
+	onBranch gitsafe.Hash
+	// tip is the commit to go on from, and last is its content.
 	tip  gitsafe.Hash
 	last gitsafe.Commit
 	// next is the commit to make. Until the files are read, its tree says which are tracked.
 	next gitsafe.Commit
-	// sandboxHead is where git in the sandbox has got to.
+	// written is that commit, if it had to be made. Draft is the new tip, if it is one.
+	written, draft gitsafe.Hash
+	// lacksFiles says that next has files which a sparse checkout has taken off the disk.
+	lacksFiles bool
+
+	// sandboxHead is where git in the sandbox has got to, and unfinished what it is in the middle of.
 	sandboxHead gitsafe.Hash
+	unfinished  record.Unfinished
+	// sandboxIndex is read only after a run.
+	sandboxIndex []gitsafe.IndexEntry
+	// hostIndex is that of the user's git, and detachedHead their HEAD if it is detached and contains tip.
+	hostIndex    func() []gitsafe.IndexEntry
+	detachedHead gitsafe.Hash
 }
 
-// commitWorktree moves the branch, and returns its tip. Draft is that too if it is one, and else zero.
-func (s *snapshot) commitWorktree(ctx context.Context) (head, draft gitsafe.Hash, err error) {
+func newSnapshot(tx *Tx) *snapshot {
+	t := tx.task
+	return &snapshot{tx: tx, inUse: t.inUse(), wasInSandbox: t.wasInSandbox(), hostIndex: sync.OnceValue(t.readHostIndex)}
+}
+
+// followsRun reports whether this is the first snapshot since confined code has left the worktree.
+func (s *snapshot) followsRun() bool { return s.wasInSandbox && !s.inUse }
+
+// makeCommit returns what is to be the branch's tip. It writes only objects.
+func (s *snapshot) makeCommit(ctx context.Context) (head gitsafe.Hash, err error) {
 	tx := s.tx
-	onBranch, err := tx.branchTip()
+	s.onBranch, err = tx.branchTip()
 	if err != nil {
-		return head, draft, err
+		return head, err
 	}
-	s.tip = cmp.Or(onBranch, tx.Record.Head) // a branch that was deleted comes back
+	s.tip = cmp.Or(s.onBranch, tx.Record.Head) // a branch that was deleted comes back
+	s.sandboxHead = tx.Record.SandboxHead
+	if err := s.inspectSandboxGit(ctx); err != nil {
+		return head, err
+	}
 	if err := s.chooseParents(ctx); err != nil {
-		return head, draft, err
+		return head, err
 	}
 	if err := s.readFiles(); err != nil {
-		return head, draft, err
+		return head, err
 	}
 	head, err = s.write()
 	if err != nil {
-		return head, draft, fmt.Errorf("commit the files of %s: %w", tx.Record.Name, err)
+		return head, fmt.Errorf("commit the files of %s: %w", tx.Record.Name, err)
 	}
 	isDraft, err := s.isDraft(head)
-	if err != nil {
-		return head, draft, err
-	}
 	if isDraft {
-		draft = head
+		s.draft = head
 	}
-	if head == onBranch {
-		return head, draft, nil
+	return head, err
+}
+
+// publish moves the branch.
+func (s *snapshot) publish(head gitsafe.Hash) error {
+	if err := s.endSparseCheckout(); err != nil {
+		return err
 	}
-	if err := tx.moveBranch(onBranch, head, "snapshot"); err != nil {
-		return head, draft, err
+	if head == s.onBranch {
+		return nil
 	}
-	// The index of the user's git belongs to whatever they have checked out there.
-	if tx.task.linked.Branch() != tx.Record.Branch() {
-		return head, draft, nil
+	if err := s.tx.moveBranch(s.onBranch, head, "snapshot"); err != nil {
+		return err
 	}
-	return head, draft, tx.worktree().WriteIndex()
+	return s.showToUsersGit()
+}
+
+// record brings the record in line with the snapshot.
+func (s *snapshot) record(head gitsafe.Hash) error {
+	origins, err := s.tx.origins()
+	if err != nil {
+		return err
+	}
+	r := &s.tx.Record
+	if !s.written.IsZero() {
+		if s.tip == r.Draft { // it has been replaced
+			origins.Own = history.Except(origins.Own, []gitsafe.Hash{r.Draft})
+		}
+		origins.AddOwn(s.written)
+	}
+	r.Draft = s.draft
+	r.SandboxHead = s.sandboxHead
+	if err := s.tx.recordHead(head); err != nil {
+		return err
+	}
+	r.LeaveGit(s.unfinished)
+	return nil
 }
 
 // chooseParents makes next follow the tip, or replace it if that is a draft,
 // and then takes in the commits that are not on the branch yet.
 func (s *snapshot) chooseParents(ctx context.Context) error {
-	t := s.tx.task
 	var err error
-	s.last, err = t.objects.Commit(s.tip)
+	s.last, err = s.tx.task.objects.Commit(s.tip)
 	if err != nil {
 		return fmt.Errorf("read the tip of %s: %w", history.ShortName(s.tx.Record.Branch()), err)
 	}
@@ -149,15 +197,7 @@ func (s *snapshot) chooseParents(ctx context.Context) error {
 	if err := s.followAgent(ctx); err != nil {
 		return err
 	}
-	if t.linked.Branch() != "" {
-		return nil
-	}
-	// The user has detached HEAD there, and no other ref would keep their commits.
-	detached, err := t.linked.Ref("HEAD")
-	if err != nil {
-		return err
-	}
-	return s.addParent(detached)
+	return s.followDetachedHead()
 }
 
 // addParent adds a parent to next, unless it has that commit in its history.
@@ -175,14 +215,21 @@ func (s *snapshot) readFiles() error {
 	// The sandbox's index counts only after the run, or a draft would keep a file that was staged for a moment.
 	var sandboxTree gitsafe.Hash
 	var err error
-	if s.wasInSandbox && !s.inUse {
+	if s.followsRun() {
 		sandboxTree, err = tx.treeOf(tx.Record.SandboxHead)
 		if err != nil {
 			return err
 		}
 	}
-	s.next.Tree, err = tx.worktree().SnapshotWithIndexes(s.next.Tree, s.last.Tree, sandboxTree)
+	tracked, err := s.withoutBareGitlinks(s.next.Tree)
 	if err != nil {
+		return err
+	}
+	s.next.Tree, err = tx.worktree().SnapshotWithIndexes(tracked, s.last.Tree, sandboxTree)
+	if err != nil {
+		return err
+	}
+	if err := s.keepSparseFiles(tracked); err != nil {
 		return err
 	}
 	if err := s.checkUsersGit(); err != nil {
@@ -206,7 +253,9 @@ func (s *snapshot) write() (gitsafe.Hash, error) {
 	if s.next.Tree == s.last.Tree && slices.Equal(s.next.Parents, s.last.Parents) {
 		return s.tip, nil
 	}
-	return s.tx.task.objects.WriteCommit(s.next)
+	var err error
+	s.written, err = s.tx.task.objects.WriteCommit(s.next)
+	return s.written, err
 }
 
 // isDraft reports whether head is a snapshot of a state that is not worth keeping in the history.
@@ -215,13 +264,11 @@ func (s *snapshot) isDraft(head gitsafe.Hash) (bool, error) {
 		return false, nil
 	}
 	conflicts, err := s.tx.unresolved(s.next.Tree)
-	return s.inUse || len(conflicts) > 0 || s.tx.task.UnfinishedGit() != "", err
+	return s.inUse || len(conflicts) > 0 || !s.unfinished.IsZero(), err
 }
 
 // recordHead brings the record in line with a new tip of the branch.
 func (tx *Tx) recordHead(head gitsafe.Hash) error {
-	t := tx.task
-	r := &tx.Record
 	tree, err := tx.treeOf(head)
 	if err != nil {
 		return err
@@ -230,22 +277,11 @@ func (tx *Tx) recordHead(head gitsafe.Hash) error {
 	if err != nil {
 		return err
 	}
-	r.MoveHead(head, tree, conflicts)
-
-	startTree, err := tx.treeOf(r.Start)
-	if err != nil {
-		return err
+	if head != tx.Record.Head {
+		if err := tx.noteOrigins(head); err != nil {
+			return err
+		}
 	}
-	r.Files = 0
-	r.Protected = nil
-	if startTree == tree {
-		return nil
-	}
-	changes, err := t.objects.Diff(startTree, tree)
-	if err != nil {
-		return fmt.Errorf("list the changes of %s: %w", r.Name, err)
-	}
-	r.Files = len(changes)
-	r.Protected = protect.Paths(t.objects, tree, changes, t.store.Settings.ProtectPatterns(t.origin))
+	tx.Record.MoveHead(head, tree, conflicts)
 	return nil
 }

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/taskr-dev/taskr/gitsafe"
-	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
 )
@@ -18,13 +16,11 @@ import (
 type Status struct {
 	// Record has the state that is true now, also if the task's process has died.
 	Record record.Record
-	// Behind counts the commits that the target has gained since the task's start.
-	Behind int
 	// Problem says what is wrong with the task's record or directory.
 	Problem string
 }
 
-// Describe returns the status of a record that the caller knows to be current. Behind is not counted.
+// Describe returns the status of a record that the caller knows to be current.
 func (s *Store) Describe(r record.Record) Status {
 	status := Status{Record: r}
 	if r.Pending.IsZero() && !statedir.Exists(s.Dir.Task(r.Name).Work()) {
@@ -146,22 +142,18 @@ func (s *Store) nameOf(dir statedir.Task) string {
 	return dir.ID()
 }
 
-// statusReader describes many tasks, and asks git each thing once.
+// statusReader describes many tasks.
 type statusReader struct {
 	store   *Store
 	objects *gitsafe.Store
-	tips    map[string]gitsafe.Hash
-	behind  map[span]int
 }
-
-type span struct{ start, tip gitsafe.Hash }
 
 func (s *Store) newStatusReader() (*statusReader, error) {
 	objects, err := s.Repo.OpenStore("")
 	if err != nil {
 		return nil, fmt.Errorf("open the repository's objects: %w", err)
 	}
-	return &statusReader{store: s, objects: objects, tips: map[string]gitsafe.Hash{}, behind: map[span]int{}}, nil
+	return &statusReader{store: s, objects: objects}, nil
 }
 
 func (sr *statusReader) close() { sr.objects.Close() }
@@ -179,32 +171,8 @@ func (sr *statusReader) status(r record.Record) Status {
 	}
 	landingErr := recoverLanding(&r, sr.store.Repo, sr.objects)
 	status := sr.store.Describe(r)
-	behind, behindErr := sr.countBehind(r)
-	status.Behind = behind
-	if err := cmp.Or(landingErr, behindErr); err != nil {
-		status.Problem = err.Error()
+	if landingErr != nil {
+		status.Problem = landingErr.Error()
 	}
 	return status
-}
-
-func (sr *statusReader) countBehind(r record.Record) (int, error) {
-	tip, known := sr.tips[r.Target]
-	if !known {
-		var err error
-		tip, err = sr.store.Repo.Ref(r.Target)
-		if err != nil {
-			return 0, err
-		}
-		sr.tips[r.Target] = tip
-	}
-	between := span{start: r.Start, tip: tip}
-	if count, known := sr.behind[between]; known {
-		return count, nil
-	}
-	commits, err := history.Only(sr.objects, tip, r.Start)
-	if err != nil {
-		return 0, err
-	}
-	sr.behind[between] = len(commits)
-	return len(commits), nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/taskr-dev/taskr/gitsafe"
@@ -42,7 +43,7 @@ func (o *Owned) updateIdle(ctx context.Context, change func(*Tx) error) error {
 
 func (tx *Tx) sync(ctx context.Context, revision string) error {
 	t := tx.task
-	if err := t.RequireFinished(); err != nil {
+	if err := RequireFinished(tx.Record); err != nil {
 		return err
 	}
 	if changed := tx.worktree().ChangedSubmodules(); len(changed) > 0 {
@@ -52,12 +53,25 @@ func (tx *Tx) sync(ctx context.Context, revision string) error {
 	if err != nil {
 		return err
 	}
+	dropped, err := tx.droppedBy(from.Commit)
+	if err != nil {
+		return err
+	}
+	if len(dropped) > 0 {
+		return tx.moveOnto(ctx, from, dropped)
+	}
+	brought, err := tx.bring(from.Commit)
+	if err != nil {
+		return err
+	}
+	tx.announceBrought(brought)
 	contained, err := history.Contains(t.objects, tx.Record.Head, from.Commit)
 	if err != nil {
 		return err
 	}
 	if contained {
 		t.report.Notice("it has all of " + history.ShortName(revision) + " already")
+		tx.Record.AcceptConflicts() // if a merge had set it aside, the reason is gone
 		return nil
 	}
 	merge, err := tx.mergeIn(ctx, from)
@@ -84,21 +98,39 @@ func (tx *Tx) resolveSyncSource(revision string) (sandboxgit.Side, error) {
 
 // mergeIn makes the merge commit in the task's store, and changes nothing else.
 func (tx *Tx) mergeIn(ctx context.Context, from sandboxgit.Side) (record.Sync, error) {
-	t := tx.task
 	r := tx.Record
-	fromTree, err := tx.treeOf(from.Commit)
+	fastForward, err := history.Contains(tx.task.objects, from.Commit, r.Head)
 	if err != nil {
 		return record.Sync{}, err
 	}
-	sync := record.Sync{From: from.Commit, FromTree: fromTree, Result: from.Commit}
-	fastForward, err := history.Contains(t.objects, from.Commit, r.Head)
-	if err != nil || fastForward {
+	if fastForward {
+		tree, err := tx.treeOf(from.Commit)
+		return record.Sync{From: from.Commit, FromTree: tree, Result: from.Commit}, err
+	}
+	result := gitsafe.Commit{
+		Parents: []gitsafe.Hash{r.Head, from.Commit},
+		Message: "Merge " + from.Label + " into " + history.ShortName(r.Branch()),
+	}
+	return tx.merge(ctx, from, nil, result)
+}
+
+// merge merges from into the task's files, and stores result with that tree. The
+// dropped commits count as merged into from, and undone there.
+func (tx *Tx) merge(ctx context.Context, from sandboxgit.Side, dropped []gitsafe.Hash, result gitsafe.Commit) (sync record.Sync, err error) {
+	t := tx.task
+	r := tx.Record
+	sync.From = from.Commit
+	sync.FromTree, err = tx.treeOf(from.Commit)
+	if err != nil {
 		return sync, err
 	}
-
 	ours := sandboxgit.Side{Label: history.ShortName(r.Branch())}
 	theirs := sandboxgit.Side{Label: from.Label}
 	ours.Commit, theirs.Commit, err = r.Landed.Reveal(t.objects, r.Head, from.Commit)
+	if err != nil {
+		return sync, err
+	}
+	theirs.Commit, err = history.WithAncestors(t.objects, theirs.Commit, dropped...)
 	if err != nil {
 		return sync, err
 	}
@@ -106,24 +138,86 @@ func (tx *Tx) mergeIn(ctx context.Context, from sandboxgit.Side) (record.Sync, e
 	if err != nil {
 		return sync, err
 	}
-	sync.Conflicts, err = describeConflicts(t.objects, merged)
+	for _, driver := range merged.Drivers {
+		t.report.Notice(driver.String())
+	}
+	sync.Conflicts, err = describeConflicts(t.objects, merged, ours, theirs)
 	if err != nil {
 		return sync, err
 	}
-	sync.Result, err = t.objects.WriteCommit(gitsafe.Commit{
-		Tree:    merged.Tree,
-		Parents: []gitsafe.Hash{r.Head, from.Commit},
-		Message: "Merge " + from.Label + " into " + ours.Label,
-	})
+	addsNothing := len(result.Parents) == 1 && merged.Tree == sync.FromTree && len(sync.Conflicts) == 0
+	if addsNothing {
+		sync.Result = from.Commit
+		return sync, nil
+	}
+	result.Tree = merged.Tree
+	sync.Result, err = t.objects.WriteCommit(result)
 	if err != nil {
 		return sync, fmt.Errorf("commit the merge of %s: %w", from.Label, err)
 	}
 	return sync, nil
 }
 
+// moveOnto makes the task's work one commit on a target that has been rewritten.
+// A merge would keep the commits that the target has dropped in the history.
+func (tx *Tx) moveOnto(ctx context.Context, target sandboxgit.Side, dropped []gitsafe.Hash) error {
+	t := tx.task
+	listing, err := history.List(t.objects, dropped)
+	if err != nil {
+		return err
+	}
+	newest, err := history.Tops(t.objects, dropped)
+	if err != nil {
+		return err
+	}
+	message, err := tx.joinMessages(append(newest, target.Commit))
+	if err != nil {
+		return err
+	}
+	sync, err := tx.merge(ctx, target, newest, gitsafe.Commit{Parents: []gitsafe.Hash{target.Commit}, Message: message})
+	if err != nil {
+		return err
+	}
+	ref, err := tx.keep(tx.Record.Head)
+	if err != nil {
+		return err
+	}
+	const notice = "its work is moved onto %s, without the %s that %[1]s has dropped: %[3]s; its commits as they were are in %s"
+	t.report.Notice(fmt.Sprintf(notice, target.Label, listing.Amount(), listing, ref))
+	return tx.applySync(sync)
+}
+
+// joinMessages returns the messages of the task's commits above some others, oldest first and each once.
+func (tx *Tx) joinMessages(below []gitsafe.Hash) (string, error) {
+	objects := tx.task.objects
+	commits, err := history.Only(objects, tx.Record.Head, below...)
+	if err != nil {
+		return "", err
+	}
+	var messages []string
+	for _, hash := range slices.Backward(commits) {
+		commit, err := history.Read(objects, hash)
+		if err != nil {
+			return "", err
+		}
+		message := strings.TrimSpace(commit.Message)
+		if len(commit.Parents) == 1 && !slices.Contains(messages, message) {
+			messages = append(messages, message)
+		}
+	}
+	return cmp.Or(strings.Join(messages, "\n\n"), tx.Record.CommitMessage()), nil
+}
+
 // applySync saves the record first: from then on, the next command completes what this one cannot.
 func (tx *Tx) applySync(sync record.Sync) error {
+	origins, err := tx.origins()
+	if err != nil {
+		return err
+	}
 	before := tx.Record.Clone()
+	if sync.Result != sync.From {
+		origins.AddOwn(sync.Result)
+	}
 	tx.Record.BeginSync(sync)
 	if err := tx.save(); err != nil {
 		return err

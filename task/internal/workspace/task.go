@@ -73,6 +73,14 @@ func (t *Task) Config() (*config.Config, error) { return t.store.Settings.Load(t
 // IsRunning reports whether some process, possibly this one, has claimed the task.
 func (t *Task) IsRunning() bool { return t.store.Dir.RunLock(t.name).IsHeld() }
 
+// RequireUnused refuses a task that [Store.Claim] and [Owned.RequireIdle] would refuse, without claiming it.
+func (t *Task) RequireUnused() error {
+	if t.IsRunning() {
+		return claimedError(t.name)
+	}
+	return t.store.requireIdle(t.name)
+}
+
 // inUse reports whether confined code runs in the worktree just now.
 func (t *Task) inUse() bool { return t.store.Dir.SandboxLock(t.name).IsHeld() }
 

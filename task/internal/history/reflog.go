@@ -1,0 +1,50 @@
+package history
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/taskr-dev/taskr/gitsafe"
+)
+
+// maxFormerTips bounds how far back a branch's reflog is read.
+const maxFormerTips = 500
+
+// Tips returns where a branch is and where its reflog says that it has been.
+func Tips(repo *gitsafe.Repo, branch string) ([]gitsafe.Hash, error) {
+	tip, err := repo.Ref(branch)
+	if err != nil {
+		return nil, err
+	}
+	tips := []gitsafe.Hash{tip}
+	moves := repo.Reflog(branch)
+	for _, move := range moves[max(0, len(moves)-maxFormerTips):] {
+		tips = append(tips, move.From)
+	}
+	return tips, nil
+}
+
+// MadeOn returns the commits that, by its reflog, git made on a branch.
+func MadeOn(repo *gitsafe.Repo, branch string) []gitsafe.Hash {
+	var commits []gitsafe.Hash
+	for _, move := range repo.Reflog(branch) {
+		command, _, _ := strings.Cut(strings.Replace(move.Reason, ":", " ", 1), " ")
+		if slices.Contains([]string{"commit", "cherry-pick", "revert", "am"}, command) {
+			commits = append(commits, move.To)
+		}
+	}
+	return commits
+}
+
+// LeftDetached returns, from the reflog of HEAD, the commits at which it was
+// detached when git switched away. No branch may have them.
+func LeftDetached(moves []gitsafe.Move) []gitsafe.Hash {
+	var commits []gitsafe.Hash
+	for _, move := range moves {
+		wasDetached := strings.HasPrefix(move.Reason, "checkout: moving from "+move.From.String()+" ")
+		if wasDetached && !slices.Contains(commits, move.From) {
+			commits = append(commits, move.From)
+		}
+	}
+	return commits
+}

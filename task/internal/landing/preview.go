@@ -1,0 +1,214 @@
+package landing
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/statedir"
+	"github.com/taskr-dev/taskr/task/internal/workspace"
+)
+
+// Review returns the plan of a task for its own target, for the user to read.
+// Where nothing would land, a merged task has what it landed in the place of the
+// plan's trees, and a task without a target has what it has changed since its start.
+func Review(ctx context.Context, tasks *workspace.Store, objects *gitsafe.Store, r record.Record) (Plan, error) {
+	target, err := reviewTarget(tasks, r)
+	if err != nil {
+		return Plan{}, err
+	}
+	target.Protect = tasks.Settings.ProtectPatterns(tasks.Origin(r))
+	return review(ctx, tasks, objects, r, target)
+}
+
+// reviewTarget is the task's own, unless it has landed on another branch.
+func reviewTarget(tasks *workspace.Store, r record.Record) (target Target, err error) {
+	target.Ref = r.Target
+	if r.State == record.Merged {
+		target.Ref = cmp.Or(r.Landed.Ref, r.Target)
+	}
+	target.Tip, err = tasks.Repo.Ref(target.Ref)
+	return target, err
+}
+
+func review(ctx context.Context, tasks *workspace.Store, objects *gitsafe.Store, r record.Record, target Target) (Plan, error) {
+	if target.Tip.IsZero() {
+		return ownWork(objects, r, target)
+	}
+	source, err := taskSource(tasks.Repo, objects, r)
+	if err != nil {
+		return Plan{}, err
+	}
+	plan, err := NewPlan(ctx, tasks.Git, source, target)
+	if err != nil {
+		return Plan{}, err
+	}
+	wouldLand := len(plan.Changed) > 0 && !plan.IsBlocked()
+	if r.State == record.Merged && !wouldLand {
+		plan, err = ownWork(objects, r, target)
+		if err != nil {
+			return Plan{}, err
+		}
+	}
+	gained, err := history.Only(objects, target.Tip, r.Start)
+	plan.Behind = len(gained)
+	return plan, err
+}
+
+// ownWork stands in for a plan: it has what a merged task landed, or what another has changed since its start.
+func ownWork(objects *gitsafe.Store, r record.Record, target Target) (plan Plan, err error) {
+	if r.State == record.Merged && !r.Landed.From.IsZero() && objects.Has(r.Landed.Commit) {
+		err = plan.setTrees(objects, r.Landed.From, r.Landed.Commit)
+	} else {
+		err = plan.setTrees(objects, r.Start, r.Head)
+	}
+	if err != nil {
+		return plan, err
+	}
+	err = plan.listChanges(objects, target.Protect)
+	return plan, err
+}
+
+// Preview is a task's [Review], or the reason why there is none. The plan's trees may be in no store.
+type Preview struct {
+	Plan Plan
+	Err  error
+}
+
+// Previews reviews tasks, and writes nothing to the repository. It keeps each
+// plan in the task's directory, and uses it again until the task or its target moves.
+func Previews(ctx context.Context, tasks *workspace.Store, records []record.Record) []Preview {
+	p := &previewer{tasks: tasks, patterns: map[string][]string{}}
+	defer p.close()
+	previews := make([]Preview, len(records))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, r := range records {
+		if r.Head.IsZero() { // its record is damaged
+			continue
+		}
+		group.Go(func() error {
+			previews[i].Plan, previews[i].Err = p.preview(ctx, r)
+			return nil
+		})
+	}
+	_ = group.Wait() // each error is in its preview
+	return previews
+}
+
+// previewer holds what the previews of several tasks share.
+type previewer struct {
+	tasks *workspace.Store
+
+	mu sync.Mutex
+	// patterns has the protected paths of each checkout, by its git directory.
+	patterns map[string][]string
+	scratch  *workspace.Scratch
+}
+
+// keptPlan is the content of a task's preview file.
+type keptPlan struct {
+	// Key is a digest of all that the plan depends on.
+	Key  string
+	Plan Plan
+}
+
+func (p *previewer) preview(ctx context.Context, r record.Record) (Plan, error) {
+	target, err := reviewTarget(p.tasks, r)
+	if err != nil {
+		return Plan{}, err
+	}
+	if hasNotBegun := r.Start == target.Tip && r.Head == r.Start && r.State != record.Merged; hasNotBegun {
+		return Plan{AlreadyIn: true, Before: r.Tree, After: r.Tree}, nil
+	}
+	target.Protect = p.protectPatterns(r)
+	key := p.key(r, target)
+	path := p.tasks.Dir.Task(r.Name).Preview()
+	if kept := readKeptPlan(path); kept.Key == key {
+		return kept.Plan, nil
+	}
+
+	plan, err := p.reviewInScratch(ctx, r, target)
+	if err != nil {
+		// A full disk or a git that cannot merge must not hide the task. Its diff and its merge report that.
+		return p.ownWork(r, target)
+	}
+	if data, err := json.Marshal(keptPlan{Key: key, Plan: plan}); err == nil {
+		_ = statedir.WriteFile(path, data, 0o600) // without it, the next preview only takes longer
+	}
+	return plan, nil
+}
+
+// readKeptPlan returns no key for a file that is missing or damaged.
+func readKeptPlan(path string) keptPlan {
+	var kept keptPlan
+	data, err := os.ReadFile(path)
+	if err != nil || json.Unmarshal(data, &kept) != nil {
+		return keptPlan{}
+	}
+	return kept
+}
+
+// planRules rises whenever the same task and target would get another plan.
+const planRules = 1
+
+func (p *previewer) key(r record.Record, target Target) string {
+	settings := p.tasks.Repo.Settings()
+	sum := sha256.New()
+	fmt.Fprintln(sum, planRules, r.Head, r.Start, r.Target, r.Landed, r.Origins, r.State == record.Merged)
+	fmt.Fprintf(sum, "%s %s %q %q %q", target.Ref, target.Tip, target.Protect, settings.InfoAttributes, settings.GlobalAttributes)
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+func (p *previewer) protectPatterns(r record.Record) []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	patterns, known := p.patterns[r.GitDir]
+	if !known {
+		patterns = p.tasks.Settings.ProtectPatterns(p.tasks.Origin(r))
+		p.patterns[r.GitDir] = patterns
+	}
+	return patterns
+}
+
+func (p *previewer) reviewInScratch(ctx context.Context, r record.Record, target Target) (Plan, error) {
+	scratch, err := p.openScratch()
+	if err != nil {
+		return Plan{}, err
+	}
+	return review(ctx, p.tasks, scratch.Objects, r, target)
+}
+
+func (p *previewer) openScratch() (scratch *workspace.Scratch, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.scratch == nil {
+		p.scratch, err = p.tasks.NewScratch()
+	}
+	return p.scratch, err
+}
+
+func (p *previewer) ownWork(r record.Record, target Target) (Plan, error) {
+	objects, err := p.tasks.Repo.OpenStore("", p.tasks.Dir.Task(r.Name).Objects())
+	if err != nil {
+		return Plan{}, fmt.Errorf("open the repository's objects: %w", err)
+	}
+	defer objects.Close()
+	return ownWork(objects, r, target)
+}
+
+func (p *previewer) close() {
+	if p.scratch != nil {
+		p.scratch.Close()
+	}
+}

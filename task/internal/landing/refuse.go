@@ -1,0 +1,90 @@
+package landing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/taskr-dev/taskr/gate"
+	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/problem"
+	"github.com/taskr-dev/taskr/task/internal/record"
+)
+
+// refusePlan returns nil unless the plan is blocked, or needs an approval that was not given.
+func (m *merge) refusePlan(ctx context.Context) error {
+	plan := m.result.Plan
+	name := m.result.Name
+	switch {
+	case plan.Dropped.Count > 0:
+		return m.setAsideForDropped(ctx)
+	case len(plan.Conflicts) > 0:
+		return m.setAsideForConflicts(ctx)
+	case len(plan.Protected) > 0 && !m.options.Approve:
+		text := name + " changes protected paths, which can later run outside the sandbox: " + strings.Join(plan.Protected, ", ")
+		return problem.Refusal(text, "read the changes (`taskr diff "+name+"`), then merge with --approve")
+	}
+	return nil
+}
+
+// Obstacle says why a blocked plan cannot land on a target.
+func (p Plan) Obstacle(target string) string {
+	if p.Dropped.Count > 0 {
+		return fmt.Sprintf("it would bring back %s that %s has dropped: %s", p.Dropped.Amount(), target, p.Dropped)
+	}
+	return "it conflicts with " + target + " in " + strings.Join(p.Conflicts, ", ")
+}
+
+func (m *merge) setAsideForDropped(ctx context.Context) error {
+	plan := m.result.Plan
+	reason := plan.Obstacle(history.ShortName(m.candidate.target))
+	const hint = "run `taskr sync %s` to leave that behind, or `taskr sync %[1]s --from %.12s` to land it too"
+	saveErr := m.recordOutcome(ctx, record.Outcome{State: record.Conflicted, Reason: reason})
+	return errors.Join(m.refusal(reason, fmt.Sprintf(hint, m.result.Name, plan.Dropped.Newest[0].Hash)), saveErr)
+}
+
+func (m *merge) setAsideForConflicts(ctx context.Context) error {
+	for _, driver := range m.result.Plan.Drivers {
+		m.report().Notice(driver.String())
+	}
+	target := history.ShortName(m.target.Ref)
+	reason := m.result.Plan.Obstacle(target)
+	hint := "merge " + target + " into it with git"
+	if m.candidate.record != nil {
+		hint = m.syncHint()
+	}
+	saveErr := m.recordOutcome(ctx, record.Outcome{State: record.Conflicted, Reason: reason})
+	return errors.Join(m.refusal(reason, hint), saveErr)
+}
+
+func (m *merge) refusal(reason, hint string) error {
+	return problem.Refusal(m.result.Name+" cannot land: "+reason, hint)
+}
+
+func (m *merge) setAsideForGates(ctx context.Context, verdict gate.Verdict) error {
+	var names []string
+	for _, failure := range verdict.Failures() {
+		names = append(names, failure.Name)
+	}
+	reason := strings.Join(names, ", ") + " did not pass on the merged tree"
+	var hint string
+	switch r := m.candidate.record; {
+	case r == nil:
+		hint = "mend the branch, and merge again"
+	case r.Tree == m.result.Plan.After:
+		hint = "run `taskr resume " + m.result.Name + "`"
+	default: // the agent can only see the failure with the target's changes
+		hint = m.syncHint()
+	}
+	saveErr := m.recordOutcome(ctx, record.Outcome{State: record.Failed, Reason: reason})
+	return errors.Join(problem.Failure(m.result.Name+" cannot land: "+reason, hint), saveErr)
+}
+
+func (m *merge) syncHint() string {
+	var from string
+	if m.target.Ref != m.candidate.target {
+		from = " --from " + history.ShortName(m.target.Ref)
+	}
+	return fmt.Sprintf("run `taskr sync %s%s`, then `taskr resume %[1]s`", m.result.Name, from)
+}
