@@ -10,6 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// pipeCapacity is how much a pipe holds by default.
+const pipeCapacity = 64 << 10
+
 // streams carries a command's input and output over pipes.
 type streams struct {
 	// The ends of the pipes that go into the sandbox. The last two may be one file.
@@ -101,7 +104,8 @@ func (s *streams) pipeOutput(w io.Writer) (*os.File, error) {
 	s.copying.Go(func() {
 		// If w fails, closing the pipe passes that on to the command as SIGPIPE.
 		defer hostEnd.Close()
-		_, _ = io.Copy(orDiscard(w), hostEnd)
+		// Hiding the file's WriteTo lets one read empty the pipe.
+		_, _ = io.CopyBuffer(orDiscard(w), struct{ io.Reader }{hostEnd}, make([]byte, pipeCapacity))
 	})
 	return guestEnd, nil
 }

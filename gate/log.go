@@ -15,8 +15,8 @@ import (
 const defaultLogLimit = 16 << 20
 
 // Log is a file of a command's output. The file holds the latest output at all
-// times, and so also after a kill. Whenever it passes its limit, a file of
-// half that size takes its place: the head, a line that says how much is left out, and the tail.
+// times, and so also after a kill. Whenever it passes its limit, a shorter
+// file takes its place: the head, a line that says how much is left out, and the tail.
 type Log struct {
 	path string
 	file *os.File
@@ -119,8 +119,10 @@ func (l *Log) shorten() error {
 
 // copyEnds writes the shortened form of the log, and returns its size.
 func (l *Log) copyEnds(to io.Writer) (int64, error) {
-	head := l.limit / 8
-	tail := l.limit/2 - head
+	// What is kept is copied each time, so a large log keeps a smaller share.
+	kept := max(l.limit/8, min(l.limit/2, 1<<20))
+	head := kept / 4
+	tail := kept - head
 	leftOut := fmt.Sprintf(leftOutFormat, l.total-head-tail, head)
 	return io.Copy(to, io.MultiReader(
 		io.NewSectionReader(l.file, 0, head),

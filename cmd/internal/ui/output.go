@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"io"
 	"math/bits"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -51,9 +52,13 @@ func (w *lineWriter) flush() error {
 }
 
 // appendCleanLines appends each line, indented, as [cleanOutput] would give it.
-// All of an agent's output passes through here, so the usual lines are spared that function.
+// All of an agent's output passes through here, so each line takes the fastest of three ways.
 func appendCleanLines(out, lines []byte, indent string) []byte {
 	for len(lines) > 0 {
+		out, lines = appendPlainLines(out, lines, indent)
+		if len(lines) == 0 {
+			break
+		}
 		out = append(out, indent...)
 		withLine, rest, ok := appendUsualLine(out, lines)
 		if !ok {
@@ -65,6 +70,41 @@ func appendCleanLines(out, lines []byte, indent string) []byte {
 		lines = rest
 	}
 	return out
+}
+
+// appendPlainLines copies the first lines of text, for as long as they are printable ASCII.
+// It writes whole words and then steps back, which for short lines is much faster than append.
+func appendPlainLines(out, text []byte, indent string) (withLines, rest []byte) {
+	if len(indent) > wordSize {
+		return out, text
+	}
+	var padded [wordSize]byte
+	copy(padded[:], indent)
+	indentWord := binary.LittleEndian.Uint64(padded[:])
+
+	room := slices.Grow(out, len(text)*(1+len(indent))+2*wordSize)
+	room = room[:cap(room)]
+	lineFrom, lineTo := 0, len(out) // where the current line begins in text and in room
+	binary.LittleEndian.PutUint64(room[lineTo:], indentWord)
+	for from, to := 0, lineTo+len(indent); from+wordSize <= len(text); {
+		word := binary.LittleEndian.Uint64(text[from:])
+		binary.LittleEndian.PutUint64(room[to:], word)
+		count := printableInWord(word)
+		if count == wordSize {
+			from += wordSize
+			to += wordSize
+			continue
+		}
+		if text[from+count] != '\n' {
+			break
+		}
+		lineFrom = from + count + 1
+		lineTo = to + count + 1
+		binary.LittleEndian.PutUint64(room[lineTo:], indentWord)
+		from = lineFrom
+		to = lineTo + len(indent)
+	}
+	return room[:lineTo], text[lineFrom:]
 }
 
 // appendUsualLine cleans the first line of text, which must have its newline.
@@ -99,17 +139,24 @@ func appendUsualLine(out, text []byte) (withLine, rest []byte, ok bool) {
 	}
 }
 
-// printableASCII counts the bytes from ' ' to '~' with which text begins. It tests eight at a time.
-func printableASCII(text []byte) int {
+// wordSize is how many bytes are tested and copied at a time.
+const wordSize = 8
+
+// printableInWord counts the bytes from ' ' to '~' with which a little-endian word begins.
+func printableInWord(word uint64) int {
 	const eachByte = 0x0101010101010101
+	// One of the two has the high bit set in the first byte that is out of range, and in none before it.
+	below := word - ' '*eachByte
+	above := word + (0x7f-'~')*eachByte
+	return bits.TrailingZeros64((below|above)&(0x80*eachByte)) / 8
+}
+
+// printableASCII counts the bytes from ' ' to '~' with which text begins.
+func printableASCII(text []byte) int {
 	n := 0
-	for ; n+8 <= len(text); n += 8 {
-		word := binary.LittleEndian.Uint64(text[n:])
-		// One of the two has the high bit set in the first byte that is out of range, and in none before it.
-		below := word - ' '*eachByte
-		above := word + (0x7f-'~')*eachByte
-		if outside := (below | above) & (0x80 * eachByte); outside != 0 {
-			return n + bits.TrailingZeros64(outside)/8
+	for ; n+wordSize <= len(text); n += wordSize {
+		if count := printableInWord(binary.LittleEndian.Uint64(text[n:])); count < wordSize {
+			return n + count
 		}
 	}
 	for n < len(text) && text[n] >= ' ' && text[n] <= '~' {
