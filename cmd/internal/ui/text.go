@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
 )
@@ -18,15 +19,21 @@ func controlsTerminal(r rune) bool {
 }
 
 // Escape makes text safe to print. Each character that could control a
-// terminal is spelled out as in Go source, such as \x1b. Tabs are kept.
+// terminal is spelled out as in Go source, such as \x1b, and so is a byte that
+// is not UTF-8. Tabs are kept.
 func Escape(text string) string {
 	var escaped strings.Builder
-	for _, r := range text {
-		if r != '\t' && controlsTerminal(r) {
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		switch {
+		case r == utf8.RuneError && size == 1:
+			fmt.Fprintf(&escaped, `\x%02x`, text[0])
+		case r != '\t' && controlsTerminal(r):
 			escaped.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
+		default:
 			escaped.WriteRune(r)
 		}
+		text = text[size:]
 	}
 	return escaped.String()
 }

@@ -22,6 +22,12 @@ func FuzzNothingControlsTheTerminal(f *testing.F) {
 	})
 }
 
+func TestEscapeNamesAByteThatIsNotUTF8(t *testing.T) {
+	if got, want := Escape("caf\xe9 café"), `caf\xe9 café`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestFormatBytes(t *testing.T) {
 	for count, want := range map[int64]string{0: "0.0 KiB", 1536: "1.5 KiB", 1 << 20: "1.0 MiB", 3 << 30: "3.0 GiB", 1 << 50: "1024.0 TiB"} {
 		if got := formatBytes(count); got != want {

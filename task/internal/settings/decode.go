@@ -2,6 +2,7 @@ package settings
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -42,8 +43,8 @@ func Read(path string, limit int64) ([]byte, error) {
 
 // decode fills a struct from a TOML file, and refuses any key that the struct lacks.
 func decode[T any](path string, data []byte, into *T) (Source, error) {
-	if bytes.IndexByte(data, 0) >= 0 {
-		return Source{}, &Error{Path: path, Problem: "the file is UTF-16 or not text", Remedy: "save it as UTF-8"}
+	if err := checkEncoding(path, data); err != nil {
+		return Source{}, err
 	}
 	document := bytes.TrimPrefix(data, []byte(bom))
 	// TOML allows CRLF, but would keep it inside a script of several lines.
@@ -51,40 +52,41 @@ func decode[T any](path string, data []byte, into *T) (Source, error) {
 
 	decoder := toml.NewDecoder(bytes.NewReader(document)).DisallowUnknownFields().EnableUnmarshalerInterface()
 	if err := decoder.Decode(into); err != nil {
-		line, problem := explain(err, document)
-		return Source{}, &Error{
-			Path:    path,
-			Line:    line,
-			Problem: problem,
-			Remedy:  "see docs/settings.md, or `taskr schema` for every key",
-		}
+		fault := explain(err, document)
+		fault.Path = path
+		fault.Remedy = cmp.Or(fault.Remedy, "see docs/settings.md, or `taskr schema` for every key")
+		return Source{}, fault
 	}
 	return indexKeys(path, document)
 }
 
-// explain puts an error of the decoder into the user's terms. The line is 0 if it has none.
-func explain(err error, document []byte) (line int, problem string) {
+// explain puts an error of the decoder into the user's terms, as far as it can.
+func explain(err error, document []byte) *Error {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		first := unknown.Errors[0]
-		line, _ = first.Position()
-		return line, fmt.Sprintf("unknown key %q", strings.Join(first.Key(), "."))
+		line, _ := first.Position()
+		return &Error{Line: line, Problem: fmt.Sprintf("unknown key %q", strings.Join(first.Key(), "."))}
 	}
 	located, ok := errors.AsType[*toml.DecodeError](err)
 	if !ok {
-		return 0, strings.TrimPrefix(err.Error(), "toml: ")
+		return &Error{Problem: strings.TrimPrefix(err.Error(), "toml: ")}
 	}
 
-	line, _ = located.Position()
-	problem = strings.TrimPrefix(located.Error(), "toml: ")
+	line, column := located.Position()
+	fault := &Error{Line: line, Problem: strings.TrimPrefix(located.Error(), "toml: ")}
 	// "cannot decode TOML string into struct field …" goes on to name Go types.
-	if mismatch, _, isMismatch := strings.Cut(problem, " into "); isMismatch {
-		problem = "this key does not take a TOML " + strings.TrimPrefix(mismatch, "cannot decode TOML ")
+	if mismatch, _, isMismatch := strings.Cut(fault.Problem, " into "); isMismatch {
+		fault.Problem = "this key does not take a TOML " + strings.TrimPrefix(mismatch, "cannot decode TOML ")
 	}
 	lines := bytes.Split(document, []byte("\n"))
-	if line >= 1 && line <= len(lines) {
-		problem += fmt.Sprintf(", in %+.80q", lines[line-1]) // escaped, so that a no-break space shows
+	if line < 1 || line > len(lines) {
+		return fault
 	}
-	return line, problem
+	text := string(lines[line-1])
+	offset := min(max(column-1, 0), len(text)) // the column counts bytes
+	fault.Problem, fault.Remedy = nameCharacter(fault.Problem, text, offset)
+	fault.Problem += fmt.Sprintf(", in %.80q", text) // quoted, so that a no-break space shows
+	return fault
 }
 
 // indexKeys records the line of each key in a valid document, and refuses a key in the wrong case.
