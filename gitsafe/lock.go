@@ -1,7 +1,6 @@
 package gitsafe
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -67,15 +66,28 @@ func (r *Repo) lock(target string) (*fileLock, error) {
 	}
 }
 
+// replaceFile gives a file new content, under git's lock.
+func (r *Repo) replaceFile(path, text string) error {
+	lock, err := r.lock(path)
+	if err != nil {
+		return err
+	}
+	defer lock.release()
+	if err := lock.write([]byte(text)); err != nil {
+		return err
+	}
+	return lock.commit()
+}
+
 // tryLock locks target, or fails with [fs.ErrExist] if somebody else has it.
 func (r *Repo) tryLock(target string) (*fileLock, error) {
-	if err := os.MkdirAll(r.lockDir(), 0o777); err != nil {
+	if err := r.sharing().MkdirAll(filepath.Dir(target)); err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
-		return nil, err
-	}
-	backing, err := os.OpenFile(filepath.Join(r.lockDir(), rand.Text()), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+	// Everybody who writes needs these, and they may be older than the sharing. Only their owner can mend that.
+	_ = r.sharing().Adjust(r.taskrDir())
+	_ = r.sharing().Adjust(r.lockDir())
+	backing, err := r.CreateTemp(r.lockDir(), "", 0o666)
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ import (
 // files, and returns those that it copied. Once a ref reaches them, pass them
 // to [Store.repackIfPruned].
 func (s *Store) publish(tip Hash, known []Hash) ([]plumbing.Hash, error) {
-	repository := odb.Open(s.repo.objectsDir())
+	repository := odb.OpenRepository(s.repo.objectsDir(), s.repo.sharing())
 	defer repository.Close()
 	var copied []plumbing.Hash
 	err := s.walkNewObjects(tip, known, func(h Hash, _ plumbing.ObjectType) error {
@@ -36,7 +36,7 @@ func (s *Store) repackIfPruned(published []plumbing.Hash) error {
 	if len(published) == 0 {
 		return nil
 	}
-	repository := odb.Open(s.repo.objectsDir())
+	repository := odb.OpenRepository(s.repo.objectsDir(), s.repo.sharing())
 	defer repository.Close()
 	gcIsRunning := exists(s.repo.commonPath("gc.pid"))
 	isGone := func(id plumbing.Hash) bool { return !repository.HasLoose(id) }

@@ -121,7 +121,7 @@ func (r *Repo) appendReflog(name plumbing.ReferenceName, u RefUpdate) error {
 
 	reflog := r.reflogPath(name)
 	removeIfEmptyDir(reflog) // left by refs that were below this name
-	if err := os.MkdirAll(filepath.Dir(reflog), 0o777); err != nil {
+	if err := r.sharing().MkdirAll(filepath.Dir(reflog)); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(reflog, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
@@ -129,6 +129,7 @@ func (r *Repo) appendReflog(name plumbing.ReferenceName, u RefUpdate) error {
 		return err
 	}
 	defer file.Close()
+	_ = r.sharing().Adjust(reflog) // only its owner can, and it may be another user's
 	if _, err := file.Write(line.Bytes()); err != nil {
 		return err
 	}

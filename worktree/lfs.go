@@ -95,10 +95,7 @@ func (d *Dir) storeLFSObject(id string, content source) error {
 	if _, err := os.Stat(target); err == nil {
 		return nil
 	}
-	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(filepath.Dir(target), "taskr-")
+	draft, err := d.Repo.CreateTemp(filepath.Dir(target), "taskr-", 0o666)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,8 @@ import (
 	"sync"
 
 	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/taskr-dev/taskr/gitsafe/internal/perm"
 )
 
 // ErrMissing means that no directory has the object.
@@ -24,6 +26,7 @@ var ErrMissing = errors.New("is missing")
 type DB struct {
 	dirs     []string
 	writeDir string
+	sharing  perm.Sharing
 	bases    baseCache
 
 	mu    sync.RWMutex
@@ -43,6 +46,13 @@ func Open(writeDir string, readDirs ...string) *DB {
 	if writeDir != "" {
 		db.addDir(writeDir)
 	}
+	return db
+}
+
+// OpenRepository is [Open] for writing to a repository's own objects, which other users may share.
+func OpenRepository(dir string, sharing perm.Sharing) *DB {
+	db := Open(dir)
+	db.sharing = sharing
 	return db
 }
 

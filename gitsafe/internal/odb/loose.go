@@ -88,7 +88,7 @@ func (db *DB) Write(kind plumbing.ObjectType, size int64, fill func(io.Writer) e
 		}
 		return fillExactly(io.MultiWriter(w, hasher), size, fill)
 	}
-	temp, err := writeTemp(db.writeDir, "tmp_obj_", func(file io.Writer) error {
+	temp, err := db.writeTemp(db.writeDir, "tmp_obj_", func(file io.Writer) error {
 		return deflate(file, writeObject)
 	})
 	if err != nil {
@@ -96,7 +96,7 @@ func (db *DB) Write(kind plumbing.ObjectType, size int64, fill func(io.Writer) e
 	}
 	defer os.Remove(temp)
 	id := hasher.Sum()
-	if err := link(temp, loosePath(db.writeDir, id)); err != nil {
+	if err := db.link(temp, loosePath(db.writeDir, id)); err != nil {
 		return plumbing.ZeroHash, fmt.Errorf("store %s %s: %w", kind, id, err)
 	}
 	return id, nil
@@ -116,8 +116,9 @@ func (db *DB) CopyFrom(source *DB, id plumbing.Hash) error {
 	if db.writeDir == "" {
 		return errReadOnly
 	}
-	if source.HasLoose(id) {
-		err := link(loosePath(source.writeDir, id), loosePath(db.writeDir, id))
+	// A link would keep its group, where a shared directory gives new files its own.
+	if source.HasLoose(id) && !db.sharing.IsShared() {
+		err := db.link(loosePath(source.writeDir, id), loosePath(db.writeDir, id))
 		if err == nil {
 			return nil
 		}
@@ -160,8 +161,8 @@ func (l *limitedWriter) Write(data []byte) (int, error) {
 }
 
 // writeTemp returns the path of a new read-only file that holds what fill writes.
-func writeTemp(dir, prefix string, fill func(io.Writer) error) (string, error) {
-	file, err := os.CreateTemp(dir, prefix)
+func (db *DB) writeTemp(dir, prefix string, fill func(io.Writer) error) (string, error) {
+	file, err := db.sharing.CreateTemp(dir, prefix, 0o444)
 	if err != nil {
 		return "", err
 	}
@@ -181,15 +182,12 @@ func fillAndClose(file *os.File, fill func(io.Writer) error) error {
 	if err := buffered.Flush(); err != nil {
 		return err
 	}
-	if err := file.Chmod(0o444); err != nil {
-		return err
-	}
 	return file.Close()
 }
 
 // link gives a file a name in an object directory. A file that already has the
 // name is left alone, since the name is the hash of the content.
-func link(from, to string) error {
+func (db *DB) link(from, to string) error {
 	// git prune removes empty directories, perhaps the one that was just made.
 	const attempts = 5
 	var err error
@@ -198,7 +196,7 @@ func link(from, to string) error {
 		if !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
-		if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil {
+		if err := db.sharing.MkdirAll(filepath.Dir(to)); err != nil {
 			return err
 		}
 	}

@@ -22,11 +22,11 @@ func (db *DB) WritePack(source storer.EncodedObjectStorer, ids []plumbing.Hash) 
 		return errReadOnly
 	}
 	dir := packDir(db.writeDir)
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	if err := db.sharing.MkdirAll(dir); err != nil {
 		return fmt.Errorf("write a pack: %w", err)
 	}
 
-	tempPack, err := writeTemp(dir, tempPackPrefix, func(file io.Writer) error {
+	tempPack, err := db.writeTemp(dir, tempPackPrefix, func(file io.Writer) error {
 		// Searching for deltas would load each object into memory.
 		const deltaWindow, useRefDeltas = 0, false
 		_, err := packfile.NewEncoder(file, source, useRefDeltas).Encode(ids, deltaWindow)
@@ -41,7 +41,7 @@ func (db *DB) WritePack(source storer.EncodedObjectStorer, ids []plumbing.Hash) 
 	if err != nil {
 		return fmt.Errorf("index the new pack: %w", err)
 	}
-	tempIndex, err := writeTemp(dir, tempPackPrefix, func(file io.Writer) error {
+	tempIndex, err := db.writeTemp(dir, tempPackPrefix, func(file io.Writer) error {
 		_, err := idxfile.NewEncoder(file).Encode(index)
 		return err
 	})
@@ -52,10 +52,10 @@ func (db *DB) WritePack(source storer.EncodedObjectStorer, ids []plumbing.Hash) 
 
 	// The index goes last, because readers find a pack by it.
 	path := filepath.Join(dir, fmt.Sprintf("pack-%x%s", index.PackfileChecksum, packSuffix))
-	if err := link(tempPack, path); err != nil {
+	if err := db.link(tempPack, path); err != nil {
 		return fmt.Errorf("install the new pack: %w", err)
 	}
-	if err := link(tempIndex, indexPath(path)); err != nil {
+	if err := db.link(tempIndex, indexPath(path)); err != nil {
 		return fmt.Errorf("install the new pack's index: %w", err)
 	}
 	return nil

@@ -105,11 +105,21 @@ func Install(repo *gitsafe.Repo, program string, hooks []string) (written []stri
 	return written, nil
 }
 
+// writeHook replaces a script in one step.
 func writeHook(repo *gitsafe.Repo, path, text string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+	draft, err := repo.CreateTemp(filepath.Dir(path), ".draft-", 0o755)
+	if err != nil {
 		return err
 	}
-	return statedir.WriteFile(path, []byte(text), 0o755)
+	defer os.Remove(draft.Name())
+	defer draft.Close()
+	if _, err := draft.WriteString(text); err != nil {
+		return err
+	}
+	if err := draft.Close(); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
 }
 
 // Uninstall removes the scripts that Install wrote, and returns their paths. A
