@@ -1,6 +1,7 @@
 package gitsafe
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,7 +15,8 @@ import (
 // linkPrefix starts the names of taskr's entries in .git/worktrees.
 const linkPrefix = "taskr."
 
-// NoHooks is configuration under which git runs no hook.
+// NoHooks is configuration under which git runs no hook from a directory. For
+// those in the user's configuration, see [Repo.DisableCommands].
 const NoHooks = "[core]\n\thooksPath = /dev/null\n"
 
 // neverPrune is configuration under which git deletes no object. It continues a [core] section.
@@ -30,7 +32,7 @@ func (r *Repo) Linked(id, root string) *Repo {
 
 // Link registers a view from [Repo.Linked] as a worktree on branch, unless it
 // is one. The worktree shares the repository's objects and refs but has an inert
-// configuration, so git there runs no hook or monitor that a task could edit.
+// configuration, so git there runs no hook, driver or monitor that a task could edit.
 func (r *Repo) Link(branch string) error {
 	if exists(r.gitPath("gitdir")) {
 		return nil
@@ -47,8 +49,9 @@ func (r *Repo) Link(branch string) error {
 // writeWorktreeEntry creates r.GitDir. It is built elsewhere and then moved
 // into place, because git worktree prune removes an incomplete entry.
 func (r *Repo) writeWorktreeEntry(branch string) error {
-	temp, err := os.MkdirTemp(r.taskrDir(), "draft-")
-	if err != nil {
+	sharing := r.sharing()
+	temp := filepath.Join(r.taskrDir(), "draft-"+rand.Text())
+	if err := sharing.MkdirAll(temp); err != nil {
 		return err
 	}
 	defer os.RemoveAll(temp)
@@ -58,14 +61,18 @@ func (r *Repo) writeWorktreeEntry(branch string) error {
 		"gitdir":    filepath.Join(r.Root, ".git"),
 	}
 	for name, line := range files {
-		if err := os.WriteFile(filepath.Join(temp, name), []byte(line+"\n"), 0o666); err != nil {
+		path := filepath.Join(temp, name)
+		if err := os.WriteFile(path, []byte(line+"\n"), 0o666); err != nil {
+			return err
+		}
+		if err := sharing.Adjust(path); err != nil {
 			return err
 		}
 	}
 	if err := os.RemoveAll(r.GitDir); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(r.worktreesDir(), 0o777); err != nil {
+	if err := sharing.MkdirAll(r.worktreesDir()); err != nil {
 		return err
 	}
 	return os.Rename(temp, r.GitDir)
@@ -85,18 +92,18 @@ func (r *Repo) Unlink() error {
 // writeInertCommonDir makes .git/taskr a common directory that has a
 // configuration of its own, and links to the repository for everything else.
 func (r *Repo) writeInertCommonDir() error {
+	if err := r.writeOverrides(); err != nil { // this creates the directory
+		return err
+	}
 	configPath := filepath.Join(r.taskrDir(), "config")
 	// From there git sees only some of what keeps objects alive, so it must never prune.
-	config := r.inertConfig() + NoHooks + neverPrune
+	config := r.inertConfig() + NoHooks + neverPrune + includeText(overridesName)
 	if readOptional(configPath) == config {
 		return nil // the configuration is written last, so the links are there too
 	}
 
-	if err := os.MkdirAll(r.taskrDir(), 0o777); err != nil {
-		return err
-	}
 	// git could not create this directory through a dangling link.
-	if err := os.MkdirAll(r.commonPath("logs"), 0o777); err != nil {
+	if err := r.sharing().MkdirAll(r.commonPath("logs")); err != nil {
 		return err
 	}
 	shared := []string{"HEAD", "objects", "refs", "packed-refs", "logs", "worktrees", "shallow", "info", "lfs"}
@@ -106,14 +113,5 @@ func (r *Repo) writeInertCommonDir() error {
 			return err
 		}
 	}
-
-	lock, err := r.lock(configPath)
-	if err != nil {
-		return err
-	}
-	defer lock.release()
-	if err := lock.write([]byte(config)); err != nil {
-		return err
-	}
-	return lock.commit()
+	return r.replaceFile(configPath, config)
 }

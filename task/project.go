@@ -148,6 +148,7 @@ func (op *operation) queue() landing.Queue {
 // whole. A single task is repaired by its next snapshot.
 func (op *operation) recover() error {
 	op.repo.ReleaseStaleLocks()
+	op.tasks.DisableGitCommands()
 	if err := op.queue().Recover(context.Background()); err != nil {
 		return err
 	}

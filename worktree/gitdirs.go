@@ -237,6 +237,9 @@ func (d *Dir) pointAtHost(top dirfd.Dir, r repository) error {
 			return err
 		}
 		gitDir = r.hostGitDir()
+		if err := d.Repo.DisableCommands(gitDir); err != nil {
+			return err
+		}
 	}
 	text := gitFileText(gitDir)
 	if readText(top, r.gitFile()) == text {

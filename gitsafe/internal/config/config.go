@@ -21,6 +21,10 @@ type Config struct {
 	Values map[string]string
 	// Home, GitDir and Branch decide paths and conditional includes.
 	Home, GitDir, Branch string
+	// IncludesAll follows conditional includes whatever their condition.
+	IncludesAll bool
+	// OnValue, if set, sees every assignment, also those that a later one replaces.
+	OnValue func(key, value string)
 
 	remoteURLs []string
 }
@@ -39,6 +43,9 @@ func (c *Config) load(path string, depth int) {
 	dir := filepath.Dir(path)
 	Parse(string(data), func(key, value string) {
 		c.Values[key] = value
+		if c.OnValue != nil {
+			c.OnValue(key, value)
+		}
 		if strings.HasPrefix(key, "remote.") && strings.HasSuffix(key, ".url") {
 			c.remoteURLs = append(c.remoteURLs, value)
 		}
@@ -55,7 +62,7 @@ func (c *Config) includes(key, dir string) bool {
 		return false
 	}
 	if condition, ok := strings.CutPrefix(section, "includeif."); ok {
-		return c.conditionHolds(condition, dir)
+		return c.IncludesAll || c.conditionHolds(condition, dir)
 	}
 	return section == "include"
 }

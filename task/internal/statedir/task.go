@@ -89,6 +89,12 @@ func (s Sandbox) Meta() string { return filepath.Join(string(s), "meta") }
 // GitDir is the git directory that confined code sees.
 func (s Sandbox) GitDir() string { return filepath.Join(s.Meta(), "git") }
 
+// Submodules has a directory for each populated submodule.
+func (s Sandbox) Submodules() string { return filepath.Join(s.Meta(), "modules") }
+
+// HostGitDir is the git directory that the user's git finds in the submodule with that directory.
+func HostGitDir(submodule string) string { return filepath.Join(submodule, "host") }
+
 // StatCache says which of Work's files are known to be unchanged.
 func (s Sandbox) StatCache() string { return filepath.Join(s.Meta(), "stat") }
 
