@@ -62,7 +62,7 @@ func (d *Dir) check(ctx context.Context, c *config.Config, subject Subject, o Op
 	if err != nil {
 		return gate.Verdict{}, err
 	}
-	path, isOwn, err := d.placeFor(subject)
+	path, isOwn, err := d.placeFor(subject, o.Occasion)
 	if err != nil {
 		return gate.Verdict{}, err
 	}

@@ -130,19 +130,7 @@ func (c *checkout) Stage() error {
 	if err := c.worktree().Restore(c.subject.Tree); err != nil {
 		return err
 	}
-	if !c.subject.Base.IsZero() {
-		return c.writeGitDir(c.subject.Base)
-	}
-	// A repository's first commit is a change to nothing.
-	empty, err := c.dir.objects.WriteTree(nil)
-	if err != nil {
-		return err
-	}
-	root, err := c.dir.objects.WriteCommit(gitsafe.Commit{Tree: empty, Message: "No files"})
-	if err != nil {
-		return err
-	}
-	return c.writeGitDir(root)
+	return c.writeGitDir(c.subject.Base)
 }
 
 func (c *checkout) writeGitDir(head gitsafe.Hash) error {

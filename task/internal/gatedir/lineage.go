@@ -1,8 +1,10 @@
 package gatedir
 
 import (
+	"bytes"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/taskr-dev/taskr/gate"
@@ -18,7 +20,7 @@ import (
 // leaves in a gate checkout: ignored files, the home and the caches.
 
 // placeFor returns the gate checkout in which a subject is checked, and whether it has only the user's own code.
-func (d *Dir) placeFor(subject Subject) (path statedir.GateDir, isOwn bool, err error) {
+func (d *Dir) placeFor(subject Subject, occasion gate.Occasion) (path statedir.GateDir, isOwn bool, err error) {
 	if !d.isUsers {
 		if !d.revision.IsZero() && subject.Commit != d.revision {
 			// A trial merge of that commit, with a target that may have tasks' work.
@@ -26,20 +28,60 @@ func (d *Dir) placeFor(subject Subject) (path statedir.GateDir, isOwn bool, err 
 		}
 		return d.path, false, nil
 	}
-	marker := d.path.OwnCommitMarker()
-	known, _ := os.ReadFile(marker) // without it, the answer is worked out again
-	if string(known) == subject.Commit.String() {
-		return d.path, true, nil
+	guest, err := d.incomingCommit(occasion)
+	if err == nil && guest.IsZero() {
+		guest, err = d.checkedOutCommit()
 	}
-	guest, err := d.unlandedCommit(subject.Commit)
 	if err != nil {
-		return "", false, fmt.Errorf("look for tasks' commits in %.12s: %w", subject.Commit, err)
+		return "", false, fmt.Errorf("look for a task's commits in your checkout: %w", err)
 	}
 	if !guest.IsZero() {
 		return d.pool.Dir.GuestGates(d.path, guest), false, nil
 	}
-	_ = statedir.WriteFile(marker, []byte(subject.Commit.String()), 0o600) // it only saves time
 	return d.path, true, nil
+}
+
+// incomingCommit returns the head of a task that the user's git is merging or
+// picking, if it is. The user may yet abort that.
+func (d *Dir) incomingCommit(occasion gate.Occasion) (gitsafe.Hash, error) {
+	var named []byte
+	for _, name := range []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "SQUASH_MSG"} {
+		text, _ := os.ReadFile(filepath.Join(d.pool.Repo.GitDir, name)) // it exists only meanwhile
+		named = append(named, text...)
+	}
+	if len(named) == 0 && occasion != gate.OnMerge {
+		return gitsafe.Hash{}, nil
+	}
+	work, _, err := d.pool.taskTips()
+	if err != nil {
+		return gitsafe.Hash{}, err
+	}
+	for _, head := range work {
+		// git runs pre-merge-commit before it writes MERGE_HEAD, but with a variable for each commit.
+		inHook := d.pool.User.Getenv("GITHEAD_"+head.String()) != ""
+		if inHook || bytes.Contains(named, []byte(head.String())) {
+			return head, nil
+		}
+	}
+	return gitsafe.Hash{}, nil
+}
+
+// checkedOutCommit is unlandedCommit for the user's HEAD. It remembers a HEAD that has none.
+func (d *Dir) checkedOutCommit() (gitsafe.Hash, error) {
+	head, err := d.pool.Repo.Ref("HEAD")
+	if err != nil {
+		return gitsafe.Hash{}, err
+	}
+	marker := d.path.OwnCommitMarker()
+	known, _ := os.ReadFile(marker) // without it, the answer is worked out again
+	if string(known) == head.String() {
+		return gitsafe.Hash{}, nil
+	}
+	guest, err := d.unlandedCommit(head)
+	if err == nil && guest.IsZero() {
+		_ = statedir.WriteFile(marker, []byte(head.String()), 0o600) // it only saves time
+	}
+	return guest, err
 }
 
 // unlandedCommit returns the newest commit in head's history that a task has
