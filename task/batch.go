@@ -133,6 +133,9 @@ func (op *operation) readBatch(path string) ([]fleet.Table, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, note := range file.Source.Notes {
+		op.events.Notice(note)
+	}
 	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return nil, fmt.Errorf("find %s: %w", path, err)

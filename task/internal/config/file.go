@@ -83,7 +83,13 @@ func (l *Loader) parse(path string, read readFunc) (*file, error) {
 		return nil, problem.Usage(path+" is over the limit of 1 MiB", "shorten it")
 	}
 	f.project, err = settings.ParseProject(path, f.text)
-	return f, err
+	if err != nil {
+		return nil, err
+	}
+	for _, note := range f.project.Source.Notes {
+		l.Events.Notice(note)
+	}
+	return f, nil
 }
 
 func (l *Loader) detect(read readFunc) *detect.Project {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/pelletier/go-toml/v2/unstable"
 )
 
 // checkEncoding refuses a file that is not UTF-8 text.
@@ -61,6 +63,33 @@ func nameCharacter(complaint, line string, offset int) (problem, remedy string) 
 		return firstByte.ReplaceAllLiteralString(complaint, name), remedy
 	}
 	return complaint + ", but found " + name, remedy
+}
+
+// unseenCharacter searches the strings in a value, which may be nil, for a character that shows
+// as a space or not at all. A shell, a pattern and a path all take it for part of a word.
+func unseenCharacter(document []byte, value *unstable.Node) (r rune, found bool) {
+	const unseen = "\u00a0\u202f\u200b\u2060\ufeff"
+	if value == nil {
+		return 0, false
+	}
+	if value.Kind == unstable.String {
+		typed := document[value.Raw.Offset:][:value.Raw.Length] // one that is written as an escape is meant
+		if at := bytes.IndexAny(typed, unseen); at >= 0 {
+			r, _ := utf8.DecodeRune(typed[at:])
+			return r, true
+		}
+	}
+	for children := value.Children(); children.Next(); {
+		if r, found := unseenCharacter(document, children.Node()); found {
+			return r, true
+		}
+	}
+	return 0, false
+}
+
+func unseenNote(path string, line int, key string, r rune) string {
+	kind, remedy := lookalike(r)
+	return fmt.Sprintf(`%s:%d: %s holds %U (%s); %s, or write "\u%04X" if you mean it`, path, line, key, r, kind, remedy, r)
 }
 
 // lookalike describes a character that is easily taken for another, or for none.

@@ -107,6 +107,10 @@ func indexKeys(path string, document []byte) (Source, error) {
 				Remedy:  fmt.Sprintf("write %q", strings.ToLower(name)),
 			}
 		}
+		isProse := e.names[len(e.names)-1] == "prompt"
+		if r, found := unseenCharacter(document, e.value); found && !isProse {
+			source.Notes = append(source.Notes, unseenNote(path, line, key, r))
+		}
 		source.keys = append(source.keys, key)
 		source.lines[key] = line
 	}

@@ -32,7 +32,9 @@ func (e *Error) Hint() string { return e.Remedy }
 // Source knows where a file's keys stand. A key is a dotted path, such as
 // "gates.test.run". That of a repeated table has its index: "task.0.name".
 type Source struct {
-	Path  string
+	Path string
+	// Notes warn of what is valid, and yet hardly what was meant.
+	Notes []string
 	keys  []string // in the file's order
 	lines map[string]int
 }
