@@ -55,7 +55,7 @@ func readCheckout(root, gitDir string) Checkout {
 
 // At returns the view from another of the repository's checkouts.
 func (r *Repo) At(c Checkout) *Repo {
-	other := &Repo{Root: c.Root, GitDir: c.GitDir, CommonDir: r.CommonDir, env: r.env}
+	other := &Repo{Root: c.Root, GitDir: c.GitDir, CommonDir: r.CommonDir, Notice: r.Notice, env: r.env}
 	other.loadConfig()
 	return other
 }

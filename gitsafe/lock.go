@@ -34,6 +34,7 @@ const pointerSuffix = ".of"
 
 const (
 	lockTimeout  = 5 * time.Second
+	lockPatience = 300 * time.Millisecond // how long a wait may go unexplained
 	maxLockPause = 50 * time.Millisecond
 )
 
@@ -42,7 +43,7 @@ func (l *fileLock) pointerPath() string { return l.backing.Name() + pointerSuffi
 
 // lock locks target, and waits a few seconds if somebody else has it.
 func (r *Repo) lock(target string) (*fileLock, error) {
-	deadline := time.Now().Add(lockTimeout)
+	var waited time.Duration // the sum of the pauses, so that time spent suspended does not count
 	pause := time.Millisecond
 	for {
 		lock, err := r.tryLock(target)
@@ -54,14 +55,19 @@ func (r *Repo) lock(target string) (*fileLock, error) {
 		if !taken && !dirVanished {
 			return nil, fmt.Errorf("lock %s: %w", target, err)
 		}
-		if time.Now().After(deadline) {
+		if waited > lockTimeout {
 			return nil, &ConflictError{
 				Problem: fmt.Sprintf("%s%s exists", target, refs.LockSuffix),
 				Remedy:  "wait for the git command that holds it; if none is running, remove it",
 			}
 		}
+		losesPatience := waited < lockPatience && waited+pause >= lockPatience
+		if losesPatience && r.Notice != nil {
+			r.Notice("waiting for the git command that holds " + target + refs.LockSuffix)
+		}
 		r.ReleaseStaleLocks()
 		time.Sleep(pause)
+		waited += pause
 		pause = min(2*pause, maxLockPause)
 	}
 }

@@ -16,6 +16,8 @@ type Repo struct {
 	// GitDir holds this checkout's HEAD and index, and CommonDir what all
 	// checkouts share. In the main checkout they are the same.
 	GitDir, CommonDir string
+	// Notice, if set, is told when a write has to wait for one of git's locks.
+	Notice func(text string)
 
 	env    map[string]string
 	config config.Config

@@ -50,6 +50,7 @@ func Open(o Options) (*Project, error) {
 		text := fmt.Sprintf("taskr's state, %s, would lie inside the checkout %s", home, root)
 		return nil, problem.Usage(text, "set TASKR_HOME to a directory outside it")
 	}
+	p.repo.Notice = p.options.sink().Notice
 	p.state = home.Repo(p.repo.CommonDir)
 	if err := os.MkdirAll(string(p.state), 0o700); err != nil {
 		return nil, fmt.Errorf("make a place for taskr's state: %w", err)

@@ -125,6 +125,9 @@ func (r gateRow) cells() []string { return []string{r.name, r.status, r.time, r.
 // gateNote says what was found out about a gate beyond its status. If that is
 // nothing, it says why the gate ran.
 func gateNote(result gate.Result) string {
+	if result.Status == gate.Waiting {
+		return "for a free slot"
+	}
 	var notes []string
 	if result.Flaky {
 		notes = append(notes, "flaky: it passed on a retry")

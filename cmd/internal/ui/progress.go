@@ -181,7 +181,11 @@ func fleetTable(s *Stream, tasks []*taskProgress) string {
 	for _, t := range tasks {
 		var gates []string
 		for _, g := range t.gates {
-			gates = append(gates, s.paint(toneOf(string(g.result.Status)), g.result.Name))
+			label := g.result.Name
+			if g.result.Status == gate.Waiting {
+				label += " (waiting for a slot)"
+			}
+			gates = append(gates, s.paint(toneOf(string(g.result.Status)), label))
 		}
 		var attempt, elapsed string
 		if !t.began.IsZero() {

@@ -26,7 +26,7 @@ type Options struct {
 	NoBase bool
 	// Jobs bounds the gates that run at once.
 	Jobs int
-	// quiet reports no gate's progress.
+	// quiet reports no gate's progress, but for a wait.
 	quiet bool
 }
 
@@ -75,7 +75,11 @@ func (d *Dir) check(ctx context.Context, c *config.Config, subject Subject, o Op
 	request.NoCache = o.NoCache
 	request.Jobs = o.Jobs
 	if o.quiet {
-		request.Report = nil
+		request.Report = func(result gate.Result) {
+			if result.Status == gate.Waiting {
+				d.pool.Events.For(subject.Task).Notice("waiting for a free slot to run " + result.Name + " on the base")
+			}
+		}
 	}
 
 	held, err := d.pool.Dir.GateDirLock(path).Wait(ctx, d.pool.Events.For(subject.Task).Notice)
