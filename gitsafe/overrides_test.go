@@ -22,6 +22,12 @@ func TestDisableCommands(t *testing.T) {
 		{"diff.Mine.textconv", "by-name", "git diff"},
 		{"merge.Mine.driver", "by-name", "git checkout a; git merge other"},
 		{"diff.external", "sh run", "git diff"},
+		{"core.pager", "./run", "script -qc 'git log' /dev/null"},
+		{"pager.log", "./run", "script -qc 'git log' /dev/null"},
+		{"interactive.diffFilter", "./run", "echo q | TERM=xterm script -qc 'git add -p' /dev/null"},
+		{"gpg.ssh.program", "./run", "git -c gpg.format=ssh -c user.signingKey=key commit -aS -m signed"},
+		{"gpg.ssh.defaultKeyCommand", "./run", "git -c gpg.format=ssh commit -aS -m signed"},
+		{"mergetool.mine.cmd", "./run", "echo other >a; git commit -qam other; git merge other; git mergetool -y -t mine"},
 		{"core.editor", "./run", "git commit -a"},
 		{"sequence.editor", "./run", "git checkout a; git rebase -i HEAD~"},
 		{"gpg.program", "./run", "git commit -aS -m signed"},
@@ -32,6 +38,7 @@ func TestDisableCommands(t *testing.T) {
 		{"difftool.mine.cmd", "./run", "git difftool -yt mine"},
 		{"tar.mine.command", "./run", "git archive --format=mine HEAD"},
 	}
+	gittest.Need(t, "script")
 	gittest.EachGit(t, func(t *testing.T) {
 		r, linked, repo := checkoutsWithScript(t)
 		hasConfiguredHooks := strings.Contains(r.Sh("git hook -h 2>&1 || true"), "git hook list")
@@ -93,7 +100,7 @@ func checkoutsWithScript(t *testing.T) (r, linked *gittest.Repo, repo *gitsafe.R
 	r.Write("../bin/by-name", "#!/bin/sh\nexec ./run\n")
 	r.Write("../bin/ssh", "#!/bin/sh\nexit 1\n")
 	r.Write("../bin/gpg", "#!/bin/sh\nexit 1\n")
-	r.Env = append(r.Env, "PATH="+filepath.Join(r.Dir, "../bin")+":"+os.Getenv("PATH"), "EDITOR=false", "GIT_TERMINAL_PROMPT=0")
+	r.Env = append(r.Env, "PATH="+filepath.Join(r.Dir, "../bin")+":"+os.Getenv("PATH"), "EDITOR=false", "PAGER=cat", "GIT_TERMINAL_PROMPT=0")
 	r.Sh(`
 		chmod +x run ../bin/*
 		git config --global include.path more

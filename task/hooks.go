@@ -110,6 +110,9 @@ func (op *operation) gatePush(ctx context.Context, call githook.PushCall) ([]gat
 	if err != nil || len(push.Updates) == 0 {
 		return verdicts, err
 	}
+	if githook.SkipsLFS(op.repo) {
+		op.events.Notice("this pre-push hook uploads no LFS objects; `taskr hook install` writes one that does")
+	}
 	c, err := op.settings.Load(op.repo)
 	if err != nil {
 		return verdicts, err

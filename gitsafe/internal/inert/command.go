@@ -29,7 +29,8 @@ func MayRunProjectFiles(command string) bool {
 	for i, word := range words {
 		program := path.Base(word)
 		hasFixedScript := i+1 < len(words) && isFixed(words[i+1])
-		isRelativePath := !isFixed(word) && (strings.Contains(word, "/") || scriptName.MatchString(word))
+		isScriptArgument := i > 0 && scriptName.MatchString(word) // the first word is looked up on PATH
+		isRelativePath := !isFixed(word) && (strings.Contains(word, "/") || isScriptArgument)
 		runsWhatIsHere := runner.MatchString(program) || (interpreter.MatchString(program) && !hasFixedScript)
 		if isRelativePath || runsWhatIsHere {
 			return true

@@ -12,6 +12,7 @@ func TestMayRunProjectFiles(t *testing.T) {
 		"!/usr/bin/gh auth git-credential":           false,
 		`code --wait --diff "$LOCAL" "$REMOTE"`:      false,
 		"git-lfs filter-process --skip":              false,
+		"helper.sh":                                  false,
 		"./pager":                                    true,
 		"less | tools/color":                         true,
 		"sh lint":                                    true,

@@ -28,6 +28,8 @@ const (
 	plainMerge = `git merge-file --marker-size=%L -L ours -L base -L theirs %A %O %B || exit 1`
 )
 
+const defaultPager = "${PAGER:-less}"
+
 // Overrides holds the values that are to outrank the user's, by key.
 type Overrides map[string]string
 
@@ -98,7 +100,7 @@ func fallbackFor(key, kind string) (fallback string, isCommand bool) {
 	}
 	switch strings.Replace(kind, "sendemail.*.", "sendemail.", 1) { // an identity has the same keys
 	case "core.pager":
-		return "${PAGER:-less}", true
+		return defaultPager, true
 	case "core.editor", "sequence.editor":
 		return "${VISUAL:-${EDITOR:-vi}}", true
 	case "core.sshcommand":
@@ -123,7 +125,7 @@ func fallbackFor(key, kind string) (fallback string, isCommand bool) {
 	case "lfs.*.args":
 		return "", true
 	}
-	return "true", strings.HasPrefix(key, "pager.") // which is to say, the usual pager
+	return defaultPager, strings.HasPrefix(key, "pager.") // after a plain true, git would keep the earlier command
 }
 
 // splitKey returns a nil name for a key that has no subsection.

@@ -77,6 +77,15 @@ func isLFSHook(path string) bool {
 	return slices.Equal(commands, []string{lfsPush})
 }
 
+// SkipsLFS reports whether the repository uses LFS, and its pre-push hook is an
+// earlier taskr's, which uploads nothing and keeps git-lfs from installing its own.
+func SkipsLFS(repo *gitsafe.Repo) bool {
+	dir, _ := repo.HooksDir()
+	data, err := os.ReadFile(filepath.Join(dir, PrePush))
+	text := string(data)
+	return err == nil && strings.HasPrefix(text, header) && !strings.Contains(text, lfsPush) && usesLFS(repo)
+}
+
 func ownHooksDir(repo *gitsafe.Repo) string { return filepath.Join(repo.CommonDir, "hooks") }
 
 // Install makes git run program for the named hooks, and returns the files
