@@ -24,26 +24,27 @@ func Check(ctx context.Context, r Request) (Verdict, error) {
 	return c.verdict(), nil
 }
 
-// Prepare syncs the checkout and runs setup if it is due, for a command that is
-// no gate. If setup fails, its result is returned instead of a sandbox.
+// Prepare syncs the checkout and runs the setups that are due, for a command that
+// is no gate. If one fails, its result is returned instead of a sandbox.
 func Prepare(ctx context.Context, r Request) (*confine.Sandbox, *Result, error) {
-	r.Plan = &Plan{setup: r.Plan.setup}
+	isNoSetup := func(g Gate) bool { return g.Role != AsSetup }
+	r.Plan = &Plan{setup: r.Plan.setup, gates: slices.DeleteFunc(slices.Clone(r.Plan.gates), isNoSetup)}
 	c := newCheck(r)
 	err := c.runSetup(ctx)
 	saveErr := c.state.saveIfChanged()
 	if err := errors.Join(err, saveErr); err != nil {
 		return nil, nil, err
 	}
-	if c.setup != nil && c.setup.result.Status != Passed {
-		return nil, &c.setup.result, nil
+	if failures := c.verdict().Failures(); len(failures) > 0 {
+		return nil, &failures[0], nil
 	}
 	return c.sandbox, nil, nil
 }
 
-// A job is a gate, or setup, within one check.
+// A job is a gate, or a setup, within one check.
 type job struct {
 	gate Gate
-	// needs are the jobs that must pass first. Every gate needs setup.
+	// needs are the jobs that must pass first. All need the plan's own setup.
 	needs []*job
 	// isNeeded is set if some gate may use the job's output, in this check or a later one.
 	isNeeded bool
@@ -72,7 +73,7 @@ func (j *job) mayRetry() bool {
 }
 
 func (j *job) isSetup() bool {
-	return j.gate.Name == SetupName
+	return j.gate.Role == AsSetup
 }
 
 // requireRun drops any result that the job had, and notes why it has to run.
@@ -91,8 +92,7 @@ type check struct {
 	state *checkoutState
 
 	// jobs are in the plan's order, after setup if there is one.
-	jobs  []*job
-	setup *job
+	jobs []*job
 
 	// sandbox and fresh are set by prepareCheckout. A fresh checkout was made
 	// from nothing for this check, so the passes that it gives are clean.
@@ -130,8 +130,8 @@ func (c *check) runSetup(ctx context.Context) error {
 	if err := c.prepareCheckout(); err != nil {
 		return err
 	}
-	if c.setup != nil {
-		c.requireOutputOf(c.setup, "the command")
+	for _, j := range c.jobs {
+		c.requireOutputOf(j, "the command")
 	}
 	return c.runJobs(ctx)
 }
@@ -139,19 +139,15 @@ func (c *check) runSetup(ctx context.Context) error {
 // planJobs makes a job of each gate, and requires a run of those without a stored pass.
 func (c *check) planJobs() error {
 	plan := c.request.Plan
+	definitions := plan.gates
 	if plan.hasSetup() {
-		// Setup has no stored passes. It counts as passed until something needs its output.
-		c.setup = &job{gate: plan.setup, isNeeded: true, result: Result{Name: SetupName, Status: Passed}}
-		if err := c.computeKey(c.setup); err != nil {
-			return err
-		}
-		c.jobs = append(c.jobs, c.setup)
+		definitions = slices.Concat([]Gate{plan.setup}, plan.gates)
 	}
 	byName := map[string]*job{}
-	for _, g := range plan.gates {
-		j := &job{gate: g, isNeeded: plan.needed[g.Name]}
-		if c.setup != nil {
-			j.needs = append(j.needs, c.setup)
+	for _, g := range definitions {
+		j := &job{gate: g, isNeeded: g.Role == AsSetup || plan.needed[g.Name]}
+		if setup := byName[SetupName]; setup != nil {
+			j.needs = append(j.needs, setup)
 		}
 		for _, name := range g.Needs {
 			j.needs = append(j.needs, byName[name])
@@ -159,7 +155,10 @@ func (c *check) planJobs() error {
 		if err := c.computeKey(j); err != nil {
 			return err
 		}
-		if result, found := c.findPass(j); found {
+		if j.isSetup() {
+			// A setup has no stored passes. It counts as passed until something needs its output.
+			j.result = Result{Name: g.Name, Status: Passed}
+		} else if result, found := c.findPass(j); found {
 			j.result = result
 		} else {
 			j.requireRun(c.reasonToRun(j))
@@ -308,12 +307,15 @@ func (c *check) verdict() Verdict {
 	verdict := c.emptyVerdict()
 	for _, j := range c.jobs {
 		j.result.Notes = j.gate.notes()
-		if !j.isSetup() {
+		switch {
+		case !j.isSetup():
 			verdict.Gates = append(verdict.Gates, j.result)
+		case !j.mustRun: // a setup is shown only if it was due
+		case j.gate.Name == SetupName:
+			verdict.Setup = &j.result
+		default:
+			verdict.Setups = append(verdict.Setups, j.result)
 		}
-	}
-	if c.setup != nil && c.setup.mustRun {
-		verdict.Setup = &c.setup.result
 	}
 	allPassed := !slices.ContainsFunc(verdict.Gates, func(r Result) bool { return r.Status != Passed })
 	verdict.Passed = allPassed && len(verdict.Gates) > 0

@@ -12,6 +12,7 @@ package gate
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -32,15 +33,28 @@ const (
 	OnMerge  Occasion = "merge"
 )
 
+// Role says what a definition is for.
+type Role string
+
+// The roles.
+const (
+	// AsGate is a check, which counts towards the verdict.
+	AsGate Role = ""
+	// AsSetup installs something. It runs when a gate that needs it has to run and
+	// its output is not in the checkout. No pass of it is stored.
+	AsSetup Role = "setup"
+)
+
 // Gate is one command that must succeed on a tree.
 type Gate struct {
 	// The JSON of this struct is part of every key. A new field needs the tag
 	// `json:",omitzero"`, or no stored pass would count any more.
 
 	Name string
+	Role Role `json:",omitzero"`
 	// Run is the program and its arguments.
 	Run []string
-	// Needs names the gates that must pass first. Their output is then in the checkout.
+	// Needs names the gates and setups that must pass first. Their output is then in the checkout.
 	Needs []string
 	// Inputs are doublestar patterns of the files that matter. None means all.
 	Inputs []string
@@ -63,6 +77,9 @@ type Gate struct {
 	// Staged shows the change to git as staged on the base, which joins the key.
 	// Such a gate runs alone, and needs a [Workbench].
 	Staged bool `json:",omitzero"`
+	// Expect is a regular expression. If it is set, the gate fails unless it
+	// matches some line of the output, without its colours. Empty lines do not count.
+	Expect string `json:",omitzero"`
 }
 
 // Error is a fault in the definitions or in the choice of gates.
@@ -98,6 +115,9 @@ func (g Gate) validate() error {
 		return g.fault("dir", "dir lies outside the repository", "give a path from its root")
 	case g.Retries < 0:
 		return g.fault("retries", "retries is negative", "give 0 or more")
+	}
+	if _, err := regexp.Compile(g.Expect); err != nil {
+		return g.fault("expect", err.Error(), `write a regular expression in Go's syntax, such as '[1-9]\d* passed'`)
 	}
 	for _, pattern := range g.Inputs {
 		if pattern == "" || !doublestar.ValidatePattern(pattern) {

@@ -108,9 +108,10 @@ func (c *check) computeKey(j *job) error {
 	return nil
 }
 
-// definitionDigest leaves out On, which decides when a gate runs but not how.
+// definitionDigest leaves out On and Role, which decide when a gate runs but not how.
 func (g Gate) definitionDigest() string {
 	g.On = nil
+	g.Role = AsGate
 	return digest(g)
 }
 

@@ -129,14 +129,16 @@ func TestWhatChangesAKey(t *testing.T) {
 	}
 }
 
-func TestEveryFieldButOnIsInTheDefinition(t *testing.T) {
+func TestDefinitionHasAllThatShapesARun(t *testing.T) {
 	full := newKeyInputs(t).test
 	full.Staged = true
+	full.Role = AsSetup
+	full.Expect = "ok"
 	for field := range reflect.TypeFor[Gate]().Fields() {
 		without := full
 		reflect.ValueOf(&without).Elem().FieldByIndex(field.Index).SetZero()
 		counts := without.definitionDigest() != full.definitionDigest()
-		if counts != (field.Name != "On") {
+		if counts != (field.Name != "On" && field.Name != "Role") {
 			t.Errorf("%s counts: %v", field.Name, counts)
 		}
 	}

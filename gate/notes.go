@@ -23,7 +23,7 @@ func (g Gate) notes() []string {
 		commands = simpleCommands(lines)
 	}
 	var notes []string
-	if !g.Staged && g.Name != SetupName && slices.ContainsFunc(commands, asksForStaged) {
+	if !g.Staged && g.Role != AsSetup && slices.ContainsFunc(commands, asksForStaged) {
 		notes = append(notes, stagedNote)
 	}
 	if len(lines) > 1 && !slices.ContainsFunc(commands, setsErrexit) {

@@ -13,15 +13,18 @@ const SetupName = "setup"
 type Plan struct {
 	// setup has no command if the project has no setup.
 	setup Gate
+	// gates includes the further setups.
 	gates []Gate
 	// needed holds the names that any gate needs, also one that was not selected.
 	needed map[string]bool
 }
 
 // NewPlan checks the definitions. Setup runs before any gate, if it has a
-// command, and again when its inputs change.
+// command, and again when its inputs change. Further setups are among the gates,
+// with the role [AsSetup].
 func NewPlan(setup Gate, gates []Gate) (*Plan, error) {
 	setup.Name = SetupName
+	setup.Role = AsSetup
 	plan := &Plan{setup: setup, needed: map[string]bool{}}
 	if plan.hasSetup() {
 		if err := setup.validate(); err != nil {
@@ -33,7 +36,10 @@ func NewPlan(setup Gate, gates []Gate) (*Plan, error) {
 			return nil, err
 		}
 		if g.Name == SetupName {
-			return nil, g.fault("", "the name is taken", "put the command under [setup], or rename the gate")
+			return nil, g.fault("", "the name is taken", "put the command under [setup], or choose another name")
+		}
+		if first, _ := findGate(gates, g.Name); first.Role != g.Role {
+			return nil, g.fault("", "the name is used twice", "rename one: needs must be able to tell them apart")
 		}
 		for _, name := range g.Needs {
 			plan.needed[name] = true
@@ -79,7 +85,7 @@ func (p *Plan) addAfterNeeds(g Gate, defined []Gate, neededBy []string) error {
 	for _, name := range g.Needs {
 		need, found := findGate(defined, name)
 		if !found {
-			problem := fmt.Sprintf("needs the unknown gate %q", name)
+			problem := fmt.Sprintf("needs the unknown gate or setup %q", name)
 			return g.fault("needs", problem, "define it, or remove it from needs")
 		}
 		if err := p.addAfterNeeds(need, defined, chain); err != nil {
@@ -90,19 +96,33 @@ func (p *Plan) addAfterNeeds(g Gate, defined []Gate, neededBy []string) error {
 	return nil
 }
 
-// Names lists the gates in order.
+// Names lists the gates in order, without setups.
 func (p *Plan) Names() []string {
 	var names []string
-	for _, g := range p.gates {
+	for _, g := range p.WithRole(AsGate) {
 		names = append(names, g.Name)
 	}
 	return names
 }
 
+// WithRole returns the definitions that have a role, in order.
+func (p *Plan) WithRole(role Role) []Gate {
+	var found []Gate
+	if role == AsSetup && p.hasSetup() {
+		found = append(found, p.setup)
+	}
+	for _, g := range p.gates {
+		if g.Role == role {
+			found = append(found, g)
+		}
+	}
+	return found
+}
+
 // Select returns the named gates, or else those for the occasion, with all that they need.
 func (p *Plan) Select(names []string, occasion Occasion) (*Plan, error) {
 	for _, name := range names {
-		if !p.has(name) {
+		if !slices.Contains(p.Names(), name) {
 			return nil, &Error{
 				Problem: fmt.Sprintf("unknown gate %q", name),
 				Remedy:  "the gates are: " + strings.Join(p.Names(), ", "),
@@ -111,7 +131,7 @@ func (p *Plan) Select(names []string, occasion Occasion) (*Plan, error) {
 	}
 	selected := &Plan{setup: p.setup, needed: p.needed}
 	for _, g := range p.gates {
-		wanted := g.runsOn(occasion)
+		wanted := g.Role == AsGate && g.runsOn(occasion)
 		if len(names) > 0 {
 			wanted = slices.Contains(names, g.Name)
 		}

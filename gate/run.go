@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -114,12 +116,18 @@ func (j *job) closeLog() error {
 }
 
 func (c *check) runOnce(ctx context.Context, j *job, log *Log) error {
+	var output io.Writer = log
+	search := &lineSearch{found: true}
+	if j.gate.Expect != "" {
+		search = &lineSearch{pattern: regexp.MustCompile(j.gate.Expect)} // the plan has checked it
+		output = io.MultiWriter(log, search)
+	}
 	command := confine.Command{
 		Args:     j.gate.Run,
 		Dir:      j.gate.Dir,
 		Env:      c.environment(j),
-		Stdout:   log,
-		Stderr:   log,
+		Stdout:   output,
+		Stderr:   output,
 		Timeout:  cmp.Or(j.gate.Timeout, defaultTimeout),
 		Services: j.gate.Services,
 	}
@@ -129,6 +137,7 @@ func (c *check) runOnce(ctx context.Context, j *job, log *Log) error {
 	result.Status = Failed
 	result.ExitCode = outcome.ExitCode
 	result.Denials = outcome.Denials
+	result.Expected = ""
 	result.DurationMS += outcome.Duration.Milliseconds()
 
 	// A broken service or a missing program is the gate's failure. Any other
@@ -151,7 +160,11 @@ func (c *check) runOnce(ctx context.Context, j *job, log *Log) error {
 	case outcome.TimedOut:
 		result.Status = Timeout
 		fmt.Fprintln(log, "taskr: stopped after", command.Timeout)
-	case outcome.ExitCode == 0:
+	case outcome.ExitCode != 0:
+	case !search.finish():
+		result.Expected = j.gate.Expect
+		fmt.Fprintf(log, "\ntaskr: the command succeeded, but no line of its output matches expect = '%s'; did it run any test?\n", j.gate.Expect)
+	default:
 		result.Status = Passed
 	}
 	return nil

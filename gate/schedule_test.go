@@ -60,6 +60,9 @@ func (s *simulation) schedule(t *testing.T, limit int, acts []act) (err error) {
 	var jobs []*job
 	for _, a := range acts {
 		j := &job{gate: Gate{Name: a.name, Staged: a.staged, Retries: a.retries}, isNeeded: a.needed, result: Result{Name: a.name, Status: Passed}}
+		if a.name == SetupName {
+			j.gate.Role = AsSetup
+		}
 		if !a.stored {
 			j.requireRun("")
 		}

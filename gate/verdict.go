@@ -39,6 +39,8 @@ type Result struct {
 	Rewrote bool `json:"rewrote,omitempty"`
 	// Service names the service that did not come up.
 	Service string `json:"service,omitempty"`
+	// Expected is the pattern that no line of its output matched, if that is why it failed.
+	Expected string `json:"expected,omitempty"`
 	// Denials are what the sandbox refused a gate that did not pass.
 	Denials []confine.Denial `json:"denials,omitempty"`
 	// OnBase is its status on the base, where the caller has checked that.
@@ -55,11 +57,22 @@ type Verdict struct {
 	Isolation confine.Isolation `json:"isolation"`
 	// Setup is set if setup ran.
 	Setup *Result `json:"setup,omitempty"`
+	// Setups are the further setups that were due.
+	Setups []Result `json:"setups,omitempty"`
 }
 
-// Failures returns what failed or timed out, setup included.
+// Results returns those of the setups, and then those of the gates.
+func (v Verdict) Results() []Result {
+	var all []Result
+	if v.Setup != nil {
+		all = append(all, *v.Setup)
+	}
+	return slices.Concat(all, v.Setups, v.Gates)
+}
+
+// Failures returns what failed or timed out, setups included.
 func (v Verdict) Failures() []Result {
-	all := slices.Clone(v.Gates)
+	all := slices.Concat(v.Gates, v.Setups)
 	if v.Setup != nil {
 		all = append(all, *v.Setup)
 	}

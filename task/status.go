@@ -47,10 +47,12 @@ type Status struct {
 	Protected []string          `json:"protected"`
 
 	// Reason explains the state, where the gates do not.
-	Reason    string       `json:"reason,omitempty"`
-	Setup     *gate.Result `json:"setup,omitempty"`
-	Conflicts []string     `json:"conflicts,omitempty"`
-	Target    string       `json:"target"`
+	Reason string       `json:"reason,omitempty"`
+	Setup  *gate.Result `json:"setup,omitempty"`
+	// Setups are the named setups that ran with the gates.
+	Setups    []gate.Result `json:"setups,omitempty"`
+	Conflicts []string      `json:"conflicts,omitempty"`
+	Target    string        `json:"target"`
 	// Behind counts the commits that the target has gained since the base.
 	Behind  int       `json:"behind"`
 	Files   int       `json:"files_changed"`
@@ -81,6 +83,7 @@ func (op *operation) export(s workspace.Status, plan landing.Plan) Status {
 		Protected: append([]string{}, plan.Protected...),
 		Reason:    r.Reason,
 		Setup:     r.Setup,
+		Setups:    r.Setups,
 		Conflicts: r.ConflictPaths(),
 		Target:    history.ShortName(r.Target),
 		Behind:    plan.Behind,

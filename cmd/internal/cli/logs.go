@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -73,18 +74,10 @@ func (c *logsCommand) printLogs(ctx context.Context, project *task.Project, stat
 	return nil
 }
 
-// resultsWithLogs returns setup and the gates, without those that never started.
+// resultsWithLogs returns the setups and the gates, without those that never started.
 func resultsWithLogs(status task.Status) []gate.Result {
-	var results []gate.Result
-	if status.Setup != nil && status.Setup.Log != "" {
-		results = append(results, *status.Setup)
-	}
-	for _, result := range status.Gates {
-		if result.Log != "" {
-			results = append(results, result)
-		}
-	}
-	return results
+	results := gate.Verdict{Gates: status.Gates, Setup: status.Setup, Setups: status.Setups}.Results()
+	return slices.DeleteFunc(results, func(result gate.Result) bool { return result.Log == "" })
 }
 
 func (c *logsCommand) printLog(path string) error {

@@ -43,10 +43,7 @@ func (p *Printer) gateResults(verdict gate.Verdict) {
 		p.logTail(failure)
 	}
 	rows := [][]string{p.Out.header("GATE", "STATUS", "TIME", "NOTE")}
-	results := verdict.Gates
-	if verdict.Setup != nil {
-		results = append([]gate.Result{*verdict.Setup}, results...)
-	}
+	results := verdict.Results()
 	for _, result := range results {
 		rows = append(rows, newGateRow(p.Out, result).cells())
 	}
@@ -134,6 +131,9 @@ func gateNote(result gate.Result) string {
 	}
 	if result.Service != "" {
 		notes = append(notes, fmt.Sprintf("service %s did not come up", Escape(result.Service)))
+	}
+	if result.Expected != "" {
+		notes = append(notes, "no line of its output matches expect")
 	}
 	if result.OnBase == gate.Failed {
 		notes = append(notes, "fails on the base too")

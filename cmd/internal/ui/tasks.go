@@ -12,7 +12,7 @@ import (
 
 // Status writes how a task stands, and the next command to type.
 func (p *Printer) Status(status task.Status) {
-	p.gateResults(gate.Verdict{Gates: status.Gates, Setup: status.Setup})
+	p.gateResults(gate.Verdict{Gates: status.Gates, Setup: status.Setup, Setups: status.Setups})
 	p.Out.Denials(status.Denials)
 	p.Out.Protected(status.Protected)
 	p.Out.cautions(status.Cautions, status.Target)

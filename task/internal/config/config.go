@@ -80,9 +80,6 @@ func (c *Config) GatesFor(occasion gate.Occasion) ([]string, error) {
 	return plan.Names(), nil
 }
 
-// Setup installs the dependencies, if it has a command.
-func (c *Config) Setup() gate.Gate { return c.project.SetupGate }
-
 // Services are all that are defined. They run beside the agent.
 func (c *Config) Services() []confine.Service { return c.project.Served }
 

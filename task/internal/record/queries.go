@@ -18,7 +18,7 @@ func (r Record) NeedsProcess() bool { return r.State == Running || !r.Pending.Is
 
 // Failures returns the gates that failed or timed out on the task's files, and setup if it did.
 func (r Record) Failures() []gate.Result {
-	return gate.Verdict{Gates: r.Gates, Setup: r.Setup}.Failures()
+	return gate.Verdict{Gates: r.Gates, Setup: r.Setup, Setups: r.Setups}.Failures()
 }
 
 // AllDenials returns what the sandbox refused the agent and the failed gates, each once.

@@ -67,7 +67,7 @@ type Record struct {
 	Conflicts []Conflict `json:"conflicts,omitempty"`
 	// Copied lists the ignored files that the worktree has been given from the checkout.
 	Copied []string `json:"copied,omitempty"`
-	// SetupKey is a digest of the setup that has run in the worktree, and of its inputs.
+	// SetupKey has a word for each setup that has run in the worktree: a digest of it and its inputs.
 	SetupKey string `json:"setup_key,omitempty"`
 
 	Entry BatchEntry `json:"entry,omitzero"`
@@ -91,6 +91,7 @@ type Record struct {
 	Isolation confine.Isolation `json:"isolation"`
 	Gates     []gate.Result     `json:"gates,omitempty"`
 	Setup     *gate.Result      `json:"setup,omitempty"`
+	Setups    []gate.Result     `json:"setups,omitempty"`
 	// Denials are what the sandbox refused the agent.
 	Denials []confine.Denial `json:"denials,omitempty"`
 }

@@ -122,6 +122,7 @@ func (r *Record) AddVerdict(verdict gate.Verdict, all, due []string) State {
 		}
 	}
 	r.Setup = verdict.Setup
+	r.Setups = verdict.Setups
 	r.Isolation = verdict.Isolation
 	r.Reason = ""
 
@@ -176,6 +177,7 @@ func (r *Record) forgetVerdict() {
 	}
 	r.Gates = nil
 	r.Setup = nil
+	r.Setups = nil
 	if r.State != Running && r.State != Interrupted {
 		r.State = Unchecked
 		r.Reason = ""
@@ -218,6 +220,7 @@ func (r *Record) EndSync(before Record) {
 	r.State = Failed
 	r.Gates = before.Gates
 	r.Setup = before.Setup
+	r.Setups = before.Setups
 }
 
 // AcceptConflicts takes the conflicted files that have no markers as they are.
@@ -257,6 +260,7 @@ func (r *Record) EndMerge(head gitsafe.Hash, outcome Outcome, verdict *gate.Verd
 	if verdict != nil {
 		r.Gates = slices.Clone(verdict.Gates)
 		r.Setup = verdict.Setup
+		r.Setups = verdict.Setups
 		r.Isolation = verdict.Isolation
 	}
 }

@@ -120,7 +120,7 @@ func indexKeys(path string, document []byte) (Source, error) {
 // miscased returns a part of a key that the decoder matched only by ignoring
 // case. Beside the proper spelling, it would silently replace that one's value.
 func miscased(names []string) string {
-	tablesOfUsersNames := []string{"gates", "services", "agents", "registries", "env"}
+	tablesOfUsersNames := []string{"gates", "setups", "services", "agents", "registries", "env"}
 	for i := 0; i < len(names); i++ {
 		if names[i] != strings.ToLower(names[i]) {
 			return names[i]

@@ -118,15 +118,23 @@ func (p *Project) readServices() error {
 	return nil
 }
 
-// readGates fills in SetupGate and Plan. It needs Served.
+// readGates fills in Plan. It needs Served.
 func (p *Project) readGates() error {
 	setup, err := p.readSetup()
 	if err != nil {
 		return err
 	}
 	var gates []gate.Gate
+	for _, name := range inFileOrder(p.Source, "setups", p.Setups) {
+		g, err := p.readGate("setups", name, Gate{NamedSetup: p.Setups[name]})
+		if err != nil {
+			return err
+		}
+		g.Role = gate.AsSetup
+		gates = append(gates, g)
+	}
 	for _, name := range inFileOrder(p.Source, "gates", p.Gates) {
-		g, err := p.readGate(name)
+		g, err := p.readGate("gates", name, p.Gates[name])
 		if err != nil {
 			return err
 		}
@@ -136,7 +144,6 @@ func (p *Project) readGates() error {
 	if err != nil {
 		return p.Locate(err)
 	}
-	p.SetupGate = setup
 	p.Plan = plan
 	return nil
 }
@@ -156,9 +163,9 @@ func (p *Project) readSetup() (gate.Gate, error) {
 	return gate.Gate{Run: p.Setup.Run.Args, Inputs: p.Setup.Inputs, Timeout: timeout}, nil
 }
 
-func (p *Project) readGate(name string) (gate.Gate, error) {
-	table := p.Gates[name]
-	key := "gates." + name
+// readGate converts the table [section.name].
+func (p *Project) readGate(section, name string, table Gate) (gate.Gate, error) {
+	key := section + "." + name
 	timeout, err := p.Source.parseTimeout(key+".timeout", table.Timeout)
 	if err != nil {
 		return gate.Gate{}, err
@@ -184,6 +191,7 @@ func (p *Project) readGate(name string) (gate.Gate, error) {
 		Base:     table.Base,
 		Staged:   table.Staged,
 		Retries:  table.Retries,
+		Expect:   table.Expect,
 	}, nil
 }
 
@@ -198,7 +206,7 @@ func (p *Project) servicesNamed(key string, names []string) ([]confine.Service, 
 	return slices.DeleteFunc(slices.Clone(p.Served), isUnwanted), nil
 }
 
-// Locate adds the file and line to a fault in the definition of a gate or of setup.
+// Locate adds the file and line to a fault in the definition of a gate or of a setup.
 // It returns any other error as it is.
 func (p *Project) Locate(err error) error {
 	fault, ok := errors.AsType[*gate.Error](err)
@@ -206,6 +214,9 @@ func (p *Project) Locate(err error) error {
 		return err
 	}
 	table := fault.Gate // setup's table is not below [gates]
+	if _, isSetup := p.Setups[fault.Gate]; isSetup {
+		table = "setups." + fault.Gate
+	}
 	if _, isGate := p.Gates[fault.Gate]; isGate {
 		table = "gates." + fault.Gate
 	}

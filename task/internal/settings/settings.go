@@ -48,20 +48,20 @@ type Agent struct {
 // Project is a repository's file.
 type Project struct {
 	Grants
-	Agent     string             `toml:"agent"`
-	Attempts  *int               `toml:"attempts"`
-	Protect   []string           `toml:"protect"`
-	Setup     Setup              `toml:"setup"`
-	Gates     map[string]Gate    `toml:"gates"`
-	Services  map[string]Service `toml:"services"`
-	Isolation *string            `toml:"isolation"` // only to refuse it by name
+	Agent     string                `toml:"agent"`
+	Attempts  *int                  `toml:"attempts"`
+	Protect   []string              `toml:"protect"`
+	Setup     Setup                 `toml:"setup"`
+	Setups    map[string]NamedSetup `toml:"setups"`
+	Gates     map[string]Gate       `toml:"gates"`
+	Services  map[string]Service    `toml:"services"`
+	Isolation *string               `toml:"isolation"` // only to refuse it by name
 
 	Source Source `toml:"-"`
 
-	// Plan, Served and SetupGate are Gates, Services and Setup in the forms that run.
-	Plan      *gate.Plan        `toml:"-"`
-	Served    []confine.Service `toml:"-"`
-	SetupGate gate.Gate         `toml:"-"`
+	// Plan has the setups and the gates, and Served the services, in the forms that run.
+	Plan   *gate.Plan        `toml:"-"`
+	Served []confine.Service `toml:"-"`
 }
 
 // Setup installs dependencies.
@@ -71,11 +71,16 @@ type Setup struct {
 	Timeout string   `toml:"timeout"`
 }
 
-// Gate is one check. It has the keys of [Setup], and more.
-type Gate struct {
+// NamedSetup installs the dependencies of the gates that need it.
+type NamedSetup struct {
 	Setup
+	Dir string `toml:"dir"`
+}
+
+// Gate is one check. It has the keys of [NamedSetup], and more.
+type Gate struct {
+	NamedSetup
 	Needs    []string          `toml:"needs"`
-	Dir      string            `toml:"dir"`
 	Env      map[string]string `toml:"env"`
 	Cache    *bool             `toml:"cache"`
 	Services []string          `toml:"services"`
@@ -83,6 +88,7 @@ type Gate struct {
 	Base     bool              `toml:"base"`
 	Staged   bool              `toml:"staged"`
 	Retries  int               `toml:"retries"`
+	Expect   string            `toml:"expect"`
 }
 
 // Service runs beside the gates that list it, and beside the agent.

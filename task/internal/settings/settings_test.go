@@ -23,6 +23,10 @@ func TestFaultsHaveTheirLine(t *testing.T) {
 		"[gates.a]\nrun = 'x'\nservices = ['db']":                              "f:3: unknown service",
 		"[gates.a]\nrun = 'x'\ndir = '..'":                                     "f:3: a: dir lies outside",
 		"[gates.'../a']\nrun = 'x'":                                            "f:1: ../a: not a valid name",
+		"[gates.a]\nrun = 'x'\nexpect = '('":                                   "f:3: a: error parsing regexp",
+		"[setups.A]\nrun = 'x'\ndir = '..'":                                    "f:3: A: dir lies outside",
+		"[setups.a]\nrun = 'x'\n[gates.a]\nrun = 'x'":                          "f:3: a: the name is used twice",
+		"\n[setups.setup]\nrun = 'x'":                                          "f:2: setup: the name is taken",
 		"isolation = 'landlock'":                                               "f:1: a repository cannot choose",
 		"\xff\xfea\x00":                                                        "f: the file is UTF-16",
 	} {

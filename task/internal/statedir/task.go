@@ -68,8 +68,13 @@ func (t Task) AttemptLog(attempt int) string {
 	return t.join("logs", fmt.Sprintf("agent.%d.log", attempt))
 }
 
-// SetupLog is the output of setup in the worktree.
-func (t Task) SetupLog() string { return t.join("logs", "setup.log") }
+// SetupLog is the output of a setup in the worktree.
+func (t Task) SetupLog(name string) string {
+	if name != "setup" {
+		name = "setup-" + name
+	}
+	return t.join("logs", name+".log")
+}
 
 // Sandbox is a directory with the places of one sandbox: a task's, or a gate checkout's.
 type Sandbox string

@@ -1,25 +1,17 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/taskr-dev/taskr/confine"
-	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/task/internal/config"
-	"github.com/taskr-dev/taskr/task/internal/event"
-	"github.com/taskr-dev/taskr/task/internal/launch"
 	"github.com/taskr-dev/taskr/task/internal/lock"
 	"github.com/taskr-dev/taskr/task/internal/problem"
-	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
-	"github.com/taskr-dev/taskr/task/internal/treefiles"
 	"github.com/taskr-dev/taskr/worktree"
 )
 
@@ -113,84 +105,4 @@ func (tx *Tx) copyIn(copies []config.Copy) error {
 		}
 	}
 	return nil
-}
-
-// SetUp installs the worktree's dependencies: once, and again when setup or its
-// inputs change. It is for use inside [Task.Enter]. If setup fails, it returns the result.
-func (t *Task) SetUp(ctx context.Context, c *config.Config, layout confine.Layout) (failure *gate.Result, err error) {
-	if len(c.Setup().Run) == 0 {
-		return nil, nil
-	}
-	key, err := t.setupKey(c)
-	if err != nil {
-		return nil, err
-	}
-	held, err := t.store.Dir.SetupLock(t.name).Wait(ctx, t.report.Notice)
-	if err != nil {
-		return nil, err
-	}
-	defer held.Release()
-	// Whoever had the lock may just have run it.
-	current, err := t.store.Read(t.name)
-	if err != nil || current.SetupKey == key {
-		return nil, err
-	}
-
-	t.report.Phase(event.Setup, current.Attempts+1)
-	result, err := t.runSetup(ctx, c, layout)
-	if err != nil {
-		return nil, err
-	}
-	if result.ExitCode != 0 {
-		return &gate.Result{
-			Name:       gate.SetupName,
-			Status:     gate.Failed,
-			ExitCode:   result.ExitCode,
-			DurationMS: result.Duration.Milliseconds(),
-			Log:        t.dir.SetupLog(),
-			Denials:    result.Denials,
-		}, nil
-	}
-	return nil, t.Apply(ctx, func(r *record.Record) { r.SetupKey = key })
-}
-
-// setupKey digests setup's command and inputs. It is stored in the record, so its form may not change.
-func (t *Task) setupKey(c *config.Config) (string, error) {
-	setup := c.Setup()
-	sum := sha256.New()
-	fmt.Fprintf(sum, "%q %s", setup.Run, c.Policy().Isolation())
-	if len(setup.Inputs) > 0 {
-		files, err := t.objects.Files(t.record.Tree)
-		if err != nil {
-			return "", fmt.Errorf("list the inputs of setup: %w", err)
-		}
-		for _, file := range files {
-			if setup.Reads(file.Name) {
-				fmt.Fprintf(sum, "{%s %d %s}\n", file.Name, file.Mode, file.Hash)
-			}
-		}
-		linked, err := treefiles.New(t.objects, t.record.Tree).LinkedInputs(setup)
-		if err != nil {
-			return "", fmt.Errorf("follow the inputs of setup: %w", err)
-		}
-		for _, file := range linked {
-			fmt.Fprintf(sum, "{%s %x}\n", file.Path, file.ID)
-		}
-	}
-	return fmt.Sprintf("%x", sum.Sum(nil)), nil
-}
-
-func (t *Task) runSetup(ctx context.Context, c *config.Config, layout confine.Layout) (confine.Result, error) {
-	log, err := gate.CreateLog(t.dir.SetupLog(), c.User().Limits().Log, [2]string{})
-	if err != nil {
-		return confine.Result{}, fmt.Errorf("create the log of setup: %w", err)
-	}
-	command := confine.Command{
-		Args:    c.Setup().Run,
-		Env:     []string{"TASKR_PHASE=setup"},
-		Stdout:  log,
-		Stderr:  log,
-		Timeout: cmp.Or(c.Setup().Timeout, 30*time.Minute),
-	}
-	return launch.Logged(ctx, c.Policy(), layout, command, log)
 }
