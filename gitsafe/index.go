@@ -32,8 +32,8 @@ type IndexEntry struct {
 	Intent bool
 	// Stage is not zero during a conflict.
 	Stage int
-	// assumeUnchanged is kept only so that it is written back.
-	assumeUnchanged bool
+	// AssumeUnchanged marks git update-index --assume-unchanged.
+	AssumeUnchanged bool
 }
 
 // IndexPath returns the checkout's index. With staged set it is the one that
@@ -115,7 +115,7 @@ func fromStoredEntry(e *index.Entry) IndexEntry {
 		Sparse:          e.SkipWorktree,
 		Intent:          e.IntentToAdd,
 		Stage:           e.Stage,
-		assumeUnchanged: e.AssumeUnchanged,
+		AssumeUnchanged: e.AssumeUnchanged,
 	}
 }
 
@@ -125,7 +125,7 @@ func toStoredEntry(e *IndexEntry) index.Entry {
 		Mode:            uint32(e.Mode),
 		Hash:            e.Hash.id(),
 		Stage:           e.Stage,
-		AssumeUnchanged: e.assumeUnchanged,
+		AssumeUnchanged: e.AssumeUnchanged,
 		SkipWorktree:    e.Sparse,
 		IntentToAdd:     e.Intent,
 	}

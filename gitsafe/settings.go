@@ -81,16 +81,19 @@ func (r *Repo) Settings() Settings {
 	return settings
 }
 
-// readPatterns returns the text of an optional pattern file, without a byte
-// order mark and with a final newline, so that texts can be joined.
-func readPatterns(path string) string {
-	return strings.TrimPrefix(readOptional(path), "\ufeff") + "\n"
-}
+// readPatterns returns the text of an optional pattern file.
+func readPatterns(path string) string { return joinable(readOptional(path)) }
+
+// joinable returns a text without a byte order mark and with a final newline.
+func joinable(text string) string { return strings.TrimPrefix(text, "\ufeff") + "\n" }
 
 // readGlobalPatterns reads the file that a key names or, if it is not set, the
 // user's file of the default name.
 func (r *Repo) readGlobalPatterns(key, defaultName string) string {
 	path := cmp.Or(r.config.Values[key], r.userConfigPath(defaultName))
+	if r.isTasksFile(path) {
+		return joinable(r.readTasksFile(path))
+	}
 	return readPatterns(r.config.Path(path, r.Root))
 }
 

@@ -92,6 +92,10 @@ func (c *comparison) noteRemoval(child *statcache.Node) {
 // onDisk deals with a name that the directory has. Child is what was known under
 // that name, or the zero Node.
 func (c *comparison) onDisk(name string, child *statcache.Node) error {
+	if child.IsHidden() {
+		c.children = append(c.children, *child)
+		return nil
+	}
 	stat, err := c.fd.Lstat(name)
 	if err != nil {
 		if errors.Is(err, unix.ENOENT) {
@@ -148,6 +152,9 @@ func (s *scan) isIgnored(path string, mode gitsafe.Mode) bool {
 	kind := pattern.File
 	if mode == gitsafe.Dir {
 		kind = pattern.Directory
+	}
+	if s.dir.excluded[path] {
+		return true
 	}
 	return s.ignores.Excludes(path, kind) && !s.isForceAdded(path, kind)
 }

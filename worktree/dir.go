@@ -21,7 +21,6 @@ import (
 	"sync"
 
 	"github.com/taskr-dev/taskr/gitsafe"
-	"github.com/taskr-dev/taskr/worktree/internal/pattern"
 	"github.com/taskr-dev/taskr/worktree/internal/statcache"
 )
 
@@ -49,7 +48,7 @@ type Config struct {
 	// Meta is a directory outside Path, for the stat cache and the sandbox's git directories.
 	Meta   string
 	Limits Limits
-	// Exclude lists paths that are ignored whatever happens to the ignore files.
+	// Exclude lists files that are ignored whatever the ignore files say, and also after `git add -f`.
 	Exclude []string
 	// MissingObjects, if set, is a directory in which a sync notes the submodule
 	// commits and LFS objects that the repository did not have. See [FetchedSince].
@@ -67,6 +66,7 @@ type Dir struct {
 	Config
 
 	settings gitsafe.Settings
+	excluded map[string]bool // Config.Exclude
 	cache    statcache.Cache
 	// cacheChanged is set while the cache has changes that are not on disk.
 	cacheChanged bool
@@ -85,9 +85,9 @@ func (e *Error) Hint() string { return e.Remedy }
 // Open reads the stat cache, if there is one.
 func Open(c Config) *Dir {
 	c.Limits = c.Limits.withDefaults()
-	d := &Dir{Config: c, settings: c.Repo.Settings()}
+	d := &Dir{Config: c, settings: c.Repo.Settings(), excluded: map[string]bool{}}
 	for _, path := range c.Exclude {
-		d.settings.Excludes += pattern.IgnoreLine(path)
+		d.excluded[path] = true
 	}
 	d.loadCache()
 	return d

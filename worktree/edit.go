@@ -27,7 +27,24 @@ func (d *Dir) Apply(from, to gitsafe.Hash, wanted func(path string) bool) (skipp
 		return nil, err
 	}
 	defer e.close()
-	var changes []gitsafe.Change
+	changes, skipped := e.choose(wanted)
+	_, err = e.apply(changes)
+	return skipped, err
+}
+
+// Applicable returns the changes that [Dir.Apply] would make.
+func (d *Dir) Applicable(from, to gitsafe.Hash, wanted func(path string) bool) ([]gitsafe.Change, error) {
+	e, err := d.openEdit(from, to)
+	if err != nil {
+		return nil, err
+	}
+	defer e.close()
+	changes, _ := e.choose(wanted)
+	return changes, nil
+}
+
+// choose divides the wanted changes into those that can be made and the paths that the user has changed.
+func (e *edit) choose(wanted func(path string) bool) (changes []gitsafe.Change, skipped []string) {
 	for _, change := range e.changes {
 		if !wanted(change.Path) {
 			continue
@@ -41,8 +58,7 @@ func (d *Dir) Apply(from, to gitsafe.Hash, wanted func(path string) bool) (skipp
 		}
 		changes = append(changes, change)
 	}
-	_, err = e.apply(changes)
-	return skipped, err
+	return changes, skipped
 }
 
 // An edit makes in the user's checkout the changes between two trees. It replaces

@@ -33,7 +33,7 @@ func (d *Dir) Ignores(path string) bool {
 		return false
 	}
 	defer top.Close()
-	return d.ignoresOnDisk(top).Excludes(path, pattern.File)
+	return d.excluded[path] || d.ignoresOnDisk(top).Excludes(path, pattern.File)
 }
 
 // Ignored lists the ignored files, and the directories that are ignored whole.

@@ -12,17 +12,22 @@ import (
 // SnapshotWithIndexes is [Dir.Snapshot] that also includes the ignored files
 // which `git add -f` has put in the index of the host or the sandbox git
 // directory. HostBase and sandboxBase are the trees from which those indexes were
-// written. An index whose tree is zero is not looked at.
+// written. An index whose tree is zero is not looked at. A file that the host's
+// index hides stays as it is in tracked.
 func (d *Dir) SnapshotWithIndexes(tracked, hostBase, sandboxBase gitsafe.Hash) (gitsafe.Hash, error) {
 	var indexes []lazyIndex
+	hostEntries := sync.OnceValue(d.hostIndex)
 	if !hostBase.IsZero() {
-		indexes = append(indexes, lazyIndex{base: hostBase, entries: sync.OnceValue(d.hostIndex)})
+		indexes = append(indexes, lazyIndex{base: hostBase, entries: hostEntries})
 	}
 	if !sandboxBase.IsZero() {
 		indexes = append(indexes, lazyIndex{base: sandboxBase, entries: sync.OnceValue(d.sandboxIndex)})
 	}
 	if err := d.track(tracked); err != nil {
 		return gitsafe.Hash{}, err
+	}
+	if !hostBase.IsZero() {
+		d.hideAsHostIndexDoes(hostEntries)
 	}
 	return d.snapshot(scanOptions{indexes: indexes})
 }
@@ -50,9 +55,6 @@ func (d *Dir) sandboxIndex() []gitsafe.IndexEntry {
 // isForceAdded reports whether an ignored file was added to one of the indexes
 // or, for an ignored directory, whether an index has a file in it.
 func (s *scan) isForceAdded(path string, kind pattern.Kind) bool {
-	if slices.Contains(s.dir.Exclude, path) {
-		return false
-	}
 	return slices.ContainsFunc(s.options.indexes, func(index lazyIndex) bool {
 		if kind == pattern.Directory {
 			return index.hasFileIn(path)

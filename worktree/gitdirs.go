@@ -256,7 +256,9 @@ func (d *Dir) WriteIndex() error {
 		return err
 	}
 	defer lock.Release()
-	if err := lock.Commit(d.cache.Root.EncodeIndex()); err != nil {
+	entries := d.cache.Root.IndexEntries()
+	d.keepHidden(entries)
+	if err := lock.Commit(gitsafe.EncodeIndex(entries)); err != nil {
 		return fmt.Errorf("write the index of %s: %w", d.Path, err)
 	}
 	return nil

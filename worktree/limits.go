@@ -34,7 +34,7 @@ func (t *tally) largest() string {
 	})
 	var items []string
 	for _, name := range names[:min(len(names), maxLargest)] {
-		items = append(items, fmt.Sprintf("%s (%d)", name, t.byName[name]))
+		items = append(items, fmt.Sprintf("%s (%d)", gitsafe.JoinPaths([]string{name}), t.byName[name]))
 	}
 	return strings.Join(items, ", ")
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/worktree/internal/pattern"
@@ -77,7 +76,7 @@ func (m *checkoutMove) check() error {
 	if len(blocked) == 0 {
 		return nil
 	}
-	list := strings.Join(blocked[:min(len(blocked), maxBlockedPaths)], ", ")
+	list := gitsafe.JoinPaths(blocked[:min(len(blocked), maxBlockedPaths)])
 	if more := len(blocked) - maxBlockedPaths; more > 0 {
 		list += fmt.Sprintf(" and %d more", more)
 	}
@@ -147,9 +146,11 @@ func (m *checkoutMove) updateFilesAndIndex(lock gitsafe.IndexLock) error {
 			continue
 		}
 		index = append(index, gitsafe.IndexEntry{
-			Entry:  gitsafe.Entry{Name: change.Path, Mode: change.To.Mode, Hash: change.To.Hash},
-			Stamp:  stamps[change.Path],
-			Sparse: leftOut[change.Path],
+			Entry: gitsafe.Entry{Name: change.Path, Mode: change.To.Mode, Hash: change.To.Hash},
+			Stamp: stamps[change.Path],
+			// A file that the user has hidden from git stays hidden.
+			Sparse:          leftOut[change.Path] || m.edit.index[change.Path].Sparse,
+			AssumeUnchanged: m.edit.index[change.Path].AssumeUnchanged,
 		})
 	}
 	if err := lock.Commit(gitsafe.EncodeIndex(index)); err != nil {

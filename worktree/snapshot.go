@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"errors"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -75,23 +76,22 @@ func (d *Dir) track(tree gitsafe.Hash) error {
 		return nil
 	}
 	d.cacheChanged = true
+	d.cache.IndexStamp = gitsafe.Stamp{} // The new nodes do not know what the index hides.
 	return d.cache.Root.Track(d.Store, tree)
 }
 
 // trackUserIndex makes the files of the checkout's index the tracked ones. It
 // reads the index only if that has changed since the last time.
 func (d *Dir) trackUserIndex(head gitsafe.Hash) error {
-	path := d.Repo.IndexPath(false)
-	var stat unix.Stat_t
-	statErr := unix.Stat(path, &stat) // A new repository has no index yet.
-	stamp := statcache.StampOf(&stat)
-	if statErr == nil && stamp == d.cache.IndexStamp {
+	stamp, isKnown := d.indexStamp()
+	if isKnown {
 		return nil
 	}
-	index, err := d.Store.ReadIndex(path)
+	index, err := d.Store.ReadIndex(d.Repo.IndexPath(false))
 	if err != nil {
 		return err
 	}
+	index = slices.DeleteFunc(index, func(entry gitsafe.IndexEntry) bool { return d.excluded[entry.Name] })
 	if d.cache.Root.Hash.IsZero() {
 		// Starting from head saves writing the trees that have not changed.
 		if err := d.track(head); err != nil {

@@ -35,6 +35,7 @@ func (d *Dir) sync(tree gitsafe.Hash, options syncOptions) error {
 	if err := os.MkdirAll(d.Path, 0o777); err != nil {
 		return fmt.Errorf("check out %s: %w", tree, err)
 	}
+	d.unhideMissing()
 	// After Drift, whatever has a hash in the cache is known to have it on disk.
 	if _, err := d.Drift(); err != nil {
 		return err
@@ -71,6 +72,7 @@ func (d *Dir) writeTree(tree gitsafe.Hash, options syncOptions) error {
 	s := &syncer{dir: d, options: options, top: top, workers: newWorkers()}
 	s.attributes = d.newAttributes(s.readAttributeFile)
 	d.cacheChanged = true
+	d.cache.IndexStamp = gitsafe.Stamp{} // The new nodes do not know what the index hides.
 	s.workers.Go(func() error { return s.syncDirectory(&d.cache.Root, "", tree) })
 	if err := s.workers.Wait(); err != nil {
 		return err

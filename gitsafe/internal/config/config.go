@@ -26,11 +26,17 @@ type Config struct {
 	// OnValue, if set, sees every assignment, also those that a later one replaces.
 	OnValue func(key, value string)
 
+	// Files lists those that were asked for, and those that an include names, whatever its condition.
+	Files []string
+
 	remoteURLs []string
 }
 
 // Load reads a file and its includes. A file that cannot be read is skipped.
-func (c *Config) Load(path string) { c.load(path, 0) }
+func (c *Config) Load(path string) {
+	c.Files = append(c.Files, path)
+	c.load(path, 0)
+}
 
 func (c *Config) load(path string, depth int) {
 	if depth > maxIncludeDepth {
@@ -49,10 +55,18 @@ func (c *Config) load(path string, depth int) {
 		if strings.HasPrefix(key, "remote.") && strings.HasSuffix(key, ".url") {
 			c.remoteURLs = append(c.remoteURLs, value)
 		}
+		if isInclude(key) {
+			c.Files = append(c.Files, c.Path(value, dir))
+		}
 		if c.includes(key, dir) {
 			c.load(c.Path(value, dir), depth+1)
 		}
 	})
+}
+
+func isInclude(key string) bool {
+	isConditional := strings.HasPrefix(key, "includeif.") && strings.HasSuffix(key, ".path")
+	return isConditional || key == "include.path"
 }
 
 // includes reports whether a key, in a file in dir, names a file to include.

@@ -18,12 +18,6 @@ func NewIgnores(weakest string, read ReadFunc) *Ignores {
 	}}
 }
 
-// IgnoreLine returns a line of an ignore file that matches path, even if that has wildcards in it.
-func IgnoreLine(path string) string {
-	escaper := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
-	return "/" + escaper.Replace(path) + "\n"
-}
-
 func parseIgnores(text string) []rule {
 	var rules []rule
 	for _, line := range splitLines(text) {

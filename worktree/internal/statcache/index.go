@@ -8,7 +8,10 @@ import (
 )
 
 // EncodeIndex returns a git index of the tracked files below n.
-func (n *Node) EncodeIndex() []byte {
+func (n *Node) EncodeIndex() []byte { return gitsafe.EncodeIndex(n.IndexEntries()) }
+
+// IndexEntries lists the tracked files below n.
+func (n *Node) IndexEntries() []gitsafe.IndexEntry {
 	var entries []gitsafe.IndexEntry
 	n.Walk("", func(prefix string, node *Node) {
 		if node.Mode == gitsafe.Dir || node.Untracked || node.Hash.IsZero() {
@@ -19,8 +22,11 @@ func (n *Node) EncodeIndex() []byte {
 		// A racy stamp is written too: git judges that itself, by the index's time.
 		entries = append(entries, gitsafe.IndexEntry{Entry: entry, Stamp: node.Stamp})
 	})
-	return gitsafe.EncodeIndex(entries)
+	return entries
 }
+
+// hides reports whether git takes an entry as it is, without a look at the disk.
+func hides(entry *gitsafe.IndexEntry) bool { return entry.Sparse || entry.AssumeUnchanged }
 
 // TrackIndex makes exactly the files of a git index tracked. Where git has seen
 // a file more recently than the cache has, the node takes git's hash and stamp.
@@ -33,7 +39,7 @@ func (n *Node) TrackIndex(index []gitsafe.IndexEntry) {
 		entry := &index[i]
 		node := n.findOrAdd(entry.Name, entry.Mode)
 		node.Untracked = false
-		node.Sparse = entry.Sparse
+		node.Sparse = hides(entry)
 		if knowsBetter(entry, node) {
 			node.copyFrom(entry)
 		}
@@ -46,7 +52,7 @@ func knowsBetter(entry *gitsafe.IndexEntry, node *Node) bool {
 		// Neither a side of a conflict nor `git add -N` has the file's hash.
 		return false
 	}
-	hasNoFile := entry.Sparse || entry.Mode == gitsafe.Submodule
+	hasNoFile := hides(entry) || entry.Mode == gitsafe.Submodule
 	return hasNoFile || entry.Stamp.Ctime >= node.Stamp.Ctime
 }
 

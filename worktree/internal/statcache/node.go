@@ -22,7 +22,8 @@ type Node struct {
 	Racy bool
 	// Untracked means that the ignore rules apply. For a directory, ask [Node.IsTracked].
 	Untracked bool
-	// Sparse means that it belongs in the tree although it is not on disk.
+	// Sparse means that it belongs in the tree as it is, whatever is on disk. Git
+	// hides such a file, and such a directory is missing and holds only those.
 	Sparse bool
 	// Stale means that its hash or its list of children has changed since its
 	// parent's tree was written.
@@ -74,6 +75,11 @@ func (n *Node) Exists() bool {
 // further look as long as its mode and stamp match the disk's.
 func (n *Node) IsCleanFile() bool {
 	return n.Exists() && n.Dir == nil && n.flags() == 0
+}
+
+// IsHidden reports whether the node is a file, link or submodule at which git does not look.
+func (n *Node) IsHidden() bool {
+	return n.Sparse && n.Mode != gitsafe.Dir
 }
 
 // IsTracked reports whether the node is tracked or, for a directory, whether
