@@ -47,7 +47,8 @@ func (d *Dir) hideAsHostIndexDoes(entries func() []gitsafe.IndexEntry) {
 	}
 	hidden := map[string]bool{}
 	for _, entry := range entries() {
-		if entry.AssumeUnchanged || entry.Sparse && d.exists(entry.Name) {
+		isSkippedOnDisk := entry.Sparse && d.exists(entry.Name)
+		if entry.AssumeUnchanged || isSkippedOnDisk {
 			hidden[entry.Name] = true
 		}
 	}

@@ -252,3 +252,32 @@ func (s structsByName) keysOfField(field *ast.Field) []string {
 	}
 	return append(below(name, s.keysOf(field.Type)), name)
 }
+
+func TestEveryInputOfTheHostHasATest(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join(moduleRoot, "docs/security.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, section, _ := strings.Cut(string(page), "| Test |\n| --- | --- | --- | --- |\n")
+	table, _, _ := strings.Cut(section, "\n\n")
+	for _, row := range strings.Split(table, "\n") {
+		cells := strings.Split(strings.TrimSuffix(row, " |"), " | ")
+		for _, name := range strings.Split(cells[len(cells)-1], ", ") {
+			if !testExists(strings.Trim(name, "`")) {
+				t.Errorf("there is no test %s, for %s", name, cells[0])
+			}
+		}
+	}
+}
+
+// testExists takes the name of a script, or of a Go test below task/internal.
+func testExists(name string) bool {
+	if _, err := os.Stat(filepath.Join("testdata", name+".txtar")); err == nil {
+		return true
+	}
+	files, _ := filepath.Glob(filepath.Join(moduleRoot, taskInternal, "*/*_test.go")) // the pattern is well formed
+	return slices.ContainsFunc(files, func(file string) bool {
+		source, err := os.ReadFile(file)
+		return err == nil && strings.Contains(string(source), "\nfunc "+name+"(")
+	})
+}

@@ -91,9 +91,6 @@ func (c *Config) Attempts() (attempts int, set bool) {
 	return *c.project.Attempts, true
 }
 
-// ProtectPatterns returns the protected paths beyond the built-in ones.
-func (c *Config) ProtectPatterns() []string { return protectPatterns(c.checkout, c.project.Protect) }
-
 // Locate gives a fault in a gate's definition its file and line.
 func (c *Config) Locate(err error) error { return c.project.Locate(err) }
 

@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,6 +36,28 @@ func (c *Config) CopyPaths() []string {
 	return paths
 }
 
+// CopyPaths lists the uncommitted files of a checkout that `copy` names, also if
+// the user has staged them. It reads none of them, and so needs no trust.
+func (l *Loader) CopyPaths(checkout *gitsafe.Repo) ([]string, error) {
+	f, err := l.untrustedFile(checkout)
+	if err != nil {
+		return nil, err
+	}
+	patterns := slices.Concat(l.User.file.Sandbox.Copy, f.project.Sandbox.Copy)
+	if len(patterns) == 0 {
+		return nil, nil
+	}
+	files, err := openOwnFiles(checkout)
+	if err != nil {
+		return nil, err
+	}
+	var paths []string
+	for _, pattern := range patterns {
+		paths = append(paths, matchFiles(files, pattern)...)
+	}
+	return slices.DeleteFunc(paths, files.isCommitted), nil
+}
+
 // Put writes the file into a directory that holds tree, unless the tree has that path itself.
 func (c Copy) Put(dir *worktree.Dir, tree gitsafe.Hash) error {
 	tracked, err := history.HasPath(dir.Store, tree, c.Path)
@@ -54,7 +75,10 @@ func (l *Loader) readCopies(checkout *gitsafe.Repo, from grantFile) ([]Copy, err
 	if len(patterns) == 0 {
 		return nil, nil
 	}
-	files := os.DirFS(checkout.Root)
+	files, err := openOwnFiles(checkout)
+	if err != nil {
+		return nil, fmt.Errorf("find the files to copy: %w", err)
+	}
 	ignoreRules := worktree.Open(worktree.Config{Repo: checkout, Path: checkout.Root, Meta: string(l.Dir)})
 	var copies []Copy
 	var total int64
@@ -62,9 +86,13 @@ func (l *Loader) readCopies(checkout *gitsafe.Repo, from grantFile) ([]Copy, err
 		fault := func(text, hint string) error {
 			return from.source.Fault("sandbox.copy", fmt.Sprintf("copy %q: %s", pattern, text), hint)
 		}
+		files.refusedLink = ""
 		names := matchFiles(files, pattern)
 		// The user's own file serves every repository, and most will lack its files.
 		if len(names) == 0 && !from.isUsers {
+			if link := files.refusedLink; link != "" {
+				return nil, fault(fmt.Sprintf("git tracks the link %q, so it is not followed", link), "name what the link leads to instead")
+			}
 			return nil, fault("no such file in the checkout", "create it, or remove it from copy")
 		}
 		for _, name := range names {
@@ -72,9 +100,14 @@ func (l *Loader) readCopies(checkout *gitsafe.Repo, from grantFile) ([]Copy, err
 			if err != nil || !info.Mode().IsRegular() {
 				continue // a dangling link, a socket or the like
 			}
+			// A sandbox gets a committed file from its tree. To name only such a file is a mistake.
+			isMistake := name == pattern && !ignoreRules.Ignores(name)
+			if files.isCommitted(name) && !isMistake {
+				continue
+			}
 			inGitDir := slices.Contains(strings.Split(name, "/"), ".git")
 			if inGitDir || !ignoreRules.Ignores(name) {
-				return nil, fault(name+" is not ignored, so a task would commit it", "add it to .gitignore, or remove it from copy")
+				return nil, fault(gitsafe.JoinPaths([]string{name})+" is not ignored, so a task would commit it", "add it to .gitignore, or remove it from copy")
 			}
 			total += info.Size()
 			if total > maxCopyBytes {

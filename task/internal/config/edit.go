@@ -28,7 +28,7 @@ func (l *Loader) Init() (path, text string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	found := l.detect(fromDisk(l.Repo.Root))
+	found := detect.Detect(fromDisk(l.Repo.Root).asText)
 	f := &file{tools: l.User.tools().In(l.Repo.Root)}
 	f.text = suggest(found, agentName, f.tools)
 	f.project, err = writeSettings(path, f.text)

@@ -76,7 +76,7 @@ func (l *Loader) parse(path string, read readFunc) (*file, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		f.detected = true
-		f.text = l.detect(read).Render("", nil, nil)
+		f.text = detect.Detect(read.asText).Render("", nil, nil)
 	case err != nil:
 		return nil, err
 	case len(text) > settings.MaxSize:
@@ -92,11 +92,10 @@ func (l *Loader) parse(path string, read readFunc) (*file, error) {
 	return f, nil
 }
 
-func (l *Loader) detect(read readFunc) *detect.Project {
-	return detect.Detect(func(name string) (string, bool) {
-		data, err := read(name)
-		return string(data), err == nil
-	})
+// asText is the form in which package detect reads.
+func (read readFunc) asText(name string) (text string, exists bool) {
+	data, err := read(name)
+	return string(data), err == nil
 }
 
 func fromDisk(root string) readFunc {

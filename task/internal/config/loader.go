@@ -7,13 +7,10 @@
 package config
 
 import (
-	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/event"
-	"github.com/taskr-dev/taskr/task/internal/protect"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
 )
 
@@ -95,28 +92,4 @@ func (l *Loader) GateNames() ([]string, error) {
 		return nil, err
 	}
 	return f.project.Plan.Names(), nil
-}
-
-// ProtectPatterns returns the protected paths of a checkout beyond the built-in
-// ones, as far as its settings can be read: broken settings stop a merge, but
-// need not stop a snapshot.
-func (l *Loader) ProtectPatterns(checkout *gitsafe.Repo) []string {
-	f, err := l.untrustedFile(checkout)
-	if err != nil {
-		return protectPatterns(checkout, nil)
-	}
-	return protectPatterns(checkout, f.project.Protect)
-}
-
-// protectPatterns adds the checkout's hooks, and whatever protected names there are links to.
-func protectPatterns(checkout *gitsafe.Repo, fromSettings []string) []string {
-	patterns := slices.Clone(fromSettings)
-	if checkout.Root == "" {
-		return patterns
-	}
-	hooks, _ := checkout.HooksDir()
-	if inside, ok := statedir.Below(checkout.Root, filepath.Clean(hooks)); ok {
-		patterns = append(patterns, inside)
-	}
-	return append(patterns, protect.Targets(checkout.Root, hooks)...)
 }

@@ -4,6 +4,7 @@
 package detect
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -31,13 +32,55 @@ type Project struct {
 // Detect looks at the files in a project's root. Read reports false for one that is missing.
 func Detect(read func(name string) (string, bool)) *Project {
 	p := &Project{read: read}
+	p.detectEcosystems()
+	p.detectTaskRunners()
+	return p
+}
+
+func (p *Project) detectEcosystems() {
 	p.detectGo()
 	p.detectNode()
 	p.detectPython()
 	p.detectRust()
 	p.detectJava()
-	p.detectTaskRunners()
-	return p
+}
+
+func detectTools(read func(name string) (string, bool)) []string {
+	p := &Project{read: read}
+	p.detectEcosystems()
+	return p.Tools
+}
+
+// FilesThatAddTools lists the files that would add to a project's tools if they came, changed or went.
+func FilesThatAddTools(read func(name string) (string, bool)) []string {
+	type file struct {
+		text   string
+		exists bool
+	}
+	asked := map[string]file{}
+	readOnce := func(name string) (string, bool) {
+		f, known := asked[name]
+		if !known {
+			f.text, f.exists = read(name)
+			asked[name] = f
+		}
+		return f.text, f.exists
+	}
+	inUse := detectTools(readOnce)
+	addsTool := func(name string, replacement file) bool {
+		original := asked[name]
+		asked[name] = replacement
+		defer func() { asked[name] = original }()
+		return slices.ContainsFunc(detectTools(readOnce), func(tool string) bool { return !slices.Contains(inUse, tool) })
+	}
+
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(asked)) {
+		if addsTool(name, file{text: "{}", exists: true}) || addsTool(name, file{}) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // has reports whether any of the files exists.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gate"
@@ -56,7 +55,7 @@ func (d *Dir) Run(ctx context.Context, c *config.Config, subject Subject, o RunO
 		d.pool.Events.Notice("the command failed, so nothing is applied")
 		return result, nil
 	}
-	return result, files.apply(afterSetup, o.Approve)
+	return result, files.apply(ctx, afterSetup, o.Approve)
 }
 
 // claimRunDir takes a directory that no other run has, since one may be a server that never ends.
@@ -86,36 +85,63 @@ func (c *checkout) setUp(ctx context.Context) (*confine.Sandbox, error) {
 }
 
 // apply carries what has changed since the tree before into the user's checkout.
-func (c *checkout) apply(before gitsafe.Hash, approve bool) error {
-	notice := c.dir.pool.Events.Notice
+func (c *checkout) apply(ctx context.Context, before gitsafe.Hash, approve bool) error {
+	pool := c.dir.pool
 	after, err := c.worktree().Snapshot(before)
 	if err != nil {
 		return err
 	}
 	for _, path := range c.worktree().ChangedSubmodules() {
-		notice("the changes inside the submodule " + path + " are not applied")
+		pool.Events.Notice("the changes inside the submodule " + path + " are not applied")
 	}
 	changes, err := c.dir.objects.Diff(before, after)
 	if err != nil {
 		return fmt.Errorf("list the command's changes: %w", err)
 	}
-	protected := protect.Paths(c.dir.objects, after, changes, c.config.ProtectPatterns())
-	if len(protected) > 0 && !approve {
-		hint := "look at them in " + c.path.Sandbox().Work() + ", then run it again with --approve"
-		return problem.Refusal("nothing is applied: the command changed protected paths: "+strings.Join(protected, ", "), hint)
-	}
-
 	changed := map[string]bool{}
 	for _, change := range changes {
 		changed[change.Path] = true
 	}
-	skipped, err := c.dir.usersFiles().Apply(c.subject.Tree, after, func(path string) bool { return changed[path] })
+	wanted := func(path string) bool { return changed[path] }
+
+	// No other run may apply its changes between the check of these and their writing.
+	held, err := pool.Dir.CheckoutLock(pool.Repo.Root).Wait(ctx, pool.Events.Notice)
 	if err != nil {
 		return err
 	}
-	notice(fmt.Sprintf("applied %d of %d changed files", len(changes)-len(skipped), len(changes)))
+	defer held.Release()
+	if !approve {
+		if err := c.refuseProtected(after, wanted); err != nil {
+			return err
+		}
+	}
+	skipped, err := c.dir.usersFiles().Apply(c.subject.Tree, after, wanted)
+	if err != nil {
+		return err
+	}
+	pool.Events.Notice(fmt.Sprintf("applied %d of %d changed files", len(changes)-len(skipped), len(changes)))
 	if len(skipped) > 0 {
-		return problem.Refusal("you changed these meanwhile, so they are left as they are: "+strings.Join(skipped, ", "), "run the command again")
+		return problem.Refusal("you changed these meanwhile, so they are left as they are: "+gitsafe.JoinPaths(skipped), "run the command again")
 	}
 	return nil
+}
+
+// refuseProtected judges the tree that the user would be left with. That is not
+// the command's: it lacks what setup wrote, and has what the user has done meanwhile.
+func (c *checkout) refuseProtected(after gitsafe.Hash, wanted func(path string) bool) error {
+	files := c.dir.usersFiles()
+	current, err := files.SnapshotCheckout(c.subject.Tree)
+	if err != nil {
+		return err
+	}
+	changes, err := files.Applicable(c.subject.Tree, after, wanted)
+	if err != nil {
+		return err
+	}
+	protected, err := protect.Paths(c.dir.objects, current, changes, c.config.ProtectRules())
+	if err != nil || len(protected) == 0 {
+		return err
+	}
+	hint := "look at them in " + c.path.Sandbox().Work() + ", then run it again with --approve"
+	return problem.Refusal("nothing is applied: the command changed protected paths: "+gitsafe.JoinPaths(protected), hint)
 }

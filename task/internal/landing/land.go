@@ -113,7 +113,7 @@ func (m *merge) makePlan(ctx context.Context, ref string, tip gitsafe.Hash) erro
 		return problem.Usage("there is no branch "+history.ShortName(ref), "name the target with --into BRANCH")
 	}
 	m.result.From = tip
-	m.target = Target{Ref: ref, Tip: tip, Protect: m.candidate.config.ProtectPatterns()}
+	m.target = Target{Ref: ref, Tip: tip, Protect: m.candidate.config.ProtectRules()}
 	plan, err := NewPlan(ctx, m.queue.Git, m.candidate.source, m.target)
 	if err != nil {
 		return err

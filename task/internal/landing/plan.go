@@ -15,8 +15,8 @@ type Target struct {
 	// Ref is its full name.
 	Ref string
 	Tip gitsafe.Hash
-	// Protect lists the protected paths beyond the built-in ones.
-	Protect []string
+	// Protect says what is protected beyond the built-in names.
+	Protect protect.Rules
 }
 
 // Plan is what would land on a target, whatever the [Strategy]. It is the one
@@ -165,7 +165,7 @@ func (p *Plan) setTrees(objects *gitsafe.Store, from, to gitsafe.Hash) (err erro
 	return err
 }
 
-func (p *Plan) listChanges(objects *gitsafe.Store, patterns []string) error {
+func (p *Plan) listChanges(objects *gitsafe.Store, rules protect.Rules) error {
 	changes, err := objects.Diff(p.Before, p.After)
 	if err != nil {
 		return fmt.Errorf("list the changed files: %w", err)
@@ -173,6 +173,6 @@ func (p *Plan) listChanges(objects *gitsafe.Store, patterns []string) error {
 	for _, change := range changes {
 		p.Changed = append(p.Changed, change.Path)
 	}
-	p.Protected = protect.Paths(objects, p.After, changes, patterns)
-	return nil
+	p.Protected, err = protect.Paths(objects, p.Before, changes, rules)
+	return err
 }

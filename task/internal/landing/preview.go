@@ -14,6 +14,7 @@ import (
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/protect"
 	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
 	"github.com/taskr-dev/taskr/task/internal/workspace"
@@ -27,7 +28,7 @@ func Review(ctx context.Context, tasks *workspace.Store, objects *gitsafe.Store,
 	if err != nil {
 		return Plan{}, err
 	}
-	target.Protect = tasks.Settings.ProtectPatterns(tasks.Origin(r))
+	target.Protect = tasks.Settings.ProtectRules(tasks.Origin(r))
 	return review(ctx, tasks, objects, r, target)
 }
 
@@ -88,7 +89,7 @@ type Preview struct {
 // Previews reviews tasks, and writes nothing to the repository. It keeps each
 // plan in the task's directory, and uses it again until the task or its target moves.
 func Previews(ctx context.Context, tasks *workspace.Store, records []record.Record) []Preview {
-	p := &previewer{tasks: tasks, patterns: map[string][]string{}}
+	p := &previewer{tasks: tasks, rules: map[string]protect.Rules{}}
 	defer p.close()
 	previews := make([]Preview, len(records))
 	var group errgroup.Group
@@ -111,9 +112,9 @@ type previewer struct {
 	tasks *workspace.Store
 
 	mu sync.Mutex
-	// patterns has the protected paths of each checkout, by its git directory.
-	patterns map[string][]string
-	scratch  *workspace.Scratch
+	// rules says what is protected in each checkout, by its git directory.
+	rules   map[string]protect.Rules
+	scratch *workspace.Scratch
 }
 
 // keptPlan is the content of a task's preview file.
@@ -131,7 +132,7 @@ func (p *previewer) preview(ctx context.Context, r record.Record) (Plan, error) 
 	if hasNotBegun := r.Start == target.Tip && r.Head == r.Start && r.State != record.Merged; hasNotBegun {
 		return Plan{AlreadyIn: true, Before: r.Tree, After: r.Tree}, nil
 	}
-	target.Protect = p.protectPatterns(r)
+	target.Protect = p.protectRules(r)
 	key := p.key(r, target)
 	path := p.tasks.Dir.Task(r.Name).Preview()
 	if kept := readKeptPlan(path); kept.Key == key {
@@ -160,7 +161,7 @@ func readKeptPlan(path string) keptPlan {
 }
 
 // planRules rises whenever the same task and target would get another plan.
-const planRules = 1
+const planRules = 2
 
 func (p *previewer) key(r record.Record, target Target) string {
 	settings := p.tasks.Repo.Settings()
@@ -170,15 +171,15 @@ func (p *previewer) key(r record.Record, target Target) string {
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 
-func (p *previewer) protectPatterns(r record.Record) []string {
+func (p *previewer) protectRules(r record.Record) protect.Rules {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	patterns, known := p.patterns[r.GitDir]
+	rules, known := p.rules[r.GitDir]
 	if !known {
-		patterns = p.tasks.Settings.ProtectPatterns(p.tasks.Origin(r))
-		p.patterns[r.GitDir] = patterns
+		rules = p.tasks.Settings.ProtectRules(p.tasks.Origin(r))
+		p.rules[r.GitDir] = rules
 	}
-	return patterns
+	return rules
 }
 
 func (p *previewer) reviewInScratch(ctx context.Context, r record.Record, target Target) (Plan, error) {

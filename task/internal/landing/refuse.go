@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/taskr-dev/taskr/gate"
+	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/record"
@@ -22,7 +23,7 @@ func (m *merge) refusePlan(ctx context.Context) error {
 	case len(plan.Conflicts) > 0:
 		return m.setAsideForConflicts(ctx)
 	case len(plan.Protected) > 0 && !m.options.Approve:
-		text := name + " changes protected paths, which can later run outside the sandbox: " + strings.Join(plan.Protected, ", ")
+		text := name + " changes protected paths, which can later run outside the sandbox: " + gitsafe.JoinPaths(plan.Protected)
 		return problem.Refusal(text, "read the changes (`taskr diff "+name+"`), then merge with --approve")
 	}
 	return nil
@@ -33,7 +34,7 @@ func (p Plan) Obstacle(target string) string {
 	if p.Dropped.Count > 0 {
 		return fmt.Sprintf("it would bring back %s that %s has dropped: %s", p.Dropped.Amount(), target, p.Dropped)
 	}
-	return "it conflicts with " + target + " in " + strings.Join(p.Conflicts, ", ")
+	return "it conflicts with " + target + " in " + gitsafe.JoinPaths(p.Conflicts)
 }
 
 func (m *merge) setAsideForDropped(ctx context.Context) error {

@@ -1,137 +1,106 @@
-// Package protect finds the changes that could later run on the host, outside any sandbox.
+// Package protect finds the changes that could later run on the host, outside
+// any sandbox, or choose what taskr reads, grants or sends.
+//
+// It judges the whole tree that results, since a change can be harmless by
+// itself and still complete what another began: a link that leaves the tree once
+// a directory on its way is a link too, or the last file of a git directory.
 package protect
 
 import (
-	"path"
+	"fmt"
 	"slices"
-	"strings"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/worktree"
 )
 
-// builtInNames match in any directory and in any case. One with a star
-// matches only a file's own name; any other also matches all that is below it.
-var builtInNames = []string{
-	// taskr and git
-	"taskr.toml", ".gitmodules", ".gitattributes", ".lfsconfig",
-	// CI
-	".github/workflows", ".github/actions", ".gitlab-ci.yml", ".gitlab/ci", ".circleci", ".buildkite",
-	".travis.yml", ".drone.yml", ".woodpecker", ".woodpecker.yml", ".forgejo/workflows", ".gitea/workflows",
-	"jenkinsfile", "azure-pipelines.yml", "bitbucket-pipelines.yml", ".ci",
-	// git hooks and their managers
-	".husky", ".githooks", ".pre-commit-config.yaml", ".pre-commit-hooks.yaml", ".lefthook", ".lefthook-local",
-	".overcommit.yml", ".simple-git-hooks.json", "lefthook.*", ".lefthook.*", "lefthook-local.*", ".lefthook-local.*",
-	".lintstagedrc*", "lint-staged.config.*",
-	// shells and development environments
-	".envrc", "mise.toml", ".mise.toml", ".mise", ".devcontainer", ".devcontainer.json",
-	// npm, whose settings taskr reads too
-	".npmrc",
-	// editors
-	".vscode", ".idea", ".zed", ".run", ".exrc", ".nvim.lua", ".dir-locals.el", "*.code-workspace",
-	// coding agents
-	".claude", ".mcp.json", ".codex", ".gemini", ".opencode", "opencode.json", "opencode.jsonc", ".cursor",
+// Rules say what is protected beyond the built-in names.
+type Rules struct {
+	// Checkout is the user's, whose untracked files lie beside what lands. It may be nil or bare.
+	Checkout *gitsafe.Repo
+	// Patterns are doublestar patterns, from the root. Each also covers all below what it matches.
+	Patterns []string
+	// HostFiles are absolute paths that the host obeys or runs, such as the hooks
+	// directory. They matter if they lie in the checkout or lead there.
+	HostFiles []string
+	// Grants are absolute paths of which only the way to them is protected, and not what they hold.
+	Grants []string
 }
 
-// Paths returns the protected paths among the changes that lead to the tree to.
-// Patterns are further doublestar patterns, from the root. The result is never nil.
-func Paths(store *gitsafe.Store, to gitsafe.Hash, changes []gitsafe.Change, patterns []string) []string {
-	patterns = normalized(patterns)
+// String is the same for rules that protect the same paths in the same checkout.
+func (r Rules) String() string {
+	return fmt.Sprintf("%q %q %q %q", r.root(), r.Patterns, r.HostFiles, r.Grants)
+}
+
+func (r Rules) root() string {
+	if r.Checkout == nil {
+		return ""
+	}
+	return r.Checkout.Root
+}
+
+// Paths returns the paths of those changes to the tree before that need the
+// user's approval, in their order. The result is never nil without an error.
+func Paths(objects *gitsafe.Store, before gitsafe.Hash, changes []gitsafe.Change, rules Rules) ([]string, error) {
 	protected := []string{}
+	if len(changes) == 0 {
+		return protected, nil
+	}
+	findings, err := examineAll(objects, before, changes, rules)
+	if err != nil {
+		return nil, fmt.Errorf("look for protected paths: %w", err)
+	}
+	var exposing []string
+	if rules.root() != "" {
+		checkout := worktree.Config{Repo: rules.Checkout, Store: objects, Path: rules.root()}
+		exposing, err = worktree.Unignoring(checkout, before, changes)
+		if err != nil {
+			return nil, fmt.Errorf("look for files that would no longer be ignored: %w", err)
+		}
+	}
 	for _, change := range changes {
-		if isProtected(store, to, change, patterns) {
+		isFound := slices.ContainsFunc(findings, func(f *finding) bool { return f.protects(change) })
+		if isFound || addsSubmodule(change) || slices.Contains(exposing, change.Path) {
 			protected = append(protected, change.Path)
 		}
 	}
-	return protected
+	return protected, nil
 }
 
-// normalized returns the patterns without a leading "./" or a slash at either end.
-func normalized(patterns []string) []string {
-	var result []string
-	for _, pattern := range patterns {
-		result = append(result, strings.Trim(strings.TrimPrefix(pattern, "./"), "/"))
+func addsSubmodule(change gitsafe.Change) bool {
+	return change.To.Mode == gitsafe.Submodule && change.From.Mode != gitsafe.Submodule
+}
+
+// examineAll looks at the result twice: as a fresh clone gets it, and as it will
+// lie in the user's checkout. It also finds what the links that are removed had protected.
+func examineAll(objects *gitsafe.Store, before gitsafe.Hash, changes []gitsafe.Change, rules Rules) ([]*finding, error) {
+	old, err := readTree(objects, before, rules.root())
+	if err != nil {
+		return nil, err
 	}
-	return result
-}
-
-func isProtected(store *gitsafe.Store, tree gitsafe.Hash, change gitsafe.Change, patterns []string) bool {
-	if hasBuiltInName(change.Path) || matchesPattern(change.Path, patterns) {
-		return true
+	result, err := old.with(changes)
+	if err != nil {
+		return nil, err
 	}
-	if change.To.Mode != gitsafe.Symlink {
-		return false
+	views := []*view{result}
+	if rules.root() != "" {
+		views = append(views, result.inCheckout())
 	}
-	// A link in the place of a directory would redirect what is protected below it.
-	if anyBelow(change.Path, builtInNames) || anyBelow(change.Path, patterns) {
-		return true
+	var findings []*finding
+	for _, v := range views {
+		f := newFinding(v, rules)
+		if err := f.examine(); err != nil {
+			return nil, err
+		}
+		findings = append(findings, f)
 	}
-	return escapes(store, tree, change.Path)
-}
-
-func hasBuiltInName(file string) bool {
-	file = strings.ToLower(file)
-	base := path.Base(file)
-	delimited := "/" + file + "/" // so that only whole names match
-	return slices.ContainsFunc(builtInNames, func(name string) bool {
-		if strings.Contains(name, "*") {
-			matches, err := path.Match(name, base)
-			return err == nil && matches
+	removesLink := slices.ContainsFunc(changes, func(c gitsafe.Change) bool { return c.From.Mode == gitsafe.Symlink })
+	if removesLink {
+		f := newFinding(old, rules)
+		if err := f.followProtectedLinks(); err != nil {
+			return nil, err
 		}
-		return strings.Contains(delimited, "/"+name+"/")
-	})
-}
-
-// matchesPattern reports whether a pattern matches the file or a directory above it.
-func matchesPattern(file string, patterns []string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		return doublestar.MatchUnvalidated(pattern, file) || doublestar.MatchUnvalidated(pattern+"/**", file)
-	})
-}
-
-// anyBelow reports whether a pattern begins with the directory dir.
-func anyBelow(dir string, patterns []string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		return strings.HasPrefix(pattern, dir+"/")
-	})
-}
-
-// escapes follows a link through a tree as the kernel would, and reports whether
-// it leaves the tree or enters .git. A link that cannot be followed counts as escaping.
-func escapes(store *gitsafe.Store, tree gitsafe.Hash, link string) bool {
-	const maxLinks = 40 // the kernel's limit
-	var resolved []string
-	remaining := strings.Split(link, "/")
-	linksFollowed := 0
-	for len(remaining) > 0 {
-		name := remaining[0]
-		remaining = remaining[1:]
-		switch {
-		case name == "" || name == ".":
-			continue
-		case name == ".." && len(resolved) > 0:
-			resolved = resolved[:len(resolved)-1]
-			continue
-		case name == ".." || strings.EqualFold(name, ".git"):
-			return true
-		}
-
-		entry, err := store.Lookup(tree, path.Join(path.Join(resolved...), name))
-		if err != nil {
-			return true
-		}
-		if entry.Mode != gitsafe.Symlink {
-			resolved = append(resolved, name)
-			continue
-		}
-
-		linksFollowed++
-		target, err := store.Blob(entry.Hash)
-		if err != nil || linksFollowed > maxLinks || path.IsAbs(string(target)) {
-			return true
-		}
-		remaining = append(strings.Split(string(target), "/"), remaining...)
+		findings = append(findings, f)
 	}
-	return false
+	return findings, nil
 }

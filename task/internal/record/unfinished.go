@@ -2,7 +2,6 @@ package record
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 )
@@ -36,7 +35,7 @@ func UnfinishedOperation(command string) Unfinished {
 // UnmergedPaths describes conflicts in the index, as `git stash pop` or `git merge --squash` leave them.
 func UnmergedPaths(paths []string) Unfinished {
 	const shown = 10
-	list := strings.Join(paths[:min(len(paths), shown)], ", ")
+	list := gitsafe.JoinPaths(paths[:min(len(paths), shown)])
 	if len(paths) > shown {
 		list += fmt.Sprintf(" and %d more", len(paths)-shown)
 	}

@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// maxLinks is how many links the kernel follows in one path.
-const maxLinks = 40
+// MaxLinks is how many links the kernel follows in one path.
+const MaxLinks = 40
 
 // A Reader returns the text of the link at an absolute path, if there is a link.
 type Reader func(path string) (text string, isLink bool)
@@ -50,7 +50,7 @@ func (read Reader) Follow(dir, name string) Route {
 			continue
 		}
 		route.Links = append(route.Links, next)
-		if len(route.Links) > maxLinks {
+		if len(route.Links) > MaxLinks {
 			return route
 		}
 		remaining = append(split(text), remaining...)

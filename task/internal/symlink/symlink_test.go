@@ -106,7 +106,7 @@ func TestFollowAgreesWithTheKernel(t *testing.T) {
 func TestFollowGivesUpWhereTheKernelDoes(t *testing.T) {
 	root := tempDir(t)
 	must(t, os.Symlink(".", root+"/here"))
-	for _, count := range []int{maxLinks, maxLinks + 1} {
+	for _, count := range []int{MaxLinks, MaxLinks + 1} {
 		name := strings.Repeat("here/", count)
 		want, _ := kernelsEnd(root + "/" + name)
 		if got := Follow(root, name).End; got != want {

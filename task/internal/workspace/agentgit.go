@@ -89,7 +89,7 @@ func (s *snapshot) importCommits(ctx context.Context, ref string) (gitsafe.Hash,
 	r := s.tx.Record
 	commit, err := t.store.Git.Import(ctx, t.objects, t.sandboxGitDir(), ref, r.SandboxHead, r.Start)
 	if err == nil && commit != r.SandboxHead {
-		err = s.checkFilters(commit)
+		err = s.checkCommits(commit)
 	}
 	// These are not the agent's doing, and the next snapshot may well get the commits.
 	passing := ctx.Err() != nil || problem.Is[*confine.SetupError](err) || errors.Is(err, unix.ENOSPC)
@@ -100,13 +100,18 @@ func (s *snapshot) importCommits(ctx context.Context, ref string) (gitsafe.Hash,
 	return gitsafe.Hash{}, nil
 }
 
-// checkFilters refuses commits of files that git in the sandbox stored without their filter.
-func (s *snapshot) checkFilters(head gitsafe.Hash) error {
-	commits, err := history.Only(s.tx.task.objects, head, s.tx.Record.SandboxHead, s.tx.Record.Start)
+// checkCommits refuses commits of files that git in the sandbox stored without
+// their filter, and of those that are to stay out of the history.
+func (s *snapshot) checkCommits(head gitsafe.Hash) error {
+	r := s.tx.Record
+	commits, err := history.Only(s.tx.task.objects, head, r.SandboxHead, r.Start, r.SandboxTarget)
 	if err != nil {
 		return err
 	}
-	return s.tx.worktree().CheckFilters(commits)
+	if err := s.tx.worktree().CheckFilters(commits); err != nil {
+		return err
+	}
+	return s.tx.worktree().CheckWithheld(commits)
 }
 
 // syncSandboxGit shows the branch's tip to git in the sandbox, unless that is in the middle of something.

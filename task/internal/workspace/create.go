@@ -164,6 +164,11 @@ func (tx *Tx) commitCheckout() error {
 	checkout.Path = t.origin.Root
 	checkout.Meta = t.dir.CheckoutStatCache()
 	defer os.RemoveAll(checkout.Meta)
+	var err error
+	checkout.Exclude, err = t.store.Settings.CopyPaths(t.origin)
+	if err != nil {
+		return err
+	}
 
 	tree, err := worktree.Open(checkout).SnapshotCheckout(tx.Record.Tree)
 	if err != nil || tree == tx.Record.Tree {

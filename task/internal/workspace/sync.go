@@ -47,7 +47,7 @@ func (tx *Tx) sync(ctx context.Context, revision string) error {
 		return err
 	}
 	if changed := tx.worktree().ChangedSubmodules(); len(changed) > 0 {
-		return problem.Refusal("a sync would undo the changes inside "+strings.Join(changed, ", "), "move them out of the worktree first")
+		return problem.Refusal("a sync would undo the changes inside "+gitsafe.JoinPaths(changed), "move them out of the worktree first")
 	}
 	from, err := tx.resolveSyncSource(revision)
 	if err != nil {
@@ -210,6 +210,9 @@ func (tx *Tx) joinMessages(below []gitsafe.Hash) (string, error) {
 
 // applySync saves the record first: from then on, the next command completes what this one cannot.
 func (tx *Tx) applySync(sync record.Sync) error {
+	if err := tx.requireHiddenEditsKept(sync.Result); err != nil {
+		return err
+	}
 	origins, err := tx.origins()
 	if err != nil {
 		return err

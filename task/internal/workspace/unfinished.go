@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
@@ -19,7 +18,7 @@ func RequireFinished(r record.Record) error {
 	if paths := r.ConflictPaths(); len(paths) > 0 {
 		const hint = "hand them to the agent with `taskr resume %s`, or edit the files; " +
 			"to keep one without markers as it is, `taskr sync --resolved %[1]s`"
-		return problem.Refusal(r.Name+" has unresolved conflicts in "+strings.Join(paths, ", "), fmt.Sprintf(hint, r.Name))
+		return problem.Refusal(r.Name+" has unresolved conflicts in "+gitsafe.JoinPaths(paths), fmt.Sprintf(hint, r.Name))
 	}
 	if !r.Unfinished.IsZero() {
 		hint := fmt.Sprintf("hand it to the agent with `taskr resume %s`, or put it right with `taskr exec %[1]s -- %s`", r.Name, r.Unfinished.WayOut)

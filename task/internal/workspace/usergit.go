@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/taskr-dev/taskr/gitsafe"
@@ -71,7 +70,7 @@ func (s *snapshot) checkUsersGit() error {
 		return nil
 	}
 	if paths := unmergedPaths(s.hostIndex()); len(paths) > 0 {
-		return refuse("git has left "+strings.Join(paths, ", ")+" unmerged", "resolve the conflicts and `git add` the files there")
+		return refuse("git has left "+gitsafe.JoinPaths(paths)+" unmerged", "resolve the conflicts and `git add` the files there")
 	}
 	checkedOut := history.ShortName(t.linked.Branch())
 	if checkedOut == own {
