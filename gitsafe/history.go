@@ -2,9 +2,12 @@ package gitsafe
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"slices"
 	"sync"
+
+	"github.com/taskr-dev/taskr/gitsafe/internal/odb"
 )
 
 // Between returns the commits that tip reaches and none of known does, newest
@@ -130,6 +133,7 @@ func (w *historyWalk) popNewest() *commitNode {
 }
 
 // visit adds a commit's parents to the walk. They inherit its exclusion.
+// As for git, the history of an excluded commit ends where it has been pruned.
 func (w *historyWalk) visit(node *commitNode) error {
 	node.visited = true
 	follow := w.add
@@ -137,7 +141,9 @@ func (w *historyWalk) visit(node *commitNode) error {
 		follow = w.exclude
 	}
 	for _, parent := range node.parents {
-		if err := follow(parent); err != nil {
+		err := follow(parent)
+		isPruned := node.excluded && errors.Is(err, odb.ErrMissing)
+		if err != nil && !isPruned {
 			return err
 		}
 	}

@@ -38,7 +38,7 @@ func (l Landing) Reveal(store *gitsafe.Store, work, target gitsafe.Hash) (newWor
 
 // isHidden reports whether the work has gone on since the landing, without taking the landed commit in.
 func (l Landing) isHidden(store *gitsafe.Store, work, target gitsafe.Hash) (bool, error) {
-	if l.Head.IsZero() || l.Head == work {
+	if l.Head.IsZero() || l.Head == work || !store.Has(l.Head) {
 		return false, nil
 	}
 	onTarget, err := Contains(store, target, l.Commit)

@@ -40,8 +40,8 @@ type Record struct {
 	// Target is the full name of the branch to land on, or empty if HEAD was detached.
 	Target string `json:"target"`
 
-	// Start is the commit that the work builds on: where the task began, what
-	// its last sync brought in, or its own last commit that landed.
+	// Start is the commit that the work builds on: where the task began, what its
+	// last sync brought in, what it was rebased onto, or its own last commit that landed.
 	Start gitsafe.Hash `json:"base"`
 	// Head is the tip of the task's branch at the last snapshot, and Tree is its tree.
 	Head gitsafe.Hash `json:"head"`

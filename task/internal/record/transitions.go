@@ -161,6 +161,12 @@ func (r *Record) MoveHead(head, tree gitsafe.Hash, conflicts []Conflict) {
 	}
 }
 
+// Rebase says that the work builds on another commit, since git has rewritten the branch.
+func (r *Record) Rebase(start, tree gitsafe.Hash) {
+	r.Start = start
+	r.StartTree = tree
+}
+
 // LeaveGit takes note of what git in the sandbox is in the middle of, if anything.
 // A task cannot have passed meanwhile, whatever its files are.
 func (r *Record) LeaveGit(unfinished Unfinished) {

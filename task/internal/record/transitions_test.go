@@ -57,6 +57,12 @@ func TestTransitions(t *testing.T) {
 			Record{State: Failed},
 		},
 		{
+			"a rebase moves the start",
+			Record{State: Passed, Start: head, StartTree: tree},
+			func(r *Record) { r.Rebase(newHead, newTree) },
+			Record{State: Passed, Start: newHead, StartTree: newTree},
+		},
+		{
 			"another agent has no conversation",
 			Record{Agent: "a", Conversation: true},
 			func(r *Record) { r.BeginRun(Run{Agent: "b"}) },

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -142,4 +143,51 @@ func (tx *Tx) droppedBy(commit gitsafe.Hash) ([]gitsafe.Hash, error) {
 		return nil, err
 	}
 	return origins.Dropped(tx.task.objects, notOnTarget)
+}
+
+// followRebase moves the record's start to where head leaves the target, if head
+// no longer builds on it. Nothing keeps git from pruning the old start then.
+func (tx *Tx) followRebase(head gitsafe.Hash) error {
+	t := tx.task
+	buildsOnStart, err := history.Contains(t.objects, head, tx.Record.Start)
+	if err != nil || buildsOnStart {
+		return err
+	}
+	targetTip, err := t.origin.Ref(tx.Record.Target)
+	if err != nil {
+		return err
+	}
+	fork, err := history.ForkPoint(t.objects, head, targetTip)
+	if err != nil {
+		return err
+	}
+	related, err := history.Contains(t.objects, targetTip, fork)
+	if err != nil {
+		return err
+	}
+	if !related {
+		if t.objects.Has(tx.Record.Start) {
+			return nil
+		}
+		fork = cmp.Or(targetTip, head)
+	}
+	tree, err := tx.treeOf(fork)
+	if err != nil {
+		return err
+	}
+	tx.Record.Rebase(fork, tree)
+	return nil
+}
+
+// followPrunedHistory takes the branch as it is, if the user has rewritten it and git has pruned what the record names.
+func (tx *Tx) followPrunedHistory() error {
+	objects := tx.task.objects
+	if objects.Has(tx.Record.Head) && objects.Has(tx.Record.Start) {
+		return nil
+	}
+	tip, err := tx.branchTip()
+	if err != nil || tip.IsZero() {
+		return err
+	}
+	return tx.recordHead(tip)
 }

@@ -53,6 +53,9 @@ func (t *Task) Staged(ctx context.Context) (tree gitsafe.Hash, err error) {
 
 // snapshot repairs, commits and saves. If the commit fails, the record stays as it was.
 func (tx *Tx) snapshot(ctx context.Context) error {
+	if err := tx.followPrunedHistory(); err != nil {
+		return err
+	}
 	s := newSnapshot(tx)
 	if !s.inUse {
 		if err := tx.repair(); err != nil {
@@ -66,8 +69,9 @@ func (tx *Tx) snapshot(ctx context.Context) error {
 	if err := s.publish(head); err != nil {
 		return err
 	}
-	r := tx.Record
-	if head != r.Head || s.draft != r.Draft || s.sandboxHead != r.SandboxHead || s.unfinished != r.Unfinished {
+	saved := tx.task.record
+	historyChanged := head != saved.Head || s.draft != saved.Draft || tx.Record.Start != saved.Start
+	if historyChanged || s.sandboxHead != saved.SandboxHead || s.unfinished != saved.Unfinished {
 		if err := s.record(head); err != nil {
 			return err
 		}
@@ -281,6 +285,9 @@ func (tx *Tx) recordHead(head gitsafe.Hash) error {
 		if err := tx.noteOrigins(head); err != nil {
 			return err
 		}
+	}
+	if err := tx.followRebase(head); err != nil {
+		return err
 	}
 	tx.Record.MoveHead(head, tree, conflicts)
 	return nil

@@ -58,6 +58,9 @@ func (t *Task) Trial(ctx context.Context, scratch *Scratch) (r record.Record, er
 		if err != nil {
 			return err
 		}
+		if err := trial.followPrunedHistory(); err != nil {
+			return err
+		}
 		s := newSnapshot(trial)
 		head, err := s.makeCommit(ctx)
 		if err != nil {
