@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/charmbracelet/lipgloss"
@@ -54,12 +55,22 @@ func (s *Stream) OutputWriter(indent string) io.WriteCloser {
 	})
 }
 
+// binaryData matches the lines that follow "GIT binary patch". No line of a text file's patch does.
+var binaryData = regexp.MustCompile(`^((literal|delta) [0-9]+|[A-Za-z][!-~]{5,65}|)$`)
+
 // DiffWriter returns a writer that colours a patch and shows its control characters.
+// It leaves out the encoded bytes of binary files.
 func (s *Stream) DiffWriter() io.WriteCloser {
+	inBinary := false
 	return newLineWriter(func(lines []byte) error {
 		var shown strings.Builder
 		for line := range strings.Lines(string(lines)) {
-			shown.WriteString(s.paintDiffLine(Escape(strings.TrimSuffix(line, "\n"))) + "\n")
+			line = strings.TrimSuffix(line, "\n")
+			if inBinary && binaryData.MatchString(line) {
+				continue
+			}
+			inBinary = line == "GIT binary patch"
+			shown.WriteString(s.paintDiffLine(Escape(line)) + "\n")
 		}
 		_ = s.writeLines([]byte(shown.String())) // see write
 		return nil
