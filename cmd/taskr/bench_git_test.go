@@ -127,6 +127,20 @@ func BenchmarkTenTimes(b *testing.B) {
 	}
 }
 
+// BenchmarkListOldBases lists 20 tasks that began all over a history of 20,000 commits.
+func BenchmarkListOldBases(b *testing.B) {
+	all := newBuilds(b, "full")
+	all.sh(`
+		seq 20000 | awk '{
+			print "commit refs/heads/main\ncommitter A <a@example.com> " 1600000000 + $1 " +0000\ndata 0"
+			print "M 644 inline f" $1 % 100 "\ndata " length($1) "\n" $1
+		}' | git fast-import --quiet
+		git reset -q --hard
+		for i in $(seq 20); do taskr start t$i --base "main~$((i * 990))" -- touch "new$i"; done
+		taskr list`)
+	compare(b, all, side{name: "taskr", command: "taskr list"}, side{name: "git", command: "git status"})
+}
+
 func BenchmarkBatch(b *testing.B) {
 	const writeBatch = `
 		for i in $(seq 50); do
