@@ -1,0 +1,191 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"pgregory.net/rapid"
+
+	"github.com/taskr-dev/taskr/task"
+)
+
+// commands are the steps of TestModel. One that is listed twice is played twice as often.
+func (w *world) commands() map[string]func(*rapid.T) {
+	return map[string]func(*rapid.T){
+		"start":           w.start,
+		"resume":          w.resume,
+		"work by hand":    w.workByHand,
+		"sync":            w.sync,
+		"merge":           w.merge,
+		"merge again":     w.merge,
+		"remove, restore": w.removeOrRestore,
+		"commit on main":  w.commitOnMain,
+		"git on main":     w.gitOnMain,
+	}
+}
+
+// drawEdit returns a script that changes files. It succeeds whatever files there are.
+func (w *world) drawEdit(t *rapid.T) string {
+	edit := rapid.SampledFrom([]string{
+		`sed -i "%[1]ds/.*/%[2]d/" a`,
+		`sed -i "%[1]ds/.*/%[2]d/" dir/b`,
+		`printf '\0%[2]d\r\n' >>a`,
+		`printf '\0%[2]d' >logo.png`,
+		`printf %[2]d >'two wörds'`,
+		`rm dir/b`,
+		`mv a dir/a`,
+		`chmod +x a`,
+		`ln -sf target%[2]d link`,
+		`rm -r dir; echo %[2]d >dir`,
+		`touch left`,
+		`touch right`,
+	}).Draw(t, "edit")
+	w.serial++
+	line := rapid.SampledFrom([]int{1, 5, 9}).Draw(t, "line")
+	return "{ " + fmt.Sprintf(edit+"; : %[1]d %[2]d", line, w.serial) + "; } 2>/dev/null || true\n"
+}
+
+// drawWork returns a script that edits and makes a new file, and then does one of some things with git.
+// For that, $commit commits everything.
+func (w *world) drawWork(t *rapid.T, habits []string) string {
+	file := w.newName("file")
+	subject := w.newName("commit")
+	habit := rapid.SampledFrom(habits).Draw(t, "habit")
+	w.owed = append(w.owed, file)
+	if len(habit) > 0 && habit[0] == '$' {
+		w.owed = append(w.owed, subject)
+	}
+	const script = "commit() { git add -A; git commit -qm %s; }; commit=commit\n%secho %[3]s >%[3]s\n{ :; %s\n} || true"
+	return fmt.Sprintf(script, subject, w.drawEdit(t), file, habit)
+}
+
+// commonHabits are what both an agent and a user do after an edit. Some stop half way.
+func commonHabits() []string {
+	return []string{
+		``,
+		`git add -A`,
+		`$commit`,
+		`$commit; git merge --no-edit main`,
+		`$commit; git merge --no-edit main && git checkout HEAD~ -- a`,
+		`$commit; git merge --squash main`,
+		`$commit; git rebase main`,
+		`$commit; git cherry-pick main`,
+		`$commit; git bisect start HEAD HEAD~2`,
+		`$commit; git switch --detach HEAD~`,
+		`git switch --detach; $commit`,
+	}
+}
+
+func agentHabits() []string {
+	return append(commonHabits(),
+		`git stash -u`,
+		`git stash -u; git merge --ff-only main; git stash pop`,
+		`git switch -c "side$$$(git rev-parse HEAD)"; $commit; git switch -`,
+		`git switch main && { $commit; git switch -; }`,
+		`$commit; git sparse-checkout set elsewhere`,
+	)
+}
+
+// userEndsGit backs out of whatever git is in the middle of, and returns to the branch $2. It loses no work.
+const userEndsGit = `{
+	dir=$(git rev-parse --git-dir)
+	if [ -e "$dir/rebase-merge" ]; then git rebase --abort; fi
+	if [ -e "$dir/BISECT_START" ]; then git bisect reset HEAD; fi
+	if [ -e "$dir/CHERRY_PICK_HEAD" ] || [ -n "$(git ls-files -u)" ]; then
+		git ls-files -z -u | cut -z -f2 | xargs -0 -r rm -f; git add -A; git commit --allow-empty -m 'Resolve by deleting'
+	fi
+	git grep -z -a -l --untracked -e '^<<<<<<<' | xargs -0 -r rm
+	git symbolic-ref -q HEAD || git switch "$2"
+} >/dev/null 2>&1
+`
+
+func (w *world) drawTask(t *rapid.T) string {
+	if len(w.live) == 0 {
+		t.Skip("there is no task")
+	}
+	return rapid.SampledFrom(w.live).Draw(t, "task")
+}
+
+func (w *world) start(t *rapid.T) {
+	if len(w.live) == 3 {
+		t.Skip("there are enough tasks")
+	}
+	name := fmt.Sprintf("t%d", len(w.live)+len(w.removed))
+	base := rapid.SampledFrom([]string{"main", "main", "side"}).Draw(t, "base")
+	w.checkRun(w.taskr([]int{0, 1}, "start", name, "--json", "--base", base, "--", "sh", "-c", w.drawWork(t, agentHabits())))
+	w.live = append(w.live, name)
+}
+
+func (w *world) resume(t *rapid.T) {
+	name := w.drawTask(t)
+	w.endUsersGit(name)
+	script := userEndsGit + w.drawWork(t, agentHabits())
+	w.checkRun(w.taskr([]int{0, 1, 3}, "resume", name, "--json", "--", "sh", "-c", script, "sh", "", "taskr/"+name))
+}
+
+// endUsersGit returns the task's worktree.
+func (w *world) endUsersGit(name string) string {
+	return w.sh(`cd "$(taskr path "$1")"; pwd; `+userEndsGit, name, "taskr/"+name)
+}
+
+func (w *world) workByHand(t *rapid.T) {
+	name := w.drawTask(t)
+	w.sh(`cd "$1"; `+w.drawWork(t, commonHabits()), w.endUsersGit(name))
+}
+
+func (w *world) sync(t *rapid.T) {
+	options := rapid.SampledFrom([][]string{nil, nil, {"--from", "side"}, {"--resolved"}}).Draw(t, "options")
+	o := w.taskr([]int{0, 3}, append([]string{"sync", w.drawTask(t), "--json"}, options...)...)
+	if o.stdout == "" {
+		return // it was refused
+	}
+	status := decode[task.Status](w, o)
+	if (o.status == 0) != (len(status.Conflicts) == 0) || options == nil && status.IsBlocked() {
+		t.Fatalf("it exits with %d, as %+v", o.status, status)
+	}
+}
+
+func (w *world) merge(t *rapid.T) {
+	name := w.drawTask(t)
+	options := rapid.SampledFrom([][]string{nil, {"--squash"}, {"-m", "A message"}}).Draw(t, "options")
+	args := append([]string{"merge", name, "--json"}, options...)
+	r, reviewed := w.review(name)
+	if !reviewed {
+		w.taskr([]int{3}, args...)
+		return
+	}
+	w.checkMerge(r, w.taskr([]int{0, 1, 3}, args...))
+}
+
+func (w *world) removeOrRestore(t *rapid.T) {
+	name := rapid.SampledFrom(slices.Concat(w.live, w.removed)).Draw(t, "task")
+	isName := func(other string) bool { return other == name }
+	if slices.Contains(w.removed, name) {
+		// There is nothing to restore of a task that has landed.
+		if w.taskr([]int{0, 2}, "restore", name).status == 0 {
+			w.removed = slices.DeleteFunc(w.removed, isName)
+			w.live = append(w.live, name)
+		}
+	} else if w.taskr([]int{0, 3}, "rm", name).status == 0 {
+		w.live = slices.DeleteFunc(w.live, isName)
+		w.removed = append(w.removed, name)
+	}
+}
+
+func (w *world) commitOnMain(t *rapid.T) {
+	amend := rapid.SampledFrom([]string{"", "", "--amend"}).Draw(t, "option")
+	script := w.drawEdit(t) + `git add -A; git commit -q --allow-empty $1 -m "$2"; git rev-parse HEAD`
+	w.onMain = append(w.onMain, w.sh(script, amend, w.newName("user")))
+}
+
+func (w *world) gitOnMain(t *rapid.T) {
+	script := rapid.SampledFrom([]string{
+		`git reset --hard HEAD~`,
+		`git revert --no-edit -m1 HEAD || git reset --hard`,
+		`git switch side; echo $1 >"$1"; git add -A; git commit -m "$1"; git switch main`,
+		`git merge --no-edit side || git merge --abort`,
+		`git rebase side || git rebase --abort`,
+		`git reflog expire --expire=now --all; git gc --prune=now`,
+	}).Draw(t, "git")
+	w.sh("{ "+script+"; } || true", w.newName("user"))
+}
