@@ -110,6 +110,43 @@ func TestSuspendedInteractiveRun(t *testing.T) {
 	})
 }
 
+func TestCtrlCEndsAWaitForInput(t *testing.T) {
+	r := newRepo(t, "full")
+	r.Write("taskr.toml", "sandbox.env = ['CI']\ngates.test.run = 'true'")
+	r.Commit()
+	c := newConsole(r)
+
+	c.press("taskr start t --prompt-file -\n")
+	c.expect("waiting for the prompt")
+	c.press(ctrlC)
+	c.expect("interrupted" + untilPrompt)
+
+	c.press("taskr gate\n")
+	c.expect(`Accept\?`)
+	c.press(ctrlC)
+	c.expect(untilPrompt)
+}
+
+// The table of gates is redrawn by moving the cursor up, over what would be the shell's lines.
+func TestTableLeavesTheShellsLinesAlone(t *testing.T) {
+	const cursorUp = "\x1b[A"
+	r := newRepo(t, "full")
+	r.Write("taskr.toml", "gates.test.run = 'sleep 1000'")
+	r.Commit()
+	c := newConsole(r)
+	c.press("taskr gate\n")
+	c.expect(regexp.QuoteMeta(cursorUp))
+	c.press(ctrlZ)
+	c.expect("Stopped" + untilPrompt)
+
+	c.press("sleep 0.5; bg; sleep 0.3; fg\n")
+	if shown := c.expect(" running"); strings.Contains(shown, cursorUp) || strings.Count(shown, "taskr gate") != 2 {
+		t.Errorf("the table was drawn over the shell's lines, or before fg: %q", shown)
+	}
+	c.press(ctrlC)
+	c.expect(untilPrompt)
+}
+
 func TestTerminal(t *testing.T) {
 	// The gate tries to set the terminal's title, and fails.
 	const settings = `

@@ -9,6 +9,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -45,6 +46,8 @@ type app struct {
 	printer  *ui.Printer
 	progress *ui.Progress
 	flags    globalFlags
+	// input is stdin, for what taskr reads itself.
+	input io.Reader
 
 	// signals carries this process's signals to a confined command, while one
 	// is listening. See [handleSignals].
@@ -61,6 +64,7 @@ func Run(process Process) int {
 		signals:  make(chan os.Signal),
 	}
 	ctx := handleSignals(context.Background(), a.signals)
+	a.input = interruptibleReader{ctx: ctx, from: process.Stdin}
 
 	err := a.execute(ctx)
 	a.printError(err)
@@ -141,7 +145,7 @@ func (a *app) askTrust(path string, grants []string) bool {
 		stderr.Line("  " + ui.Escape(grant))
 	}
 	stderr.Ask("Accept? [y/N] ")
-	answers := bufio.NewScanner(a.process.Stdin)
+	answers := bufio.NewScanner(a.input)
 	if !answers.Scan() {
 		return false
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"io"
 	"os"
 	"os/signal"
 	"time"
@@ -43,6 +44,29 @@ func handleSignals(ctx context.Context, forward chan<- os.Signal) context.Contex
 		}
 	}()
 	return ctx
+}
+
+// An interruptibleReader gives up when its context ends, so that one Ctrl-C ends a wait for input.
+type interruptibleReader struct {
+	ctx  context.Context
+	from io.Reader
+}
+
+func (r interruptibleReader) Read(p []byte) (int, error) {
+	var n int
+	var err error
+	buffer := make([]byte, len(p)) // a read that was given up must not write to p
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		n, err = r.from.Read(buffer)
+	}()
+	select {
+	case <-r.ctx.Done():
+		return 0, r.ctx.Err()
+	case <-done:
+		return copy(p, buffer[:n]), err
+	}
 }
 
 // sleep waits for d, or until ctx ends. It reports whether all of d has passed.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -67,7 +68,7 @@ func (a *app) runWork(cmd *cobra.Command, project *task.Project, flags workFlags
 		return a.runInBackground(project, name)
 	}
 
-	work, err := flags.toWork(cmd, command, a.process.Stdin)
+	work, err := flags.toWork(cmd, command, a.input)
 	if err != nil {
 		return err
 	}
@@ -154,6 +155,9 @@ func readPrompt(path string, stdin io.Reader) (string, error) {
 	}
 	// One byte more than the limit is enough for package task to refuse the prompt.
 	data, err := io.ReadAll(io.LimitReader(source, task.MaxPrompt+1))
+	if errors.Is(err, context.Canceled) {
+		return "", err
+	}
 	if err != nil {
 		return "", usage(err.Error(), hint)
 	}

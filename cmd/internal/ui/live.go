@@ -95,9 +95,9 @@ func (p *Printer) replaceLive(lines []string) {
 		frame.WriteString(line + "\n")
 	}
 	p.live.height = len(lines)
+	p.live.drawn = time.Now()
 	if frame.Len() > 0 {
 		_, _ = io.WriteString(p.Err.file, frame.String())
-		p.live.drawn = time.Now()
 	}
 }
 
