@@ -51,15 +51,46 @@ func (w *lineWriter) flush() error {
 	return w.emit(lines)
 }
 
-// appendCleanLines appends each line, indented, as [cleanOutput] would give it.
-// All of an agent's output passes through here, so each line takes the fastest of three ways.
-func appendCleanLines(out, lines []byte, indent string) []byte {
+// A cleaner indents lines, and cleans them as [cleanOutput] does. All of an agent's
+// output passes through one, so each line takes the fastest of three ways that can handle it.
+type cleaner struct {
+	indent string
+	// indentWord is the indent, to be written in one step.
+	indentWord uint64
+	// steps says how far each byte of a plain line advances the output: a newline also
+	// passes the next line's indent. Zero is for a byte that makes its line not plain.
+	steps [256]uint8
+}
+
+func newCleaner(indent string) *cleaner {
+	c := &cleaner{indent: indent}
+	if len(indent) > wordSize {
+		return c // no line counts as plain
+	}
+	var padded [wordSize]byte
+	copy(padded[:], indent)
+	c.indentWord = binary.LittleEndian.Uint64(padded[:])
+	for b := ' '; b <= '~'; b++ {
+		c.steps[b] = 1
+	}
+	c.steps['\t'] = 1
+	c.steps['\n'] = uint8(1 + len(indent))
+	return c
+}
+
+// appendLines takes lines that each have their newline.
+func (c *cleaner) appendLines(out, lines []byte) []byte {
+	// Below this average length, a loop over bytes is faster than a call for each line.
+	const shortLine = 16
+	areShort := len(lines) < shortLine*bytes.Count(lines, []byte("\n"))
 	for len(lines) > 0 {
-		out, lines = appendPlainLines(out, lines, indent)
+		if areShort {
+			out, lines = c.appendPlainLines(out, lines)
+		}
 		if len(lines) == 0 {
 			break
 		}
-		out = append(out, indent...)
+		out = append(out, c.indent...)
 		withLine, rest, ok := appendUsualLine(out, lines)
 		if !ok {
 			var line []byte
@@ -72,39 +103,23 @@ func appendCleanLines(out, lines []byte, indent string) []byte {
 	return out
 }
 
-// appendPlainLines copies the first lines of text, for as long as they are printable ASCII.
-// It writes whole words and then steps back, which for short lines is much faster than append.
-func appendPlainLines(out, text []byte, indent string) (withLines, rest []byte) {
-	if len(indent) > wordSize {
-		return out, text
-	}
-	var padded [wordSize]byte
-	copy(padded[:], indent)
-	indentWord := binary.LittleEndian.Uint64(padded[:])
-
-	room := slices.Grow(out, len(text)*(1+len(indent))+2*wordSize)
+// appendPlainLines copies the first lines of text, for as long as they need no
+// cleaning. Its speed does not depend on their length, since it has no branch
+// for a newline: it writes the indent after every byte, and keeps it only there.
+func (c *cleaner) appendPlainLines(out, text []byte) (withLines, rest []byte) {
+	room := slices.Grow(out, (len(text)+1)*(1+len(c.indent))+wordSize)
 	room = room[:cap(room)]
-	lineFrom, lineTo := 0, len(out) // where the current line begins in text and in room
-	binary.LittleEndian.PutUint64(room[lineTo:], indentWord)
-	for from, to := 0, lineTo+len(indent); from+wordSize <= len(text); {
-		word := binary.LittleEndian.Uint64(text[from:])
-		binary.LittleEndian.PutUint64(room[to:], word)
-		count := printableInWord(word)
-		if count == wordSize {
-			from += wordSize
-			to += wordSize
-			continue
-		}
-		if text[from+count] != '\n' {
-			break
-		}
-		lineFrom = from + count + 1
-		lineTo = to + count + 1
-		binary.LittleEndian.PutUint64(room[lineTo:], indentWord)
-		from = lineFrom
-		to = lineTo + len(indent)
+	end := len(out) + copy(room[len(out):], c.indent)
+	copied := 0
+	for ; copied < len(text) && c.steps[text[copied]] > 0; copied++ {
+		next := room[end : end+1+wordSize]
+		next[0] = text[copied]
+		binary.LittleEndian.PutUint64(next[1:], c.indentWord)
+		end += int(c.steps[text[copied]])
 	}
-	return room[:lineTo], text[lineFrom:]
+	lineStart := bytes.LastIndexByte(text[:copied], '\n') + 1
+	unfinished := len(c.indent) + copied - lineStart
+	return room[:end-unfinished], text[lineStart:]
 }
 
 // appendUsualLine cleans the first line of text, which must have its newline.
@@ -142,21 +157,17 @@ func appendUsualLine(out, text []byte) (withLine, rest []byte, ok bool) {
 // wordSize is how many bytes are tested and copied at a time.
 const wordSize = 8
 
-// printableInWord counts the bytes from ' ' to '~' with which a little-endian word begins.
-func printableInWord(word uint64) int {
-	const eachByte = 0x0101010101010101
-	// One of the two has the high bit set in the first byte that is out of range, and in none before it.
-	below := word - ' '*eachByte
-	above := word + (0x7f-'~')*eachByte
-	return bits.TrailingZeros64((below|above)&(0x80*eachByte)) / 8
-}
-
 // printableASCII counts the bytes from ' ' to '~' with which text begins.
 func printableASCII(text []byte) int {
+	const eachByte = 0x0101010101010101
 	n := 0
 	for ; n+wordSize <= len(text); n += wordSize {
-		if count := printableInWord(binary.LittleEndian.Uint64(text[n:])); count < wordSize {
-			return n + count
+		word := binary.LittleEndian.Uint64(text[n:])
+		// One of the two has the high bit set in the first byte that is out of range, and in none before it.
+		below := word - ' '*eachByte
+		above := word + (0x7f-'~')*eachByte
+		if outside := (below | above) & (0x80 * eachByte); outside != 0 {
+			return n + bits.TrailingZeros64(outside)/8
 		}
 	}
 	for n < len(text) && text[n] >= ' ' && text[n] <= '~' {

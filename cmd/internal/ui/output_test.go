@@ -30,7 +30,7 @@ func checkCleanLines(t *testing.T, text string) {
 	for line := range strings.SplitSeq(text, "\n") {
 		want += "  " + cleanOutput(line) + "\n"
 	}
-	if got := string(appendCleanLines(nil, []byte(text+"\n"), "  ")); got != want {
+	if got := string(newCleaner("  ").appendLines(nil, []byte(text+"\n"))); got != want {
 		t.Fatalf("%q is shown as %q, want %q", text, got, want)
 	}
 }

@@ -48,9 +48,10 @@ func (s *Stream) labelled(t tone, label, text string) { s.Line(s.paint(t, label)
 // OutputWriter returns a writer for a command's output, which it cleans and
 // indents line by line. Close writes an unfinished last line.
 func (s *Stream) OutputWriter(indent string) io.WriteCloser {
+	cleaner := newCleaner(indent)
 	var cleaned []byte
 	return newLineWriter(func(lines []byte) error {
-		cleaned = appendCleanLines(cleaned[:0], lines, indent)
+		cleaned = cleaner.appendLines(cleaned[:0], lines)
 		return s.writeLines(cleaned)
 	})
 }
