@@ -24,23 +24,6 @@ func Check(ctx context.Context, r Request) (Verdict, error) {
 	return c.verdict(), nil
 }
 
-// Prepare syncs the checkout and runs the setups that are due, for a command that
-// is no gate. If one fails, its result is returned instead of a sandbox.
-func Prepare(ctx context.Context, r Request) (*confine.Sandbox, *Result, error) {
-	isNoSetup := func(g Gate) bool { return g.Role != AsSetup }
-	r.Plan = &Plan{setup: r.Plan.setup, gates: slices.DeleteFunc(slices.Clone(r.Plan.gates), isNoSetup)}
-	c := newCheck(r)
-	err := c.runSetup(ctx)
-	saveErr := c.state.saveIfChanged()
-	if err := errors.Join(err, saveErr); err != nil {
-		return nil, nil, err
-	}
-	if failures := c.verdict().Failures(); len(failures) > 0 {
-		return nil, &failures[0], nil
-	}
-	return c.sandbox, nil, nil
-}
-
 // A job is a gate, or a setup, within one check.
 type job struct {
 	gate Gate
@@ -48,6 +31,8 @@ type job struct {
 	needs []*job
 	// isNeeded is set if some gate may use the job's output, in this check or a later one.
 	isNeeded bool
+	// hasArgs is set if the gate was given arguments for this one run.
+	hasArgs bool
 
 	parts keyParts
 	key   string
@@ -83,7 +68,7 @@ func (j *job) requireRun(reason string) {
 	j.result = Result{Name: j.gate.Name, Reason: reason}
 }
 
-// A check is one call of Check or Prepare.
+// A check is one call of Check or PrepareFor.
 type check struct {
 	request Request
 	// files and links list the tree. Each does the work once at most.
@@ -123,19 +108,6 @@ func (c *check) runGates(ctx context.Context) error {
 	return c.runJobs(ctx)
 }
 
-func (c *check) runSetup(ctx context.Context) error {
-	if err := c.planJobs(); err != nil {
-		return err
-	}
-	if err := c.prepareCheckout(); err != nil {
-		return err
-	}
-	for _, j := range c.jobs {
-		c.requireOutputOf(j, "the command")
-	}
-	return c.runJobs(ctx)
-}
-
 // planJobs makes a job of each gate, and requires a run of those without a stored pass.
 func (c *check) planJobs() error {
 	plan := c.request.Plan
@@ -145,7 +117,7 @@ func (c *check) planJobs() error {
 	}
 	byName := map[string]*job{}
 	for _, g := range definitions {
-		j := &job{gate: g, isNeeded: g.Role == AsSetup || plan.needed[g.Name]}
+		j := &job{gate: g, isNeeded: g.Role == AsSetup || plan.needed[g.Name], hasArgs: g.Name == plan.withArgs}
 		if setup := byName[SetupName]; setup != nil {
 			j.needs = append(j.needs, setup)
 		}
@@ -270,6 +242,9 @@ func (c *check) runJobs(ctx context.Context) error {
 
 // recordRun keeps what later checks need to know of a job that has run.
 func (c *check) recordRun(j *job, output outputFate) error {
+	if j.hasArgs {
+		return nil // it says nothing about the gate as it is defined
+	}
 	c.state.noteRun(j, c.request.Tree)
 	passed := j.result.Status == Passed
 	if bench, ok := c.request.Checkout.(Workbench); ok && passed && j.isNeeded {
@@ -307,6 +282,7 @@ func (c *check) verdict() Verdict {
 	verdict := c.emptyVerdict()
 	for _, j := range c.jobs {
 		j.result.Notes = j.gate.notes()
+		j.result.Fixable = j.result.Status == Failed && j.result.Service == "" && len(j.gate.Fix) > 0
 		switch {
 		case !j.isSetup():
 			verdict.Gates = append(verdict.Gates, j.result)

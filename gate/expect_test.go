@@ -1,12 +1,11 @@
 package gate
 
 import (
-	"regexp"
 	"strings"
 	"testing"
 )
 
-func TestLineSearch(t *testing.T) {
+func TestExpectation(t *testing.T) {
 	for output, want := range map[string]bool{
 		"":                                    false,
 		"ran 0 tests\n":                       false,
@@ -19,12 +18,12 @@ func TestLineSearch(t *testing.T) {
 		strings.Repeat("x", 2*maxExpectedLine) + "\nran 3 tests\n": true,
 	} {
 		for _, size := range []int{1, 5, 1 << 20} {
-			search := &lineSearch{pattern: regexp.MustCompile(`^ran\s[1-9] tests$`)}
+			search := Gate{Expect: `^ran\s[1-9] tests$`}.NewExpectation()
 			for start := 0; start < len(output); start += size {
 				_, err := search.Write([]byte(output[start:min(start+size, len(output))]))
 				must(t, err)
 			}
-			if got := search.finish(); got != want {
+			if got := search.Met(); got != want {
 				t.Errorf("%.40q in writes of %d bytes: got %v", output, size, got)
 			}
 		}

@@ -43,6 +43,8 @@ const (
 	// AsSetup installs something. It runs when a gate that needs it has to run and
 	// its output is not in the checkout. No pass of it is stored.
 	AsSetup Role = "setup"
+	// AsCommand runs only when it is asked for, or when another command needs it. See [PrepareFor].
+	AsCommand Role = "command"
 )
 
 // Gate is one command that must succeed on a tree.
@@ -58,7 +60,7 @@ type Gate struct {
 	Needs []string
 	// Inputs are doublestar patterns of the files that matter. None means all.
 	Inputs []string
-	// Timeout is 30 minutes if zero.
+	// Timeout is 30 minutes if zero, or none for a command.
 	Timeout time.Duration
 	// Dir is the working directory, relative to the top of the tree.
 	Dir string
@@ -80,6 +82,10 @@ type Gate struct {
 	// Expect is a regular expression. If it is set, the gate fails unless it
 	// matches some line of the output, without its colours. Empty lines do not count.
 	Expect string `json:",omitzero"`
+	// Fix is a command that may mend a failure by changing files. This package never runs it.
+	Fix []string `json:",omitzero"`
+	// Description is for people.
+	Description string `json:",omitzero"`
 }
 
 // Error is a fault in the definitions or in the choice of gates.

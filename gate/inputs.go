@@ -143,7 +143,19 @@ func (c *check) requireMatchElsewhere(g Gate, unmatched []string) error {
 			return nil
 		}
 	}
-	problem := fmt.Sprintf("the inputs pattern %q matches no file", unmatched[0])
+	return g.unmatchedError(unmatched[0])
+}
+
+// CheckInputs refuses a pattern of Inputs that matches none of a tree's files.
+func (g Gate) CheckInputs(files []File, links map[string]Link) error {
+	if unmatched := unmatchedPatterns(g.Inputs, files, links); len(unmatched) > 0 {
+		return g.unmatchedError(unmatched[0])
+	}
+	return nil
+}
+
+func (g Gate) unmatchedError(pattern string) error {
+	problem := fmt.Sprintf("the inputs pattern %q matches no file", pattern)
 	remedy := `correct or remove it; patterns start at the repository's root, and "**/" matches any directory`
 	return g.fault("inputs", problem, remedy)
 }

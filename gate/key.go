@@ -108,10 +108,12 @@ func (c *check) computeKey(j *job) error {
 	return nil
 }
 
-// definitionDigest leaves out On and Role, which decide when a gate runs but not how.
+// definitionDigest leaves out the fields that have no bearing on how a gate runs.
 func (g Gate) definitionDigest() string {
 	g.On = nil
 	g.Role = AsGate
+	g.Fix = nil
+	g.Description = ""
 	return digest(g)
 }
 
@@ -135,6 +137,8 @@ func (c *check) reasonToRun(j *job) string {
 	switch {
 	case c.request.NoCache:
 		return "asked to run afresh"
+	case j.hasArgs:
+		return "it was given arguments"
 	case j.gate.NoCache:
 		return "it is never cached"
 	case c.request.Clean:

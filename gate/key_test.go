@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -134,11 +135,13 @@ func TestDefinitionHasAllThatShapesARun(t *testing.T) {
 	full.Staged = true
 	full.Role = AsSetup
 	full.Expect = "ok"
+	full.Fix = []string{"mend"}
+	full.Description = "text"
 	for field := range reflect.TypeFor[Gate]().Fields() {
 		without := full
 		reflect.ValueOf(&without).Elem().FieldByIndex(field.Index).SetZero()
 		counts := without.definitionDigest() != full.definitionDigest()
-		if counts != (field.Name != "On" && field.Name != "Role") {
+		if counts == slices.Contains([]string{"On", "Role", "Fix", "Description"}, field.Name) {
 			t.Errorf("%s counts: %v", field.Name, counts)
 		}
 	}

@@ -13,15 +13,17 @@ const SetupName = "setup"
 type Plan struct {
 	// setup has no command if the project has no setup.
 	setup Gate
-	// gates includes the further setups.
+	// gates includes the further setups, and the commands.
 	gates []Gate
 	// needed holds the names that any gate needs, also one that was not selected.
 	needed map[string]bool
+	// withArgs names the gate that was given arguments, if one was.
+	withArgs string
 }
 
 // NewPlan checks the definitions. Setup runs before any gate, if it has a
-// command, and again when its inputs change. Further setups are among the gates,
-// with the role [AsSetup].
+// command, and again when its inputs change. Further setups and the commands are
+// among the gates, each with its [Role].
 func NewPlan(setup Gate, gates []Gate) (*Plan, error) {
 	setup.Name = SetupName
 	setup.Role = AsSetup
@@ -62,6 +64,11 @@ func (p *Plan) has(name string) bool {
 	return found
 }
 
+// Find returns the gate, command or named setup of a name.
+func (p *Plan) Find(name string) (g Gate, found bool) {
+	return findGate(p.gates, name)
+}
+
 func findGate(gates []Gate, name string) (Gate, bool) {
 	for _, g := range gates {
 		if g.Name == name {
@@ -88,6 +95,9 @@ func (p *Plan) addAfterNeeds(g Gate, defined []Gate, neededBy []string) error {
 			problem := fmt.Sprintf("needs the unknown gate or setup %q", name)
 			return g.fault("needs", problem, "define it, or remove it from needs")
 		}
+		if need.Role == AsCommand && g.Role != AsCommand {
+			return g.fault("needs", fmt.Sprintf("needs the command %q", name), "define that as a gate or a setup")
+		}
 		if err := p.addAfterNeeds(need, defined, chain); err != nil {
 			return err
 		}
@@ -96,7 +106,7 @@ func (p *Plan) addAfterNeeds(g Gate, defined []Gate, neededBy []string) error {
 	return nil
 }
 
-// Names lists the gates in order, without setups.
+// Names lists the gates in order, without setups and commands.
 func (p *Plan) Names() []string {
 	var names []string
 	for _, g := range p.WithRole(AsGate) {
@@ -122,6 +132,9 @@ func (p *Plan) WithRole(role Role) []Gate {
 // Select returns the named gates, or else those for the occasion, with all that they need.
 func (p *Plan) Select(names []string, occasion Occasion) (*Plan, error) {
 	for _, name := range names {
+		if g, _ := p.Find(name); g.Role == AsCommand {
+			return nil, &Error{Problem: name + " is a command, not a gate", Remedy: "use `taskr run " + name + "`"}
+		}
 		if !slices.Contains(p.Names(), name) {
 			return nil, &Error{
 				Problem: fmt.Sprintf("unknown gate %q", name),
@@ -143,4 +156,31 @@ func (p *Plan) Select(names []string, occasion Occasion) (*Plan, error) {
 		}
 	}
 	return selected, nil
+}
+
+// SelectWithArgs returns one gate with arguments, as from [Gate.WithArgs], and all
+// that it needs. That gate always runs, and no pass of it is stored.
+func (p *Plan) SelectWithArgs(name string, args []string) (*Plan, error) {
+	selected, err := p.Select([]string{name}, "")
+	if err != nil {
+		return nil, err
+	}
+	last := &selected.gates[len(selected.gates)-1]
+	*last, err = last.WithArgs(args)
+	if err != nil {
+		return nil, err
+	}
+	last.NoCache = true
+	selected.withArgs = name
+	return selected, nil
+}
+
+// needsOf returns all that a definition needs, without itself.
+func (p *Plan) needsOf(g Gate) (*Plan, error) {
+	needs := &Plan{setup: p.setup, needed: p.needed}
+	if err := needs.addAfterNeeds(g, p.gates, nil); err != nil {
+		return nil, err
+	}
+	needs.gates = needs.gates[:len(needs.gates)-1]
+	return needs, nil
 }

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -116,21 +115,10 @@ func (j *job) closeLog() error {
 }
 
 func (c *check) runOnce(ctx context.Context, j *job, log *Log) error {
-	var output io.Writer = log
-	search := &lineSearch{found: true}
-	if j.gate.Expect != "" {
-		search = &lineSearch{pattern: regexp.MustCompile(j.gate.Expect)} // the plan has checked it
-		output = io.MultiWriter(log, search)
-	}
-	command := confine.Command{
-		Args:     j.gate.Run,
-		Dir:      j.gate.Dir,
-		Env:      c.environment(j),
-		Stdout:   output,
-		Stderr:   output,
-		Timeout:  cmp.Or(j.gate.Timeout, defaultTimeout),
-		Services: j.gate.Services,
-	}
+	expectation := j.gate.NewExpectation()
+	command := j.gate.Command(c.request.Base)
+	command.Stdout = io.MultiWriter(log, expectation)
+	command.Stderr = command.Stdout
 	outcome, err := c.sandbox.Run(ctx, command)
 
 	result := &j.result
@@ -161,7 +149,7 @@ func (c *check) runOnce(ctx context.Context, j *job, log *Log) error {
 		result.Status = Timeout
 		fmt.Fprintln(log, "taskr: stopped after", command.Timeout)
 	case outcome.ExitCode != 0:
-	case !search.finish():
+	case !expectation.Met():
 		result.Expected = j.gate.Expect
 		fmt.Fprintf(log, "\ntaskr: the command succeeded, but no line of its output matches expect = '%s'; did it run any test?\n", j.gate.Expect)
 	default:
@@ -170,18 +158,27 @@ func (c *check) runOnce(ctx context.Context, j *job, log *Log) error {
 	return nil
 }
 
-// environment returns the variables that a job gets beyond the sandbox's own.
-func (c *check) environment(j *job) []string {
+// Command returns what runs for a definition, without its streams. Base is for TASKR_BASE.
+func (g Gate) Command(base string) confine.Command {
+	command := confine.Command{Args: g.Run, Dir: g.Dir, Env: g.environment(base), Timeout: g.Timeout, Services: g.Services}
+	if g.Role != AsCommand {
+		command.Timeout = cmp.Or(g.Timeout, defaultTimeout)
+	}
+	return command
+}
+
+// environment returns the variables that a command gets beyond the sandbox's own.
+func (g Gate) environment(base string) []string {
 	phase := "gate"
-	if j.isSetup() {
+	if g.Role == AsSetup {
 		phase = "setup"
 	}
 	env := []string{"TASKR_PHASE=" + phase}
-	if j.gate.Base {
-		env = append(env, "TASKR_BASE="+c.request.Base)
+	if g.Base {
+		env = append(env, "TASKR_BASE="+base)
 	}
-	for _, name := range slices.Sorted(maps.Keys(j.gate.Env)) {
-		env = append(env, name+"="+j.gate.Env[name])
+	for _, name := range slices.Sorted(maps.Keys(g.Env)) {
+		env = append(env, name+"="+g.Env[name])
 	}
 	return env
 }

@@ -85,6 +85,16 @@ func (s *checkoutState) forgetOutputOf(j *job) {
 	s.changed = true
 }
 
+// keepOutputs forgets the output of every job but those that keep accepts.
+func (s *checkoutState) keepOutputs(keep func(name string) bool) {
+	for name := range s.Outputs {
+		if !keep(name) {
+			delete(s.Outputs, name)
+			s.changed = true
+		}
+	}
+}
+
 func (s *checkoutState) noteRun(j *job, tree string) {
 	s.LastRuns[j.gate.Name] = lastRun{Tree: tree, Parts: j.parts}
 	s.changed = true

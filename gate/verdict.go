@@ -41,6 +41,8 @@ type Result struct {
 	Service string `json:"service,omitempty"`
 	// Expected is the pattern that no line of its output matched, if that is why it failed.
 	Expected string `json:"expected,omitempty"`
+	// Fixable is set if it failed, and has a fix to try.
+	Fixable bool `json:"fixable,omitempty"`
 	// Denials are what the sandbox refused a gate that did not pass.
 	Denials []confine.Denial `json:"denials,omitempty"`
 	// OnBase is its status on the base, where the caller has checked that.

@@ -8,10 +8,8 @@ import (
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/config"
-	"github.com/taskr-dev/taskr/task/internal/gatedir"
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/launch"
-	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
 )
 
@@ -30,19 +28,19 @@ type ExecOptions struct {
 
 // command runs in dir, below the tree's root, and finds phase in TASKR_PHASE.
 func (o ExecOptions) command(c *config.Config, dir, phase string) confine.Command {
-	command := confine.Command{
-		Args:     o.Args,
-		Dir:      dir,
-		Env:      []string{"TASKR_PHASE=" + phase},
-		Stdin:    o.Stdin,
-		Stdout:   o.Stdout,
-		Stderr:   o.Stderr,
-		Terminal: o.Terminal,
-		Signals:  o.Signals,
-		Publish:  o.Publish,
-	}
-	if !o.NoServices {
-		command.Services = c.Services()
+	return o.attach(confine.Command{Args: o.Args, Dir: dir, Env: []string{"TASKR_PHASE=" + phase}, Services: c.Services()})
+}
+
+// attach connects a command to the caller.
+func (o ExecOptions) attach(command confine.Command) confine.Command {
+	command.Stdin = o.Stdin
+	command.Stdout = o.Stdout
+	command.Stderr = o.Stderr
+	command.Terminal = o.Terminal
+	command.Signals = o.Signals
+	command.Publish = o.Publish
+	if o.NoServices {
+		command.Services = nil
 	}
 	return command
 }
@@ -95,68 +93,4 @@ func (p *Project) Exec(ctx context.Context, name string, o ExecOptions) (result 
 		return err
 	})
 	return result, err
-}
-
-// RunOptions describe a command in a snapshot of the checkout.
-type RunOptions struct {
-	ExecOptions
-	// Apply carries the command's changes back, if it succeeds. Approve allows those to protected paths.
-	Apply, Approve bool
-}
-
-// Run runs a command, after setup, in a copy of the checkout as it stands, or of
-// the task that the project was opened in.
-func (p *Project) Run(ctx context.Context, o RunOptions) (confine.Result, error) {
-	op, err := p.begin()
-	if err != nil {
-		return confine.Result{}, err
-	}
-	if p.currentTask != "" {
-		return p.runInTask(ctx, op, o)
-	}
-	c, err := op.settings.Load(op.repo)
-	if err != nil {
-		return confine.Result{}, err
-	}
-	dir, err := op.gates.ForCheckout(ctx)
-	if err != nil {
-		return confine.Result{}, err
-	}
-	defer dir.Close()
-	subject, _, err := dir.FilesSubject(ctx)
-	if err != nil {
-		return confine.Result{}, err
-	}
-	return p.runIn(ctx, dir, c, subject, o)
-}
-
-func (p *Project) runInTask(ctx context.Context, op *operation, o RunOptions) (confine.Result, error) {
-	name := p.currentTask
-	if o.Apply {
-		return confine.Result{}, problem.Usage("--apply is for your checkout, and this is task "+name, "change its files with `taskr exec "+name+" -- CMD`")
-	}
-	task, err := op.tasks.Open(ctx, name)
-	if err != nil {
-		return confine.Result{}, err
-	}
-	defer task.Close()
-	c, err := task.Config()
-	if err != nil {
-		return confine.Result{}, err
-	}
-	subject, err := filesSubject(ctx, task)
-	if err != nil {
-		return confine.Result{}, err
-	}
-	dir := op.gates.ForTask(task.Dir(), task.Objects(), op.state.TaskRuns(name, task.Record().Created))
-	defer dir.Close()
-	return p.runIn(ctx, dir, c, subject, o)
-}
-
-func (p *Project) runIn(ctx context.Context, dir *gatedir.Dir, c *config.Config, subject gatedir.Subject, o RunOptions) (confine.Result, error) {
-	subdirectory, err := p.subdirectory(dir.Original(), dir.Objects(), subject.Tree)
-	if err != nil {
-		return confine.Result{}, err
-	}
-	return dir.Run(ctx, c, subject, gatedir.RunOptions{Command: o.command(c, subdirectory, "gate"), Apply: o.Apply, Approve: o.Approve})
 }

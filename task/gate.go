@@ -3,11 +3,13 @@ package task
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/config"
 	"github.com/taskr-dev/taskr/task/internal/gatedir"
+	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/watch"
 	"github.com/taskr-dev/taskr/task/internal/workspace"
@@ -19,6 +21,11 @@ type GateOptions struct {
 	// Gates, if empty, are those for the Occasion.
 	Gates    []string
 	Occasion gate.Occasion
+	// Args are for the command of the one gate that is named. Such a run stores no pass.
+	Args []string
+	// Fix runs the fixes of the gates that fail, writes their changes to the files
+	// and checks again. Approve allows changes to the checkout's protected paths.
+	Fix, Approve bool
 
 	Task, Rev string
 	// Staged checks the index instead of the files.
@@ -32,8 +39,21 @@ type GateOptions struct {
 	Jobs   int
 }
 
+func (o GateOptions) validate() error {
+	switch {
+	case o.Fix && (o.Rev != "" || o.Staged):
+		return problem.Usage("--fix changes files, so it cannot go with --rev or --staged", "leave one of them out")
+	case o.Fix && len(o.Args) > 0:
+		return problem.Usage("--fix cannot go with arguments", "leave them out, or use `taskr run --apply -- CMD`")
+	}
+	return nil
+}
+
 // Gate returns a verdict. A failing gate is not an error, but having no gates is.
 func (p *Project) Gate(ctx context.Context, o GateOptions) (gate.Verdict, error) {
+	if err := o.validate(); err != nil {
+		return gate.Verdict{}, err
+	}
 	op, err := p.begin()
 	if err != nil {
 		return gate.Verdict{}, err
@@ -55,17 +75,55 @@ func (op *operation) gate(ctx context.Context, o GateOptions) (gate.Verdict, err
 
 // check runs the gates that the options choose.
 func (op *operation) check(ctx context.Context, dir *gatedir.Dir, c *config.Config, subject gatedir.Subject, o GateOptions) (gate.Verdict, error) {
-	subject, err := op.withChosenBase(dir, subject, o)
+	subject, err := op.measured(dir, subject, o)
 	if err != nil {
 		return gate.Verdict{}, err
 	}
-	if subject.Base.IsZero() {
-		subject.Base, err = dir.Objects().WriteEmptyCommit()
+	return dir.Check(ctx, c, subject, o.internal())
+}
+
+func (o GateOptions) internal() gatedir.Options {
+	return gatedir.Options{Gates: o.Gates, Occasion: o.Occasion, Args: o.Args, NoCache: o.NoCache, NoBase: o.NoBase, Jobs: o.Jobs}
+}
+
+// liveFiles are those of the checkout or of a task, which a fix can change.
+type liveFiles struct {
+	current func(context.Context) (gatedir.Subject, error)
+	apply   func(context.Context, gatedir.Changes) error
+}
+
+// checkFiles is check for files as they are. With Fix, it checks again for as long as fixes change them.
+func (op *operation) checkFiles(ctx context.Context, dir *gatedir.Dir, c *config.Config, files liveFiles, o GateOptions) (gate.Verdict, error) {
+	current := func(ctx context.Context) (gatedir.Subject, error) {
+		subject, err := files.current(ctx)
+		if err != nil {
+			return subject, err
+		}
+		return op.measured(dir, subject, o)
+	}
+	options := o.internal()
+	if o.Fix {
+		options.Fixer = &gatedir.Fixer{Current: current, Apply: files.apply}
+	}
+	for {
+		subject, err := current(ctx)
 		if err != nil {
 			return gate.Verdict{}, err
 		}
+		verdict, err := dir.Check(ctx, c, subject, options)
+		if err != nil || !options.Fixer.Changed() {
+			return verdict, err
+		}
 	}
-	return dir.Check(ctx, c, subject, gatedir.Options{Gates: o.Gates, Occasion: o.Occasion, NoCache: o.NoCache, NoBase: o.NoBase, Jobs: o.Jobs})
+}
+
+// measured returns the subject with the base that gates are to get.
+func (op *operation) measured(dir *gatedir.Dir, subject gatedir.Subject, o GateOptions) (gatedir.Subject, error) {
+	subject, err := op.withChosenBase(dir, subject, o)
+	if err == nil && subject.Base.IsZero() {
+		subject.Base, err = dir.Objects().WriteEmptyCommit()
+	}
+	return subject, err
 }
 
 // withChosenBase applies the base that the user gave, or else implied by taking the settings from a revision.
@@ -103,16 +161,18 @@ func (op *operation) gateCheckout(ctx context.Context, o GateOptions) (gate.Verd
 			return gate.Verdict{}, err
 		}
 	}
-	var subject gatedir.Subject
-	if o.Staged {
-		subject, err = dir.StagedSubject()
-	} else {
-		subject, err = op.checkoutSubject(ctx, dir, o)
+	files := liveFiles{
+		current: func(ctx context.Context) (gatedir.Subject, error) {
+			if o.Staged {
+				return dir.StagedSubject()
+			}
+			return op.checkoutSubject(ctx, dir, o)
+		},
+		apply: func(ctx context.Context, changes gatedir.Changes) error {
+			return changes.ApplyToCheckout(ctx, o.Approve)
+		},
 	}
-	if err != nil {
-		return gate.Verdict{}, err
-	}
-	return op.check(ctx, dir, c, subject, o)
+	return op.checkFiles(ctx, dir, c, files, o)
 }
 
 // checkoutSubject is the checkout as it stands, measured against HEAD. Where a
@@ -170,22 +230,24 @@ func (op *operation) gateTask(ctx context.Context, name string, o GateOptions) (
 	if err != nil {
 		return gate.Verdict{}, err
 	}
-	var subject gatedir.Subject
-	if o.Staged {
-		subject, err = stagedSubject(ctx, task)
-	} else {
-		subject, err = filesSubject(ctx, task)
-	}
-	if err != nil {
-		return gate.Verdict{}, err
+	files := liveFiles{
+		current: func(ctx context.Context) (gatedir.Subject, error) {
+			if o.Staged {
+				return stagedSubject(ctx, task)
+			}
+			return filesSubject(ctx, task)
+		},
+		apply: func(ctx context.Context, changes gatedir.Changes) error {
+			return task.WriteChanges(ctx, changes.From, changes.To, changes.Has)
+		},
 	}
 	if len(o.Gates) == 0 && !o.Staged {
 		o.Occasion = cmp.Or(o.Occasion, gate.OnTask)
 	}
-	dir := op.gates.ForTask(task.Dir(), task.Objects(), task.Dir().Gates())
+	dir := op.gates.ForTask(task.Dir(), task.Objects())
 	defer dir.Close()
-	verdict, err := op.check(ctx, dir, c, subject, o)
-	if err != nil {
+	verdict, err := op.checkFiles(ctx, dir, c, files, o)
+	if err != nil || len(o.Args) > 0 { // a run with arguments says nothing about the task
 		return verdict, err
 	}
 	due, err := c.GatesFor(gate.OnTask)
@@ -218,11 +280,14 @@ func stagedSubject(ctx context.Context, task *workspace.Task) (gatedir.Subject, 
 // Watch gates the checkout or a task again whenever its files change, until ctx
 // ends. A run that is out of date is cancelled, and its verdict not reported.
 func (p *Project) Watch(ctx context.Context, o GateOptions, report func(gate.Verdict, error)) error {
+	if err := o.validate(); err != nil {
+		return err
+	}
 	o.Task = cmp.Or(o.Task, p.currentTask)
 	o.NoBase = true
 	name := o.Task
 	return watch.Loop{
-		Look: func(ctx context.Context) (gitsafe.Hash, []string, error) { return p.look(ctx, name) },
+		Look: func(ctx context.Context) (gitsafe.Hash, []string, error) { return p.look(ctx, name, "") },
 		Act: func(ctx context.Context) {
 			verdict, err := p.Gate(ctx, o)
 			o.NoCache = false // that is for the first round
@@ -234,26 +299,28 @@ func (p *Project) Watch(ctx context.Context, o GateOptions, report func(gate.Ver
 	}.Run(ctx)
 }
 
-// look takes a snapshot of a task, or of the checkout, and returns the directories that it read.
-func (p *Project) look(ctx context.Context, name string) (tree gitsafe.Hash, dirs []string, err error) {
+// GateNames lists the gates of the checkout's settings.
+func (p *Project) GateNames() ([]string, error) {
+	plan, err := p.plan()
+	if err != nil {
+		return nil, err
+	}
+	return plan.Names(), nil
+}
+
+// Definitions returns the gates of the checkout's settings, and then its commands.
+func (p *Project) Definitions() ([]gate.Gate, error) {
+	plan, err := p.plan()
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(plan.WithRole(gate.AsGate), plan.WithRole(gate.AsCommand)), nil
+}
+
+func (p *Project) plan() (*gate.Plan, error) {
 	op, err := p.begin()
 	if err != nil {
-		return tree, nil, err
+		return nil, err
 	}
-	if name != "" {
-		task, err := op.tasks.Open(ctx, name)
-		if err != nil {
-			return tree, nil, err
-		}
-		defer task.Close()
-		files, err := task.CurrentFiles(ctx)
-		return files.Tree, files.Dirs, err
-	}
-	dir, err := op.gates.ForCheckout(ctx)
-	if err != nil {
-		return tree, nil, err
-	}
-	defer dir.Close()
-	subject, dirs, err := dir.FilesSubject(ctx)
-	return subject.Tree, dirs, err
+	return op.settings.Plan()
 }

@@ -55,6 +55,7 @@ func Open(o Options) (*Project, error) {
 	if err := os.MkdirAll(string(p.state), 0o700); err != nil {
 		return nil, fmt.Errorf("make a place for taskr's state: %w", err)
 	}
+	p.mentionNestedSettings()
 	return p, p.operationFor(account.opened).recover()
 }
 

@@ -39,15 +39,6 @@ func (p *Project) Allow(grants []confine.Grant) error {
 	return op.settings.Allow(grants)
 }
 
-// GateNames lists the gates of the checkout's settings.
-func (p *Project) GateNames() ([]string, error) {
-	op, err := p.begin()
-	if err != nil {
-		return nil, err
-	}
-	return op.settings.GateNames()
-}
-
 // Grants returns all that a run may read, write and reach: in a task if one is
 // named, and otherwise in the checkout's gates.
 func (p *Project) Grants(name string) ([]confine.Grant, error) {

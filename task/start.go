@@ -76,6 +76,7 @@ func (p *Project) Start(ctx context.Context, name string, o StartOptions) (Statu
 		return Status{}, err
 	}
 	if !o.NoAgent {
+		p.mentionStartAtRoot()
 		r, err := op.runner().Start(ctx, name, from, o.internal())
 		return op.afterRun(ctx, r, err)
 	}

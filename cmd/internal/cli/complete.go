@@ -2,9 +2,12 @@ package cli
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/taskr-dev/taskr/cmd/internal/ui"
+	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/task"
 )
 
@@ -24,7 +27,34 @@ func completeAgents() cobra.CompletionFunc {
 }
 
 func (a *app) completeGates() cobra.CompletionFunc {
-	return a.completeFromProject((*task.Project).GateNames)
+	return a.completeDefinitions(gate.AsGate)
+}
+
+// completeCommands offers the commands of the settings, and after the first word files.
+func (a *app) completeCommands() cobra.CompletionFunc {
+	return func(cmd *cobra.Command, typed []string, begun string) ([]string, cobra.ShellCompDirective) {
+		if len(typed) > 0 {
+			return nil, cobra.ShellCompDirectiveDefault
+		}
+		return a.completeDefinitions(gate.AsCommand)(cmd, typed, begun)
+	}
+}
+
+func (a *app) completeDefinitions(role gate.Role) cobra.CompletionFunc {
+	return a.completeFromProject(func(project *task.Project) ([]string, error) {
+		definitions, err := project.Definitions()
+		var names []string
+		for _, g := range definitions {
+			switch {
+			case g.Role != role:
+			case g.Description == "":
+				names = append(names, g.Name)
+			default:
+				names = append(names, cobra.CompletionWithDesc(g.Name, ui.NewDefinition(g).Summary()))
+			}
+		}
+		return names, err
+	})
 }
 
 func (a *app) completeTasks() cobra.CompletionFunc {
@@ -53,7 +83,10 @@ func (a *app) completeFromProject(list func(*task.Project) ([]string, error)) co
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(typed, name) })
+		names = slices.DeleteFunc(names, func(completion string) bool {
+			name, _, _ := strings.Cut(completion, "\t") // a description may follow
+			return slices.Contains(typed, name)
+		})
 		return names, cobra.ShellCompDirectiveNoFileComp
 	}
 }

@@ -53,36 +53,12 @@ func newShellCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func newRunCommand(a *app) *cobra.Command {
-	var shared execFlags
-	var options task.RunOptions
-	cmd := &cobra.Command{
-		Use:   "run [flags] -- CMD...",
-		Short: "Run a command confined in a snapshot of this checkout",
-		Long: `Run copies your checkout as it stands, runs setup there if it is due, and then the
-command. Your own files stay as they are, unless --apply brings the changes back.`,
-		Example: `  taskr run -- go test -run TestLogin ./...
-  taskr run --apply -- gofmt -w .`,
-		Args: cobra.MinimumNArgs(1),
-		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, command []string) error {
-			return a.runAttached(shared, command, func(execOptions task.ExecOptions) (confine.Result, error) {
-				options.ExecOptions = execOptions
-				return project.Run(cmd.Context(), options)
-			})
-		}),
-	}
-	shared.addTo(cmd)
-	flags := cmd.Flags()
-	flags.SetInterspersed(false) // flags after CMD are its own, even without --
-	flags.BoolVar(&options.Apply, "apply", false, "bring the changes back, for files that you have not changed meanwhile")
-	flags.BoolVar(&options.Approve, "approve", false, "with --apply, allow changes to protected paths")
-	return cmd
-}
-
 // execFlags are the flags that exec, shell and run share.
 type execFlags struct {
 	publish    []string
 	noServices bool
+	// keepsTerminal leaves the keyboard and the signals with taskr, so that Ctrl-C ends a watch and not one run.
+	keepsTerminal bool
 }
 
 func (f *execFlags) addTo(cmd *cobra.Command) {
@@ -106,6 +82,11 @@ func (a *app) runAttached(flags execFlags, command []string, run execFunc) error
 		Terminal:   a.canLendTerminal(),
 		Signals:    a.signals,
 		NoServices: flags.noServices,
+	}
+	if flags.keepsTerminal {
+		options.Stdin = nil
+		options.Terminal = false
+		options.Signals = nil
 	}
 	for _, text := range flags.publish {
 		port, err := parsePublish(text)

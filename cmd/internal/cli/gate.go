@@ -22,17 +22,22 @@ type gateCommand struct {
 	occasion string
 	watch    bool
 	verbose  bool
+	list     bool
 }
 
 func newGateCommand(a *app) *cobra.Command {
 	c := &gateCommand{app: a}
 	cmd := &cobra.Command{
-		Use:   "gate [GATE...]",
+		Use:   "gate [flags] [GATE... | GATE -- ARGS...]",
 		Short: "Run gates, confined, on this checkout, a task or a revision",
 		Long: `Gate takes a snapshot of your checkout, uncommitted and untracked files included, and
 runs the gates on a copy of it. In a task's worktree it checks that task. A gate that
-has a stored pass for the same inputs is not run again.`,
+has a stored pass for the same inputs is not run again.
+
+ARGS go to the end of the gate's command, or where that says "$@". Such a run stores no pass.`,
 		Example: `  taskr gate test
+  taskr gate test -- -run TestLogin
+  taskr gate --fix
   taskr gate --watch
   taskr gate --rev origin/their-branch`,
 		ValidArgsFunction: a.completeGates(),
@@ -49,18 +54,29 @@ has a stored pass for the same inputs is not run again.`,
 	flags.StringVar(&c.options.Base, "base", "", "compare with `REV`, and give it to gates as TASKR_BASE")
 	flags.BoolVar(&c.options.NoBase, "no-base", false, "do not check whether a failing gate fails on the base too")
 	flags.BoolVarP(&c.verbose, "verbose", "v", false, "print every gate's whole log")
+	flags.BoolVar(&c.options.Fix, "fix", false, "run the fixes of failed gates, bring their changes back, and check again")
+	flags.BoolVar(&c.options.Approve, "approve", false, "with --fix, allow changes to protected paths")
+	flags.BoolVarP(&c.list, "list", "l", false, "show the gates and commands, and run nothing")
 	completeFlag(cmd, "task", a.completeTasks())
 	completeFlag(cmd, "on", completeWords(occasions...))
 	return cmd
 }
 
-func (c *gateCommand) run(cmd *cobra.Command, project *task.Project, gates []string) error {
+func (c *gateCommand) run(cmd *cobra.Command, project *task.Project, args []string) error {
 	a := c.app
+	if c.list {
+		return a.listDefinitions(project, args)
+	}
 	if err := c.checkFlags(cmd); err != nil {
 		return err
 	}
 	options := c.options
-	options.Gates = gates
+	options.Gates = args
+	// With no name before it, -- only ends the flags.
+	if dash := cmd.ArgsLenAtDash(); dash > 0 {
+		options.Gates = args[:dash]
+		options.Args = args[dash:]
+	}
 	options.Occasion = gate.Occasion(c.occasion)
 	a.progress.Verbose = c.verbose
 	if c.watch {
@@ -76,10 +92,36 @@ func (c *gateCommand) run(cmd *cobra.Command, project *task.Project, gates []str
 	if err := printResult(a, verdict, a.printer.Verdict); err != nil {
 		return err
 	}
-	if !verdict.Passed {
-		return silentExit(exitFailed)
+	if verdict.Passed {
+		return nil
 	}
-	return nil
+	c.suggestFix(verdict)
+	return silentExit(exitFailed)
+}
+
+// suggestFix names --fix if a failed gate has a fix that it would run.
+func (c *gateCommand) suggestFix(verdict gate.Verdict) {
+	if c.options.Fix || c.options.Rev != "" || c.options.Staged || c.app.flags.json {
+		return
+	}
+	if slices.ContainsFunc(verdict.Failures(), func(result gate.Result) bool { return result.Fixable }) {
+		c.app.printer.Out.Next("run it again with --fix")
+	}
+}
+
+func (a *app) listDefinitions(project *task.Project, args []string) error {
+	if len(args) > 0 {
+		return usage("--list shows all gates and commands", "leave out the names")
+	}
+	all, err := project.Definitions()
+	if err != nil {
+		return err
+	}
+	definitions := []ui.Definition{}
+	for _, g := range all {
+		definitions = append(definitions, ui.NewDefinition(g))
+	}
+	return printResult(a, definitions, a.printer.Definitions)
 }
 
 func (c *gateCommand) checkFlags(cmd *cobra.Command) error {

@@ -27,6 +27,8 @@ type Progress struct {
 	Fleet bool
 	// Verbose prints each gate's whole log when the gate ends.
 	Verbose bool
+	// Lines prints a line for each step also on a terminal, where no table is shown.
+	Lines bool
 
 	printer *Printer
 
@@ -90,7 +92,8 @@ func describePhase(event task.Event) string {
 }
 
 func (p *Progress) printGate(prefix string, result gate.Result) {
-	if !p.printer.CanRedraw() && !result.Cached {
+	isInTable := p.printer.CanRedraw() && !p.Lines
+	if !isInTable && !result.Cached {
 		p.printer.Err.Linef("%s%s %s", prefix, result.Name, describeGate(result))
 	}
 	wantsLogs := p.Verbose || p.printer.githubActions

@@ -12,20 +12,25 @@ import (
 // maxChecks bounds how often the gates run in one turn, while somebody keeps changing the files.
 const maxChecks = 3
 
-// gatesTurn checks the last snapshot. If `taskr exec` or the user changes the
-// files meanwhile, the verdict says nothing about them, and the gates run again.
+// gatesTurn checks the last snapshot, and again after the fixes of
+// failed gates. If `taskr exec` or the user changes the files meanwhile, the verdict
+// says nothing about them, and the gates run again.
 func (l *loop) gatesTurn(ctx context.Context) (record.Outcome, error) {
 	due, err := l.config.GatesFor(gate.OnTask)
 	if err != nil {
 		return record.Outcome{}, err
 	}
-	for check := 1; ; check++ {
+	fixer := &gatedir.Fixer{Current: l.currentSubject, Apply: l.applyFix}
+	for check := 1; ; {
 		if outcome := l.outcomeWithoutGates(due); outcome.State != "" {
 			return outcome, nil
 		}
-		verdict, err := l.runGates(ctx)
+		verdict, err := l.runGates(ctx, fixer)
 		if err != nil {
 			return record.Outcome{}, err
+		}
+		if fixer.Changed() {
+			continue // this ends, since each fix runs once
 		}
 		outcome, err := l.takeVerdict(ctx, verdict, due)
 		switch {
@@ -33,6 +38,7 @@ func (l *loop) gatesTurn(ctx context.Context) (record.Outcome, error) {
 			return outcome, err
 		case check < maxChecks:
 			l.task.Report().Notice("its files changed while the gates ran, so they run again")
+			check++
 		case verdict.Passed:
 			return record.Outcome{State: record.Unchecked, Reason: "its files kept changing while the gates ran"}, nil
 		default:
@@ -58,13 +64,25 @@ func (l *loop) outcomeWithoutGates(due []string) record.Outcome {
 	return record.Outcome{}
 }
 
-func (l *loop) runGates(ctx context.Context) (gate.Verdict, error) {
+func (l *loop) runGates(ctx context.Context, fixer *gatedir.Fixer) (gate.Verdict, error) {
 	r := l.task.Record()
 	l.checked = r.Tree
 	l.task.Report().Phase(event.Gates, r.Attempts)
-	dir := l.gates.ForTask(l.task.Dir(), l.task.Objects(), l.task.Dir().Gates())
+	dir := l.gates.ForTask(l.task.Dir(), l.task.Objects())
 	defer dir.Close()
-	return dir.Check(ctx, l.config, gatedir.TaskSubject(r), gatedir.Options{Occasion: gate.OnTask})
+	return dir.Check(ctx, l.config, gatedir.TaskSubject(r), gatedir.Options{Occasion: gate.OnTask, Fixer: fixer})
+}
+
+func (l *loop) currentSubject(context.Context) (gatedir.Subject, error) {
+	return gatedir.TaskSubject(l.task.Record()), nil
+}
+
+// applyFix commits a fix's changes to the task. If it cannot make them all, the gates tell the agent what is left.
+func (l *loop) applyFix(ctx context.Context, changes gatedir.Changes) error {
+	if err := l.task.WriteChanges(ctx, changes.From, changes.To, changes.Has); err != nil {
+		l.task.Report().Notice("apply a fix: " + err.Error())
+	}
+	return l.task.Snapshot(ctx)
 }
 
 // takeVerdict records a verdict. The outcome is empty if the task has other files by now.

@@ -9,6 +9,7 @@ package config
 import (
 	"sync"
 
+	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/event"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
@@ -85,11 +86,11 @@ func (l *Loader) untrustedFile(checkout *gitsafe.Repo) (*file, error) {
 	return l.fileOf(checkout)
 }
 
-// GateNames lists the gates of the checkout that taskr was run in. That needs no trust.
-func (l *Loader) GateNames() ([]string, error) {
+// Plan returns the definitions of the checkout that taskr was run in, to be shown. That needs no trust.
+func (l *Loader) Plan() (*gate.Plan, error) {
 	f, err := l.untrustedFile(l.Repo)
 	if err != nil {
 		return nil, err
 	}
-	return f.project.Plan.Names(), nil
+	return f.project.Plan, nil
 }

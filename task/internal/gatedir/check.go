@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"os"
-	"time"
 
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/gitsafe"
@@ -20,6 +18,10 @@ type Options struct {
 	// Gates, if empty, are those for the Occasion.
 	Gates    []string
 	Occasion gate.Occasion
+	// Args are for the command of the one gate that is named.
+	Args []string
+	// Fixer, if set, follows the check. See [Fixer.Changed].
+	Fixer *Fixer
 	// Clean accepts only passes from a fresh checkout of this very tree. NoCache accepts none.
 	Clean, NoCache bool
 	// NoBase spares finding out whether a failure is the base's too.
@@ -28,6 +30,16 @@ type Options struct {
 	Jobs int
 	// quiet reports no gate's progress, but for a wait.
 	quiet bool
+}
+
+func (o Options) selectFrom(all *gate.Plan) (*gate.Plan, error) {
+	if len(o.Args) == 0 {
+		return all.Select(o.Gates, o.Occasion)
+	}
+	if len(o.Gates) != 1 {
+		return nil, problem.Usage("arguments are for one gate", "name just one before --")
+	}
+	return all.SelectWithArgs(o.Gates[0], o.Args)
 }
 
 // RequireGates fails if no gate is defined, and says once if they were only detected.
@@ -51,22 +63,32 @@ func (d *Dir) Check(ctx context.Context, c *config.Config, subject Subject, o Op
 		return gate.Verdict{}, err
 	}
 	verdict, err := d.check(ctx, c, subject, o)
-	if err == nil && !o.NoBase {
+	if err == nil && o.Fixer != nil {
+		err = o.Fixer.fixFailures(ctx, d, c, verdict.Gates)
+	}
+	// With arguments, a gate may ask for a test that the base does not have.
+	isComparable := len(o.Args) == 0 && !o.Fixer.Changed()
+	if err == nil && isComparable && !o.NoBase {
 		d.compareWithBase(ctx, c, subject, verdict.Gates)
 	}
 	return verdict, err
 }
 
 func (d *Dir) check(ctx context.Context, c *config.Config, subject Subject, o Options) (gate.Verdict, error) {
-	plan, err := c.Gates().Select(o.Gates, o.Occasion)
+	plan, err := o.selectFrom(c.Gates())
 	if err != nil {
-		return gate.Verdict{}, err
+		return gate.Verdict{}, c.Locate(err)
 	}
 	path, isOwn, err := d.placeFor(subject, o.Occasion)
 	if err != nil {
 		return gate.Verdict{}, err
 	}
-	files := &checkout{dir: d, path: path, isOwn: isOwn, config: c, subject: subject}
+	claim, err := d.pool.claimForGates(ctx, path, d.pool.Events.For(subject.Task).Notice)
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	defer claim.release()
+	files := &checkout{dir: d, path: claim.path, isOwn: isOwn, config: c, subject: subject}
 	request, err := files.request(plan)
 	if err != nil {
 		return gate.Verdict{}, err
@@ -81,13 +103,6 @@ func (d *Dir) check(ctx context.Context, c *config.Config, subject Subject, o Op
 			}
 		}
 	}
-
-	held, err := d.pool.Dir.GateDirLock(path).Wait(ctx, d.pool.Events.For(subject.Task).Notice)
-	if err != nil {
-		return gate.Verdict{}, err
-	}
-	defer held.Release()
-	_ = os.Chtimes(string(path), time.Time{}, time.Now()) // gc goes by this; the first check creates the directory
 	verdict, err := gate.Check(ctx, request)
 	return verdict, c.Locate(err)
 }

@@ -65,9 +65,9 @@ func (p *Pool) ForRevision(ctx context.Context, checkout *gitsafe.Repo, commit g
 	return dir, nil
 }
 
-// ForTask returns a gate checkout at path for the trees of an open task, whose objects it borrows.
-func (p *Pool) ForTask(task statedir.Task, objects *gitsafe.Store, path statedir.GateDir) *Dir {
-	return &Dir{pool: p, path: path, objects: objects, original: task.Work()}
+// ForTask returns the gate checkout of an open task, whose objects it borrows.
+func (p *Pool) ForTask(task statedir.Task, objects *gitsafe.Store) *Dir {
+	return &Dir{pool: p, path: task.Gates(), objects: objects, original: task.Work()}
 }
 
 func (p *Pool) open(ctx context.Context, checkout *gitsafe.Repo, path statedir.GateDir) (*Dir, error) {

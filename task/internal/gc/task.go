@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/statedir"
 	"github.com/taskr-dev/taskr/task/internal/workspace"
 	"github.com/taskr-dev/taskr/worktree"
 )
@@ -63,6 +64,9 @@ func (c *collector) trim(ctx context.Context, task *workspace.Exclusive) error {
 	name := task.Record().Name
 	dir := task.Dir()
 	c.collectGateDir("gate checkout of "+name, dir.Gates())
+	for n := 1; statedir.Exists(string(dir.Gates().Spare(n))); n++ {
+		c.collectGateDir("gate checkout of "+name, dir.Gates().Spare(n))
+	}
 
 	output, err := buildOutput(ctx, task)
 	if err != nil {

@@ -82,7 +82,7 @@ func (q Queue) prepareTask(task *workspace.Owned) (*candidate, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.gates = q.Gates.ForTask(task.Dir(), task.Objects(), task.Dir().Gates())
+	c.gates = q.Gates.ForTask(task.Dir(), task.Objects())
 	c.task = task
 	return c, nil
 }

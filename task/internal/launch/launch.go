@@ -17,11 +17,16 @@ const tailSize = 64 << 10
 // Run runs a command. If that fails, the result's denials include the
 // ungranted paths that its output complains of.
 func Run(ctx context.Context, box *confine.Sandbox, command confine.Command) (confine.Result, error) {
+	return Observed(ctx, box, command, io.Discard)
+}
+
+// Observed is [Run] that also copies both streams to an observer, which must be safe for concurrent use.
+func Observed(ctx context.Context, box *confine.Sandbox, command confine.Command, observer io.Writer) (confine.Result, error) {
 	var output tail
 	// One writer for both streams must stay one, so that its lines keep their order.
 	joined := sameWriter(command.Stdout, command.Stderr)
-	command.Stdout = output.beside(command.Stdout)
-	command.Stderr = output.beside(command.Stderr)
+	command.Stdout = output.beside(command.Stdout, observer)
+	command.Stderr = output.beside(command.Stderr, observer)
 	if joined {
 		command.Stderr = command.Stdout
 	}
@@ -61,12 +66,12 @@ type tail struct {
 	text []byte
 }
 
-// beside returns a writer to both w, which may be nil, and the tail.
-func (t *tail) beside(w io.Writer) io.Writer {
+// beside returns a writer to w, which may be nil, to the observer and to the tail.
+func (t *tail) beside(w, observer io.Writer) io.Writer {
 	if w == nil {
-		return t
+		return io.MultiWriter(observer, t)
 	}
-	return io.MultiWriter(w, t)
+	return io.MultiWriter(w, observer, t)
 }
 
 func (t *tail) Write(p []byte) (int, error) {

@@ -47,6 +47,18 @@ func (l Lock) Wait(ctx context.Context, notice func(string)) (*Held, error) {
 	return l.wait(ctx, unix.F_WRLCK, notice)
 }
 
+// WaitUnless is [Lock.Wait] that returns [ErrHeld] as soon as somebody has another lock too.
+func (l Lock) WaitUnless(ctx context.Context, other Lock, notice func(string)) (held *Held, err error) {
+	waitErr := l.retry(ctx, notice, func() bool {
+		held, err = l.Try()
+		return !errors.Is(err, ErrHeld) || other.IsHeld()
+	})
+	if waitErr != nil {
+		return nil, waitErr
+	}
+	return held, err
+}
+
 // Share takes the lock beside others who share it, once nobody has it alone.
 func (l Lock) Share(ctx context.Context, notice func(string)) (*Held, error) {
 	return l.wait(ctx, unix.F_RDLCK, notice)

@@ -107,7 +107,7 @@ func indexKeys(path string, document []byte) (Source, error) {
 				Remedy:  fmt.Sprintf("write %q", strings.ToLower(name)),
 			}
 		}
-		isProse := e.names[len(e.names)-1] == "prompt"
+		isProse := slices.Contains([]string{"prompt", "description"}, e.names[len(e.names)-1])
 		if r, found := unseenCharacter(document, e.value); found && !isProse {
 			source.Notes = append(source.Notes, unseenNote(path, line, key, r))
 		}
@@ -120,7 +120,7 @@ func indexKeys(path string, document []byte) (Source, error) {
 // miscased returns a part of a key that the decoder matched only by ignoring
 // case. Beside the proper spelling, it would silently replace that one's value.
 func miscased(names []string) string {
-	tablesOfUsersNames := []string{"gates", "setups", "services", "agents", "registries", "env"}
+	tablesOfUsersNames := []string{"gates", "setups", "commands", "services", "agents", "registries", "env"}
 	for i := 0; i < len(names); i++ {
 		if names[i] != strings.ToLower(names[i]) {
 			return names[i]

@@ -126,7 +126,7 @@ func (p *Project) readGates() error {
 	}
 	var gates []gate.Gate
 	for _, name := range inFileOrder(p.Source, "setups", p.Setups) {
-		g, err := p.readGate("setups", name, Gate{NamedSetup: p.Setups[name]})
+		g, err := p.readGate("setups", name, Gate{NamedCommand: NamedCommand{NamedSetup: p.Setups[name]}})
 		if err != nil {
 			return err
 		}
@@ -138,6 +138,14 @@ func (p *Project) readGates() error {
 		if err != nil {
 			return err
 		}
+		gates = append(gates, g)
+	}
+	for _, name := range inFileOrder(p.Source, "commands", p.Commands) {
+		g, err := p.readGate("commands", name, Gate{NamedCommand: p.Commands[name]})
+		if err != nil {
+			return err
+		}
+		g.Role = gate.AsCommand
 		gates = append(gates, g)
 	}
 	plan, err := gate.NewPlan(setup, gates)
@@ -173,25 +181,30 @@ func (p *Project) readGate(section, name string, table Gate) (gate.Gate, error) 
 	if err := p.Source.checkRequiredCommand(key+".run", table.Run); err != nil {
 		return gate.Gate{}, err
 	}
+	if err := p.Source.checkOptionalCommand(key+".fix", table.Fix); err != nil {
+		return gate.Gate{}, err
+	}
 	services, err := p.servicesNamed(key+".services", table.Services)
 	if err != nil {
 		return gate.Gate{}, err
 	}
 	return gate.Gate{
-		Name:     name,
-		Run:      table.Run.Args,
-		Inputs:   table.Inputs,
-		Timeout:  timeout,
-		Needs:    table.Needs,
-		Dir:      table.Dir,
-		Env:      table.Env,
-		NoCache:  table.Cache != nil && !*table.Cache,
-		Services: services,
-		On:       table.On,
-		Base:     table.Base,
-		Staged:   table.Staged,
-		Retries:  table.Retries,
-		Expect:   table.Expect,
+		Name:        name,
+		Run:         table.Run.Args,
+		Inputs:      table.Inputs,
+		Timeout:     timeout,
+		Needs:       table.Needs,
+		Dir:         table.Dir,
+		Env:         table.Env,
+		NoCache:     table.Cache != nil && !*table.Cache,
+		Services:    services,
+		On:          table.On,
+		Base:        table.Base,
+		Staged:      table.Staged,
+		Retries:     table.Retries,
+		Expect:      table.Expect,
+		Fix:         table.Fix.Args,
+		Description: table.Description,
 	}, nil
 }
 
@@ -206,7 +219,7 @@ func (p *Project) servicesNamed(key string, names []string) ([]confine.Service, 
 	return slices.DeleteFunc(slices.Clone(p.Served), isUnwanted), nil
 }
 
-// Locate adds the file and line to a fault in the definition of a gate or of a setup.
+// Locate adds the file and line to a fault in the definition of a gate, a setup or a command.
 // It returns any other error as it is.
 func (p *Project) Locate(err error) error {
 	fault, ok := errors.AsType[*gate.Error](err)
@@ -216,6 +229,9 @@ func (p *Project) Locate(err error) error {
 	table := fault.Gate // setup's table is not below [gates]
 	if _, isSetup := p.Setups[fault.Gate]; isSetup {
 		table = "setups." + fault.Gate
+	}
+	if _, isCommand := p.Commands[fault.Gate]; isCommand {
+		table = "commands." + fault.Gate
 	}
 	if _, isGate := p.Gates[fault.Gate]; isGate {
 		table = "gates." + fault.Gate

@@ -48,18 +48,19 @@ type Agent struct {
 // Project is a repository's file.
 type Project struct {
 	Grants
-	Agent     string                `toml:"agent"`
-	Attempts  *int                  `toml:"attempts"`
-	Protect   []string              `toml:"protect"`
-	Setup     Setup                 `toml:"setup"`
-	Setups    map[string]NamedSetup `toml:"setups"`
-	Gates     map[string]Gate       `toml:"gates"`
-	Services  map[string]Service    `toml:"services"`
-	Isolation *string               `toml:"isolation"` // only to refuse it by name
+	Agent     string                  `toml:"agent"`
+	Attempts  *int                    `toml:"attempts"`
+	Protect   []string                `toml:"protect"`
+	Setup     Setup                   `toml:"setup"`
+	Setups    map[string]NamedSetup   `toml:"setups"`
+	Gates     map[string]Gate         `toml:"gates"`
+	Commands  map[string]NamedCommand `toml:"commands"`
+	Services  map[string]Service      `toml:"services"`
+	Isolation *string                 `toml:"isolation"` // only to refuse it by name
 
 	Source Source `toml:"-"`
 
-	// Plan has the setups and the gates, and Served the services, in the forms that run.
+	// Plan has the setups, gates and commands, and Served the services, in the forms that run.
 	Plan   *gate.Plan        `toml:"-"`
 	Served []confine.Service `toml:"-"`
 }
@@ -77,18 +78,25 @@ type NamedSetup struct {
 	Dir string `toml:"dir"`
 }
 
-// Gate is one check. It has the keys of [NamedSetup], and more.
+// Gate is one check. It has the keys of [NamedCommand], and more.
 type Gate struct {
+	NamedCommand
+	On  []gate.Occasion `toml:"on"`
+	Fix Command         `toml:"fix"`
+}
+
+// NamedCommand is what `taskr run NAME` runs. It has the keys of [NamedSetup], and more.
+type NamedCommand struct {
 	NamedSetup
-	Needs    []string          `toml:"needs"`
-	Env      map[string]string `toml:"env"`
-	Cache    *bool             `toml:"cache"`
-	Services []string          `toml:"services"`
-	On       []gate.Occasion   `toml:"on"`
-	Base     bool              `toml:"base"`
-	Staged   bool              `toml:"staged"`
-	Retries  int               `toml:"retries"`
-	Expect   string            `toml:"expect"`
+	Description string            `toml:"description"`
+	Needs       []string          `toml:"needs"`
+	Env         map[string]string `toml:"env"`
+	Cache       *bool             `toml:"cache"`
+	Services    []string          `toml:"services"`
+	Base        bool              `toml:"base"`
+	Staged      bool              `toml:"staged"`
+	Retries     int               `toml:"retries"`
+	Expect      string            `toml:"expect"`
 }
 
 // Service runs beside the gates that list it, and beside the agent.

@@ -27,6 +27,10 @@ func TestFaultsHaveTheirLine(t *testing.T) {
 		"[setups.A]\nrun = 'x'\ndir = '..'":                                    "f:3: A: dir lies outside",
 		"[setups.a]\nrun = 'x'\n[gates.a]\nrun = 'x'":                          "f:3: a: the name is used twice",
 		"\n[setups.setup]\nrun = 'x'":                                          "f:2: setup: the name is taken",
+		"[gates.a]\nrun = 'x'\nfix = true":                                     "f:3: gates.a.fix needs a command",
+		"[commands.A]\nrun = 'x'\nneeds = ['b']":                               "f:3: A: needs the unknown",
+		"[commands.a]\nrun = 'x'\n[gates.b]\nrun = 'x'\nneeds = ['a']":         "f:5: b: needs the command",
+		"[commands.a]\nrun = 'x'\n[gates.a]\nrun = 'x'":                        "f:3: a: the name is used twice",
 		"isolation = 'landlock'":                                               "f:1: a repository cannot choose",
 		"\xff\xfea\x00":                                                        "f: the file is UTF-16",
 	} {

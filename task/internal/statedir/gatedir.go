@@ -3,18 +3,12 @@ package statedir
 import (
 	"fmt"
 	"path/filepath"
-	"time"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 )
 
 // GateDir is the directory of a gate checkout.
 type GateDir string
-
-// TaskRuns is where `taskr run` copies a task's files. A later task of the same name gets another.
-func (r Repo) TaskRuns(task string, created time.Time) GateDir {
-	return GateDir(r.join("revs", fmt.Sprintf("%s.%d", TaskID(task), created.UnixMilli())))
-}
 
 func (g GateDir) join(name string) string { return filepath.Join(string(g), name) }
 
@@ -27,8 +21,16 @@ func (r Repo) GuestGates(host GateDir, commit gitsafe.Hash) GateDir {
 // Sandbox returns the places of the gates' sandbox.
 func (g GateDir) Sandbox() Sandbox { return Sandbox(g) }
 
-// ForRun returns the n-th directory beside this one, for commands that are not gates.
-func (g GateDir) ForRun(n int) GateDir { return GateDir(fmt.Sprintf("%s.run%d", g, n)) }
+// Spare returns the n-th checkout that stands in for this one while it is in use. Number 0 is this one.
+func (g GateDir) Spare(n int) GateDir {
+	if n == 0 {
+		return g
+	}
+	return GateDir(fmt.Sprintf("%s.spare%d", g, n))
+}
+
+// FixLog is the output of a gate's fix. No gate's name has a plus in it.
+func (g GateDir) FixLog(gate string) string { return filepath.Join(g.Logs(), gate+"+fix.log") }
 
 // Objects holds the git objects of snapshots and trial merges.
 func (g GateDir) Objects() string { return g.join("objects") }

@@ -35,6 +35,11 @@ func (r Repo) GateDirLock(dir GateDir) lock.Lock {
 	return r.lock("site "+string(dir), "another taskr that uses the same gate checkout")
 }
 
+// CommandLock is held beside GateDirLock by a command that may never end. It is only a sign of that.
+func (r Repo) CommandLock(dir GateDir) lock.Lock {
+	return r.lock("command "+string(dir), "a `taskr run` in the same gate checkout")
+}
+
 // SetupLock is held while setup runs in a task's worktree.
 func (r Repo) SetupLock(task string) lock.Lock {
 	return r.lock("setup "+task, "the setup that another taskr runs in this task")
