@@ -238,7 +238,7 @@ func (op *operation) gateTask(ctx context.Context, name string, o GateOptions) (
 			return filesSubject(ctx, task)
 		},
 		apply: func(ctx context.Context, changes gatedir.Changes) error {
-			return task.WriteChanges(ctx, changes.From, changes.To, changes.Has)
+			return task.WriteChanges(ctx, c, changes.From, changes.To, changes.Has)
 		},
 	}
 	if len(o.Gates) == 0 && !o.Staged {

@@ -68,7 +68,12 @@ func (c *runCommand) run(cmd *cobra.Command, args []string) error {
 		if c.watch {
 			return confine.Result{}, project.WatchRun(cmd.Context(), c.options, c.printRound)
 		}
-		return project.Run(cmd.Context(), c.options)
+		result, err := project.Run(cmd.Context(), c.options)
+		_, didNotStart := errors.AsType[*confine.ProgramError](err)
+		if didNotStart && c.options.Command == "" && cmd.ArgsLenAtDash() != 0 {
+			a.progress.Event(task.Event{Notice: "taskr.toml has no command " + args[0] + "; `taskr gate --list` shows those that it has"})
+		}
+		return result, err
 	})
 }
 

@@ -79,10 +79,10 @@ func (l *loop) currentSubject(context.Context) (gatedir.Subject, error) {
 
 // applyFix commits a fix's changes to the task. If it cannot make them all, the gates tell the agent what is left.
 func (l *loop) applyFix(ctx context.Context, changes gatedir.Changes) error {
-	if err := l.task.WriteChanges(ctx, changes.From, changes.To, changes.Has); err != nil {
+	if err := l.task.WriteChanges(ctx, l.config, changes.From, changes.To, changes.Has); err != nil && ctx.Err() == nil {
 		l.task.Report().Notice("apply a fix: " + err.Error())
 	}
-	return l.task.Snapshot(ctx)
+	return ctx.Err()
 }
 
 // takeVerdict records a verdict. The outcome is empty if the task has other files by now.
