@@ -52,6 +52,11 @@ func (p *Policy) deriveRead(path, origin string) (resolved string, granted bool)
 	if p.isSensitive(resolved) || p.whyForbidden(kindRead, resolved) != "" || overlapsAny(resolved, p.checkouts) {
 		return "", false
 	}
+	for link := range links {
+		if belowAny(link, p.hidden) { // the sandboxes' own directories lie there
+			return "", false
+		}
+	}
 	maps.Copy(p.links, links)
 	if !p.mayRead(resolved) {
 		p.grants = append(p.grants, Grant{Kind: kindRead, Value: resolved, Origin: origin})

@@ -45,17 +45,25 @@ func (r *Repo) loadConfig() {
 	// user's file may depend on the remotes.
 	r.config.Load(r.commonPath("config"))
 	if r.env["GIT_CONFIG_NOSYSTEM"] == "" {
-		r.config.Load(cmp.Or(r.env["GIT_CONFIG_SYSTEM"], "/etc/gitconfig"))
+		r.loadUsersConfig(cmp.Or(r.env["GIT_CONFIG_SYSTEM"], "/etc/gitconfig"))
 	}
 	if global, ok := r.env["GIT_CONFIG_GLOBAL"]; ok {
-		r.config.Load(global)
+		r.loadUsersConfig(global)
 	} else if home := r.env["HOME"]; home != "" {
-		r.config.Load(r.userConfigPath("config"))
-		r.config.Load(filepath.Join(home, ".gitconfig"))
+		r.loadUsersConfig(r.userConfigPath("config"))
+		r.loadUsersConfig(filepath.Join(home, ".gitconfig"))
 	}
 	r.config.Load(r.commonPath("config"))
 	if r.config.IsTrue("extensions.worktreeconfig") {
 		r.config.Load(r.gitPath("config.worktree"))
+	}
+}
+
+// loadUsersConfig reads a file that a variable names. A relative path starts in
+// the user's checkout, and never in the working directory, which may be a task's.
+func (r *Repo) loadUsersConfig(path string) {
+	if path != "" && !r.isTasksFile(path) {
+		r.config.Load(r.config.Path(path, cmp.Or(r.Root, r.GitDir)))
 	}
 }
 

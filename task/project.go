@@ -69,7 +69,7 @@ func (p *Project) discover(home statedir.Home) error {
 	p.workDir = statedir.ResolveLinks(dir)
 	taskDir, inState := home.Locate(p.workDir)
 	if !inState {
-		p.repo, err = gitsafe.Discover(dir, p.options.Environ)
+		p.repo, err = gitsafe.Discover(dir, p.opened.OwnEnviron())
 		return err
 	}
 	if taskDir == "" {
@@ -81,7 +81,7 @@ func (p *Project) discover(home statedir.Home) error {
 	}
 	p.currentTask = r.Name
 	// A hook or an alias may have set these for the task's directory.
-	environ := slices.Concat(p.options.Environ, []string{"GIT_DIR=", "GIT_INDEX_FILE=", "GIT_WORK_TREE="})
+	environ := slices.Concat(p.opened.OwnEnviron(), []string{"GIT_DIR=", "GIT_INDEX_FILE=", "GIT_WORK_TREE="})
 	p.repo, err = gitsafe.Discover(cmp.Or(r.Checkout, r.GitDir), environ)
 	return err
 }

@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// claudeInstructions are the user's files and directories that each task gets a copy of.
+var claudeInstructions = []string{"CLAUDE.md", "rules", "agents", "commands", "skills"}
+
 func claudePreset() Agent {
 	const claude = `claude --dangerously-skip-permissions --settings {"sandbox":{"enabled":false}}`
 	return Agent{
@@ -53,8 +56,8 @@ func configureClaude(s *Session, needs *setup) error {
 		needs.setenv(keyVariable, standInKey)
 	}
 
-	usersDir := s.host.dir("CLAUDE_CONFIG_DIR", ".claude")
-	for _, name := range []string{"CLAUDE.md", "rules", "agents", "commands", "skills"} {
+	usersDir := s.host.claudeDir()
+	for _, name := range claudeInstructions {
 		needs.inherit(filepath.Join(usersDir, name), name)
 	}
 	config := claudeSettings{

@@ -64,7 +64,7 @@ func configureCodex(s *Session, needs *setup) error {
 		}
 	}
 
-	usersDir := s.host.dir("CODEX_HOME", ".codex")
+	usersDir := s.host.codexDir()
 	needs.inherit(filepath.Join(usersDir, "AGENTS.md"), "AGENTS.md")
 	project := strings.ToValidUTF8(needs.workDir, "\ufffd") // TOML has no way to write other bytes
 	config, err := toml.Marshal(codexConfig{

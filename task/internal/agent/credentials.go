@@ -42,6 +42,30 @@ func (h Host) dir(variable, inHome string) string {
 	return h.home(inHome)
 }
 
+func (h Host) claudeDir() string { return h.dir("CLAUDE_CONFIG_DIR", ".claude") }
+func (h Host) codexDir() string  { return h.dir("CODEX_HOME", ".codex") }
+func (h Host) geminiDir() string { return filepath.Join(h.dir("GEMINI_CLI_HOME", "."), ".gemini") }
+
+func (h Host) opencodeDir() string {
+	return filepath.Join(h.dir("XDG_CONFIG_HOME", ".config"), "opencode")
+}
+
+// Files lists what the presets take the user's instructions and choice of model from. They need not exist.
+func (h Host) Files() []string {
+	var files []string
+	add := func(dir string, names ...string) {
+		for _, name := range names {
+			files = append(files, filepath.Join(dir, name))
+		}
+	}
+	add(h.claudeDir(), "settings.json")
+	add(h.claudeDir(), claudeInstructions...)
+	add(h.codexDir(), "config.toml", "AGENTS.md")
+	add(h.geminiDir(), "settings.json", "GEMINI.md")
+	add(h.opencodeDir(), "opencode.json", "AGENTS.md")
+	return files
+}
+
 // mayFollow reports whether no task can have chosen where a path leads.
 func (h Host) mayFollow(path string) bool {
 	_, found := symlink.Follow("/", path).LinkIn(h.TasksWrite)

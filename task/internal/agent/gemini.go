@@ -52,7 +52,7 @@ func configureGemini(s *Session, needs *setup) error {
 		needs.setenv("GEMINI_API_KEY", standInKey)
 	}
 
-	usersDir := filepath.Join(s.host.dir("GEMINI_CLI_HOME", "."), ".gemini")
+	usersDir := s.host.geminiDir()
 	needs.inherit(filepath.Join(usersDir, "GEMINI.md"), ".gemini/GEMINI.md")
 	config := geminiSettings{Model: chosenModel(filepath.Join(usersDir, "settings.json"))}
 	config.Security.Auth.SelectedType = signIn

@@ -51,7 +51,7 @@ func configureOpencode(s *Session, needs *setup) error {
 		".config/opencode/package-lock.json":  `{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`,
 	}
 
-	usersDir := filepath.Join(s.host.dir("XDG_CONFIG_HOME", ".config"), "opencode")
+	usersDir := s.host.opencodeDir()
 	needs.inherit(filepath.Join(usersDir, "AGENTS.md"), "AGENTS.md")
 	config := opencodeConfig{
 		Model:        chosenModel(filepath.Join(usersDir, "opencode.json")),

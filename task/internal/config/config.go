@@ -34,7 +34,7 @@ func (l *Loader) newConfig(checkout *gitsafe.Repo, f *file) (*Config, error) {
 		if err := from.checkCaches(); err != nil {
 			return nil, err
 		}
-		copies, err := l.readCopies(checkout, from)
+		copies, err := l.readCopies(checkout, f, from)
 		if err != nil {
 			return nil, err
 		}
@@ -47,6 +47,12 @@ func (l *Loader) newConfig(checkout *gitsafe.Repo, f *file) (*Config, error) {
 		return nil, c.locateGrant(err)
 	}
 	if err := c.checkLinksToGrants(); err != nil {
+		return nil, err
+	}
+	if err := c.checkLinksToCaches(); err != nil {
+		return nil, err
+	}
+	if err := c.user.checkCertificates(); err != nil {
 		return nil, err
 	}
 	// A fault in a registry's settings shows now, before anything is created.
@@ -118,6 +124,7 @@ func (c *Config) OpenAgent(name string) (*agent.Session, error) {
 		return nil, found.NotInstalled(program)
 	}
 	host := c.user.AgentHost()
+	host.TasksWrite = c.user.sandboxesWrite(c.grantFiles())
 	for _, checkout := range c.checkout.Checkouts() {
 		host.TasksWrite = append(host.TasksWrite, checkout.Root)
 	}

@@ -47,7 +47,7 @@ func (l *Loader) CopyPaths(checkout *gitsafe.Repo) ([]string, error) {
 	if len(patterns) == 0 {
 		return nil, nil
 	}
-	files, err := openOwnFiles(checkout)
+	files, err := l.openOwnFiles(checkout, f)
 	if err != nil {
 		return nil, err
 	}
@@ -70,12 +70,12 @@ func (c Copy) Put(dir *worktree.Dir, tree gitsafe.Hash) error {
 	return nil
 }
 
-func (l *Loader) readCopies(checkout *gitsafe.Repo, from grantFile) ([]Copy, error) {
+func (l *Loader) readCopies(checkout *gitsafe.Repo, f *file, from grantFile) ([]Copy, error) {
 	patterns := from.grants.Sandbox.Copy
 	if len(patterns) == 0 {
 		return nil, nil
 	}
-	files, err := openOwnFiles(checkout)
+	files, err := l.openOwnFiles(checkout, f)
 	if err != nil {
 		return nil, fmt.Errorf("find the files to copy: %w", err)
 	}
@@ -86,12 +86,12 @@ func (l *Loader) readCopies(checkout *gitsafe.Repo, from grantFile) ([]Copy, err
 		fault := func(text, hint string) error {
 			return from.source.Fault("sandbox.copy", fmt.Sprintf("copy %q: %s", pattern, text), hint)
 		}
-		files.refusedLink = ""
+		files.refusal = ""
 		names := matchFiles(files, pattern)
 		// The user's own file serves every repository, and most will lack its files.
 		if len(names) == 0 && !from.isUsers {
-			if link := files.refusedLink; link != "" {
-				return nil, fault(fmt.Sprintf("git tracks the link %q, so it is not followed", link), "name what the link leads to instead")
+			if files.refusal != "" {
+				return nil, fault(files.refusal+", so it is not followed", "name what the link leads to instead")
 			}
 			return nil, fault("no such file in the checkout", "create it, or remove it from copy")
 		}

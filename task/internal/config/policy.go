@@ -84,12 +84,7 @@ func (u *User) expandHome(path string) string {
 // checkLinksToGrants refuses a grant that is reached through a link which
 // confined code may write. That code would choose what the next run is granted.
 func (c *Config) checkLinksToGrants() error {
-	var writable []string
-	for _, grant := range c.policy.Grants() {
-		if grant.Kind == "write" {
-			writable = append(writable, grant.Value)
-		}
-	}
+	writable := c.user.sandboxesWrite(c.grantFiles())
 	for _, from := range c.grantFiles() {
 		for _, grant := range from.policyGrants() {
 			if grant.Kind != "read" && grant.Kind != "write" {
@@ -130,7 +125,10 @@ func (c *Config) Layout(places statedir.Sandbox) (confine.Layout, error) {
 	if err != nil {
 		return layout, err
 	}
-	c.tools.KeepModulesPrivate(&layout)
+	isProxyGranted := slices.ContainsFunc(c.policy.Grants(), func(g confine.Grant) bool {
+		return g.Kind == "env" && g.Value == "GOPROXY"
+	})
+	c.tools.KeepModulesPrivate(&layout, tools.GoSandbox{InheritsProxy: isProxyGranted})
 	return layout, nil
 }
 

@@ -28,12 +28,21 @@ func (l *Loader) ProtectRules(checkout *gitsafe.Repo) protect.Rules {
 // protectRules adds to the project's own patterns all that taskr reads on the host and that may lie in the checkout.
 func protectRules(user *User, checkout *gitsafe.Repo, project *settings.Project, detected bool) protect.Rules {
 	rules := protect.Rules{Checkout: checkout, Patterns: slices.Clone(project.Protect)}
-	hostFiles := slices.Concat(checkout.ConfigPaths(), user.tools().Files(), []string{user.file.Source.Path})
+	hostFiles := slices.Concat(
+		[]string{user.file.Source.Path},
+		checkout.ConfigPaths(),
+		user.tools().Files(),
+		user.AgentHost().Files(),
+		user.certificatePaths(),
+	)
 	rules.HostFiles = slices.DeleteFunc(hostFiles, func(path string) bool { return !filepath.IsAbs(path) })
 	for _, from := range grantFiles(user, project) {
 		sandbox := from.grants.Sandbox
 		for _, pattern := range sandbox.Copy {
 			rules.Patterns = append(rules.Patterns, filepath.Clean(pattern))
+		}
+		for _, name := range sandbox.Caches {
+			rules.HostFiles = append(rules.HostFiles, user.tools().CachePaths(name)...)
 		}
 		for _, path := range slices.Concat(sandbox.Read, sandbox.Write) {
 			rules.Grants = append(rules.Grants, user.expandHome(path))

@@ -11,17 +11,39 @@ import (
 	"github.com/taskr-dev/taskr/task/internal/symlink"
 )
 
-// ownFiles is a checkout as a file system in which no link that git tracks leads
-// anywhere. A task may have landed such a link, whereas any other is the user's own.
+// ownFiles is a checkout as a file system in which only the user's own links lead
+// anywhere: none that git tracks, since a task may have landed it, and none that confined code may write.
 type ownFiles struct {
-	root string
-	// committed and staged have the modes of what HEAD and the index hold, by path.
-	committed, staged map[string]gitsafe.Mode
-	// refusedLink is the last tracked link that was in the way.
-	refusedLink string
+	checkout       *gitsafe.Repo
+	sandboxesWrite []string
+	// tracked has the checkouts that a path has come to so far, by their roots.
+	tracked map[string]*trackedFiles
+	// refusal says which link was last in the way.
+	refusal string
 }
 
-func openOwnFiles(checkout *gitsafe.Repo) (*ownFiles, error) {
+func (l *Loader) openOwnFiles(checkout *gitsafe.Repo, f *file) (*ownFiles, error) {
+	tracked, err := readTracked(checkout)
+	if err != nil {
+		return nil, err
+	}
+	return &ownFiles{
+		checkout:       checkout,
+		sandboxesWrite: l.User.sandboxesWrite(grantFiles(l.User, f.project)),
+		tracked:        map[string]*trackedFiles{checkout.Root: tracked},
+	}, nil
+}
+
+func (f *ownFiles) isCommitted(name string) bool {
+	return f.tracked[f.checkout.Root].committed[name] != 0
+}
+
+// trackedFiles has the modes of what a checkout's HEAD and index hold, by path.
+type trackedFiles struct {
+	committed, staged map[string]gitsafe.Mode
+}
+
+func readTracked(checkout *gitsafe.Repo) (*trackedFiles, error) {
 	store, err := checkout.OpenStore("")
 	if err != nil {
 		return nil, err
@@ -43,7 +65,7 @@ func openOwnFiles(checkout *gitsafe.Repo) (*ownFiles, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := &ownFiles{root: checkout.Root, committed: map[string]gitsafe.Mode{}, staged: map[string]gitsafe.Mode{}}
+	files := &trackedFiles{committed: map[string]gitsafe.Mode{}, staged: map[string]gitsafe.Mode{}}
 	for _, entry := range committed {
 		files.committed[entry.Name] = entry.Mode
 	}
@@ -53,10 +75,8 @@ func openOwnFiles(checkout *gitsafe.Repo) (*ownFiles, error) {
 	return files, nil
 }
 
-func (f *ownFiles) isCommitted(name string) bool { return f.committed[name] != 0 }
-
 // tracks reports whether git has a path, or has it in a submodule, whose own index is not read.
-func (f *ownFiles) tracks(name string) bool {
+func (f *trackedFiles) tracks(name string) bool {
 	if f.committed[name] != 0 || f.staged[name] != 0 {
 		return true
 	}
@@ -71,17 +91,43 @@ func (f *ownFiles) tracks(name string) bool {
 // resolve returns where a path leads, as an absolute path without links.
 func (f *ownFiles) resolve(name string) (string, error) {
 	notFound := &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
-	if !fs.ValidPath(name) || f.root == "" {
+	if !fs.ValidPath(name) || f.checkout.Root == "" {
 		return "", notFound
 	}
-	route := symlink.Follow(f.root, name)
+	route := symlink.Follow(f.checkout.Root, name)
+	if link, found := route.LinkIn(f.sandboxesWrite); found {
+		f.refusal = fmt.Sprintf("confined code may write the link %q", link)
+		return "", notFound
+	}
 	for _, link := range route.Links {
-		if relative, inside := symlink.Within(f.root, link); inside && f.tracks(relative) {
-			f.refusedLink = relative
+		if refusal := f.refuseTracked(link); refusal != "" {
+			f.refusal = refusal
 			return "", notFound
 		}
 	}
 	return route.End, nil
+}
+
+// refuseTracked says why not to follow a link that lies in any of the repository's checkouts, or returns "".
+func (f *ownFiles) refuseTracked(link string) string {
+	own := gitsafe.Checkout{Root: f.checkout.Root, GitDir: f.checkout.GitDir}
+	for _, checkout := range append(f.checkout.Checkouts(), own) {
+		name, inside := symlink.Within(checkout.Root, link)
+		if !inside {
+			continue
+		}
+		if f.tracked[checkout.Root] == nil {
+			tracked, err := readTracked(f.checkout.At(checkout))
+			if err != nil {
+				return fmt.Sprintf("git may track the link %q (%v)", link, err)
+			}
+			f.tracked[checkout.Root] = tracked
+		}
+		if f.tracked[checkout.Root].tracks(name) {
+			return fmt.Sprintf("git tracks the link %q", name)
+		}
+	}
+	return ""
 }
 
 // Open implements [fs.FS].

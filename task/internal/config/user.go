@@ -20,8 +20,8 @@ import (
 
 // User is what holds for every repository: the user's environment and own settings file.
 type User struct {
-	environ   []string
-	env       map[string]string
+	environ   []string          // as it was given
+	env       map[string]string // without the paths that pass through a task
 	home      statedir.Home
 	configDir string
 	file      *settings.User
@@ -40,6 +40,7 @@ func LoadUser(environ []string, isolation confine.Isolation) (*User, error) {
 	if err != nil {
 		return nil, err
 	}
+	u.forgetTasksPaths()
 
 	u.configDir = findConfigDir(u.env)
 	path := filepath.Join(u.configDir, "config.toml")

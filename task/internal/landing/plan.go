@@ -56,7 +56,7 @@ func NewPlan(ctx context.Context, git *sandboxgit.Git, source Source, target Tar
 	if err := p.findTrees(ctx); err != nil {
 		return Plan{}, err
 	}
-	err := p.plan.listChanges(source.Objects, target.Protect)
+	err := p.plan.listChanges(source.Objects, target)
 	return p.plan, err
 }
 
@@ -165,7 +165,7 @@ func (p *Plan) setTrees(objects *gitsafe.Store, from, to gitsafe.Hash) (err erro
 	return err
 }
 
-func (p *Plan) listChanges(objects *gitsafe.Store, rules protect.Rules) error {
+func (p *Plan) listChanges(objects *gitsafe.Store, target Target) error {
 	changes, err := objects.Diff(p.Before, p.After)
 	if err != nil {
 		return fmt.Errorf("list the changed files: %w", err)
@@ -173,6 +173,6 @@ func (p *Plan) listChanges(objects *gitsafe.Store, rules protect.Rules) error {
 	for _, change := range changes {
 		p.Changed = append(p.Changed, change.Path)
 	}
-	p.Protected, err = protect.Paths(objects, p.Before, changes, rules)
+	p.Protected, err = protect.PathsOn(target.Ref, objects, p.Before, changes, target.Protect)
 	return err
 }

@@ -76,7 +76,7 @@ func ownWork(objects *gitsafe.Store, r record.Record, target Target) (plan Plan,
 	if err != nil {
 		return plan, err
 	}
-	err = plan.listChanges(objects, target.Protect)
+	err = plan.listChanges(objects, target)
 	return plan, err
 }
 
@@ -161,7 +161,7 @@ func readKeptPlan(path string) keptPlan {
 }
 
 // planRules rises whenever the same task and target would get another plan.
-const planRules = 2
+const planRules = 3
 
 func (p *previewer) key(r record.Record, target Target) string {
 	settings := p.tasks.Repo.Settings()

@@ -8,6 +8,7 @@ package protect
 
 import (
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/taskr-dev/taskr/gitsafe"
@@ -37,6 +38,45 @@ func (r Rules) root() string {
 		return ""
 	}
 	return r.Checkout.Root
+}
+
+// PathsOn is [Paths] for changes that land on a branch. It also judges them in the
+// checkout that has the branch, and in the main one, into which links in .git lead.
+func PathsOn(branch string, objects *gitsafe.Store, before gitsafe.Hash, changes []gitsafe.Change, rules Rules) ([]string, error) {
+	protected, err := Paths(objects, before, changes, rules)
+	if err != nil || rules.Checkout == nil {
+		return protected, err
+	}
+	for _, checkout := range rules.Checkout.Checkouts() {
+		isMain := checkout.GitDir == rules.Checkout.CommonDir
+		isAffected := isMain || checkout.Branch == branch
+		if _, err := os.Stat(checkout.Root); err != nil || !isAffected || checkout.Root == rules.root() {
+			continue
+		}
+		there := rules
+		there.Checkout = rules.Checkout.At(checkout)
+		more, err := Paths(objects, before, changes, there)
+		if err != nil {
+			return nil, err
+		}
+		protected = append(protected, more...)
+	}
+	return inOrderOf(changes, protected), nil
+}
+
+// inOrderOf returns each of the paths once, in the order of their changes.
+func inOrderOf(changes []gitsafe.Change, paths []string) []string {
+	isListed := map[string]bool{}
+	for _, path := range paths {
+		isListed[path] = true
+	}
+	ordered := []string{}
+	for _, change := range changes {
+		if isListed[change.Path] {
+			ordered = append(ordered, change.Path)
+		}
+	}
+	return ordered
 }
 
 // Paths returns the paths of those changes to the tree before that need the

@@ -22,18 +22,37 @@ func (u User) goSetting(name string) string {
 func (u User) goEnvFile() string { return cmp.Or(u.Env["GOENV"], u.inConfigHome("go/env")) }
 func (u User) netrc() string     { return cmp.Or(u.Env["NETRC"], u.inHome(".netrc")) }
 
+// GoSandbox is what a layout does not tell of a sandbox's go command.
+type GoSandbox struct {
+	// InheritsProxy is set if the policy passes the variable GOPROXY on.
+	InheritsProxy bool
+}
+
 // KeepModulesPrivate tells the go command in a sandbox which modules it may not
 // name to a proxy or the checksum database. That holds with or without Go's caches.
-func (u User) KeepModulesPrivate(l *confine.Layout) {
+func (u User) KeepModulesPrivate(l *confine.Layout, sandbox GoSandbox) {
 	for _, name := range []string{"GOPRIVATE", "GONOSUMDB"} {
 		setenv(l, name, u.goSetting(name))
 	}
+	setenv(l, "GONOPROXY", u.goNoProxy(l, sandbox))
+}
+
+// goNoProxy returns a sandbox's GONOPROXY. Go takes that in the place of GOPRIVATE, if it is set.
+func (u User) goNoProxy(l *confine.Layout, sandbox GoSandbox) string {
+	private := u.goSetting("GOPRIVATE")
 	noProxy := u.goSetting("GONOPROXY")
-	hasRegistry := slices.ContainsFunc(l.Endpoints, func(e confine.Endpoint) bool { return e.GoPrivate != "" })
-	if noProxy == "" && hasRegistry {
-		noProxy = "none" // private modules come from the registry, whose endpoint keeps them from the other proxies
+	if slices.ContainsFunc(l.Endpoints, func(e confine.Endpoint) bool { return e.GoPrivate != "" }) {
+		// Private modules come from the registry, whose endpoint keeps them from the other proxies.
+		return cmp.Or(noProxy, "none")
 	}
-	setenv(l, "GONOPROXY", noProxy)
+	inheritsProxy := sandbox.InheritsProxy && u.Env["GOPROXY"] != ""
+	isToldProxy := slices.ContainsFunc(l.Env, func(variable string) bool { return strings.HasPrefix(variable, "GOPROXY=") })
+	hasUsersProxy := inheritsProxy || isToldProxy
+	if hasUsersProxy || private == "" || noProxy == "" {
+		return noProxy
+	}
+	// What the user lets their own proxy see is not for Go's default one.
+	return private + "," + noProxy
 }
 
 // goProxies returns the entries of GOPROXY, without their logins.

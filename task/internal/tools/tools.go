@@ -8,6 +8,7 @@ package tools
 
 import (
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -56,9 +57,34 @@ func Names() []string {
 // Warm adds a tool's caches and registry addresses to a layout. The directories
 // are chosen so that they hold no credential.
 func (u User) Warm(name string, l *confine.Layout) {
-	if t, known := toolNamed(name); known {
-		t.warm(u, l)
+	t, known := toolNamed(name)
+	if !known {
+		return
 	}
+	t.warm(u, l)
+	var existing []confine.Cache
+	for _, cache := range l.Caches {
+		if source, err := filepath.EvalSymlinks(cache.Source); err == nil {
+			cache.Source = source
+			existing = append(existing, cache)
+		}
+	}
+	l.Caches = existing
+}
+
+// CachePaths returns where a tool's caches are looked for. Links in them are not resolved, and they need not exist.
+func (u User) CachePaths(name string) []string {
+	t, known := toolNamed(name)
+	if !known {
+		return nil
+	}
+	layout := confine.Layout{Files: map[string]string{}}
+	t.warm(u, &layout)
+	var paths []string
+	for _, cache := range layout.Caches {
+		paths = append(paths, cache.Source)
+	}
+	return paths
 }
 
 // Hosts returns the network grants with which a tool can fetch packages.
@@ -81,18 +107,18 @@ func (u User) Hosts(name string) []string {
 }
 
 // addCache adds a cache to a layout, once, and reports whether its source exists.
+// [User.Warm] then resolves the source, or drops the cache.
 func addCache(l *confine.Layout, cache confine.Cache) (exists bool) {
-	source, err := filepath.EvalSymlinks(cache.Source)
 	// A relative path would start in the working directory, where a task may have made a link.
-	if err != nil || !filepath.IsAbs(cache.Source) {
+	if !filepath.IsAbs(cache.Source) {
 		return false
 	}
 	isAdded := slices.ContainsFunc(l.Caches, func(c confine.Cache) bool { return c.Name == cache.Name })
 	if !isAdded {
-		cache.Source = source
 		l.Caches = append(l.Caches, cache)
 	}
-	return true
+	_, err := os.Stat(cache.Source)
+	return err == nil
 }
 
 // setenv adds a variable to a layout, unless its value is empty.
