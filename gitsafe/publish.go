@@ -15,6 +15,8 @@ import (
 func (s *Store) publish(tip Hash, known []Hash) ([]plumbing.Hash, error) {
 	repository := odb.OpenRepository(s.repo.objectsDir(), s.repo.sharing())
 	defer repository.Close()
+	// Git may have pruned what the caller knew it to have.
+	known = slices.DeleteFunc(known, func(h Hash) bool { return h.IsZero() || !repository.Has(h.id()) })
 	var copied []plumbing.Hash
 	err := s.walkNewObjects(tip, known, func(h Hash, _ plumbing.ObjectType) error {
 		// An object that this store wrote is copied without asking: that is one

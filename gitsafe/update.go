@@ -14,6 +14,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"golang.org/x/sys/unix"
 
+	"github.com/taskr-dev/taskr/gitsafe/internal/odb"
 	"github.com/taskr-dev/taskr/gitsafe/internal/refs"
 )
 
@@ -49,6 +50,9 @@ func (r *Repo) UpdateRef(u RefUpdate) error {
 		}
 	}
 	if u.Store == nil {
+		if err := r.requireObject(u); err != nil {
+			return err
+		}
 		return r.compareAndSwap(u)
 	}
 	published, err := u.Store.publish(u.To, append(slices.Clone(u.Known), u.From))
@@ -59,6 +63,19 @@ func (r *Repo) UpdateRef(u RefUpdate) error {
 		return err
 	}
 	return u.Store.repackIfPruned(published)
+}
+
+// requireObject refuses to point a ref at a missing object, which would break git's fetch and gc.
+func (r *Repo) requireObject(u RefUpdate) error {
+	repository := odb.Open("", r.objectsDir())
+	defer repository.Close()
+	if u.deletes() || repository.Has(u.To.id()) {
+		return nil
+	}
+	return &RepoError{
+		Problem: fmt.Sprintf("%s cannot point to %s, which the repository does not have", u.Name, u.To),
+		Remedy:  "fetch that commit first",
+	}
 }
 
 // compareAndSwap changes the ref under git's lock, if it is still at u.From.

@@ -29,14 +29,23 @@ func writeJournal(path string, j journal) error {
 	return replaceFile(path, data)
 }
 
+// readJournal returns the zero journal if there is none.
 func readJournal(path string) (journal, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return journal{}, err
-	}
 	var j journal
-	err = json.Unmarshal(data, &j)
-	return j, err
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return j, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &j)
+	}
+	if err != nil {
+		return journal{}, &Error{
+			Problem: fmt.Sprintf("%s is damaged: %v", path, err),
+			Remedy:  "remove it, and check your checkout with `git status`",
+		}
+	}
+	return j, nil
 }
 
 func removeJournal(path string) error {
@@ -102,30 +111,49 @@ func Land(c Config, u gitsafe.RefUpdate, journalPath string) error {
 	return removeJournal(journalPath)
 }
 
-// Recover completes the landing in a journal if its branch had moved, and removes
-// the journal. If there is no journal, it does nothing.
+// Interrupted returns the update of the landing in a journal. Its name is empty if there is no journal.
+func Interrupted(journalPath string) (gitsafe.RefUpdate, error) {
+	j, err := readJournal(journalPath)
+	return gitsafe.RefUpdate{Name: j.Checkout.Branch, From: j.From, To: j.To}, err
+}
+
+// Recover completes the landing in a journal, and removes the journal. If there
+// is none, it does nothing.
+//
+// The user's git may have run since, so it completes exactly the changes that
+// HEAD has by now: all if the branch had moved, and none if it had not. It tells
+// the repository's Notice of files that the user has edited meanwhile.
 func Recover(repo *gitsafe.Repo, store *gitsafe.Store, journalPath string) error {
 	j, err := readJournal(journalPath)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+	if err != nil || j.To.IsZero() {
+		return err
 	}
-	if err != nil {
-		return &Error{
-			Problem: fmt.Sprintf("%s is damaged: %v", journalPath, err),
-			Remedy:  "remove it, and check your checkout with `git status`",
-		}
-	}
-	repo = repo.At(j.Checkout)
-	repo.ReleaseStaleLocks()
-	// With any other HEAD, either the branch never moved or the user has moved on.
-	head, err := repo.Ref("HEAD")
-	branchMoved := err == nil && head == j.To && repo.Branch() == j.Checkout.Branch
-	if branchMoved {
-		if err := completeLanding(Config{Repo: repo, Store: store, Path: repo.Root}, j); err != nil {
+	checkout, found := j.findCheckout(repo)
+	// What git has pruned is in nobody's HEAD.
+	if found && store.Has(j.From) && store.Has(j.To) {
+		repo = repo.At(checkout)
+		repo.ReleaseStaleLocks()
+		if err := completeLanding(Config{Repo: repo, Store: store, Path: repo.Root, Notice: repo.Notice}, j); err != nil {
 			return err
 		}
 	}
 	return removeJournal(journalPath)
+}
+
+// findCheckout goes by the branch if the checkout is no longer where it was.
+func (j journal) findCheckout(repo *gitsafe.Repo) (found gitsafe.Checkout, ok bool) {
+	for _, checkout := range repo.Checkouts() {
+		if _, err := os.Stat(checkout.Root); err != nil {
+			continue
+		}
+		if checkout.GitDir == j.Checkout.GitDir {
+			return checkout, true
+		}
+		if checkout.Branch == j.Checkout.Branch {
+			found = checkout
+		}
+	}
+	return found, found.Root != ""
 }
 
 func completeLanding(c Config, j journal) error {
@@ -139,5 +167,13 @@ func completeLanding(c Config, j journal) error {
 		return err
 	}
 	defer move.close()
+	move.removeDrafts()
+	if err := move.limitToHead(); err != nil || len(move.edit.changes) == 0 {
+		return err
+	}
+	if edited := move.blockedPaths(); len(edited) > 0 {
+		const warning = "a merge was cut short, and you have changed %s since; your version may lack what `git diff %.12s %.12s` shows"
+		move.dir.notice("edited", fmt.Sprintf(warning, listPaths(edited), j.From, j.To))
+	}
 	return move.updateFilesAndIndex(lock)
 }

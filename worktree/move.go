@@ -19,6 +19,8 @@ type checkoutMove struct {
 	edit *edit
 	// index is the checkout's index before the move.
 	index []gitsafe.IndexEntry
+	// newTree is the tree to move to.
+	newTree gitsafe.Hash
 }
 
 // openCheckoutMove returns a checkoutMove, which the caller must close.
@@ -45,7 +47,7 @@ func openCheckoutMove(c Config, from, to gitsafe.Hash) (*checkoutMove, error) {
 	for _, entry := range index {
 		e.index[entry.Name] = entry
 	}
-	return &checkoutMove{dir: dir, edit: e, index: index}, nil
+	return &checkoutMove{dir: dir, edit: e, index: index, newTree: newCommit.Tree}, nil
 }
 
 func (m *checkoutMove) close() {
@@ -60,7 +62,6 @@ func (m *checkoutMove) check() error {
 			Remedy:  "finish or abort it first",
 		}
 	}
-	var blocked []string
 	for _, change := range m.edit.changes {
 		c := m.dir.conversionOf(change.Path, m.edit.newAttributes)
 		if c.unsupported != "" && change.To.Mode.IsFile() {
@@ -69,21 +70,72 @@ func (m *checkoutMove) check() error {
 				Remedy:  "land it with --new-branch, and merge that with git",
 			}
 		}
+	}
+	blocked := m.blockedPaths()
+	if len(blocked) == 0 {
+		return nil
+	}
+	return &gitsafe.ConflictError{
+		Problem: fmt.Sprintf("your own changes in %s are in the way: %s", m.dir.Path, listPaths(blocked)),
+		Remedy:  "commit, stash or move them, and merge again",
+	}
+}
+
+// blockedPaths lists the paths of the move that the user has changed.
+func (m *checkoutMove) blockedPaths() []string {
+	var blocked []string
+	for _, change := range m.edit.changes {
 		if m.isStagedByUser(change) || m.edit.stateOf(change) == changedByUser {
 			blocked = append(blocked, change.Path)
 		}
 	}
-	if len(blocked) == 0 {
-		return nil
-	}
-	list := gitsafe.JoinPaths(blocked[:min(len(blocked), maxBlockedPaths)])
-	if more := len(blocked) - maxBlockedPaths; more > 0 {
+	return blocked
+}
+
+func listPaths(paths []string) string {
+	list := gitsafe.JoinPaths(paths[:min(len(paths), maxBlockedPaths)])
+	if more := len(paths) - maxBlockedPaths; more > 0 {
 		list += fmt.Sprintf(" and %d more", more)
 	}
-	return &gitsafe.ConflictError{
-		Problem: fmt.Sprintf("your own changes in %s are in the way: %s", m.dir.Path, list),
-		Remedy:  "commit, stash or move them, and merge again",
+	return list
+}
+
+// removeDrafts deletes the half-written file that a killed move may have left, also from the index.
+func (m *checkoutMove) removeDrafts() {
+	drafts := map[string]bool{}
+	for _, change := range m.edit.changes {
+		drafts[filepath.Join(filepath.Dir(change.Path), draftName)] = true
 	}
+	for draft := range drafts {
+		_ = m.edit.unlink(draft) // most directories have none
+	}
+	m.index = slices.DeleteFunc(m.index, func(entry gitsafe.IndexEntry) bool { return drafts[entry.Name] })
+}
+
+// limitToHead drops the changes whose result HEAD does not have.
+func (m *checkoutMove) limitToHead() error {
+	head, err := m.dir.Repo.Ref("HEAD")
+	if err != nil {
+		return err
+	}
+	var commit gitsafe.Commit
+	if !head.IsZero() {
+		commit, err = m.dir.Store.Commit(head)
+		if err != nil {
+			return fmt.Errorf("read the commit that %s is at: %w", m.dir.Path, err)
+		}
+	}
+	since, err := m.dir.Store.Diff(m.newTree, commit.Tree)
+	if err != nil {
+		return fmt.Errorf("compare the merge with HEAD of %s: %w", m.dir.Path, err)
+	}
+	differs := map[string]bool{}
+	for _, change := range since {
+		differs[change.Path] = true
+		delete(m.edit.removed, change.Path)
+	}
+	m.edit.changes = slices.DeleteFunc(m.edit.changes, func(change gitsafe.Change) bool { return differs[change.Path] })
+	return nil
 }
 
 // isStagedByUser reports whether the index has, at a change's path, a conflict or

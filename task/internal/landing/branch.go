@@ -2,7 +2,6 @@ package landing
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/event"
@@ -33,7 +32,7 @@ func (q Queue) moveBranch(ctx context.Context, update gitsafe.RefUpdate, report 
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := q.completeJournal(update.Store); err != nil {
+	if err := q.completeJournal(ctx, update.Store); err != nil {
 		return err
 	}
 	checkout, err := q.checkoutOf(update, report)
@@ -61,30 +60,4 @@ func (q Queue) checkoutOf(update gitsafe.RefUpdate, report event.Reporter) (*wor
 		}
 	}
 	return nil, nil
-}
-
-// Recover completes a landing that was killed after it had moved its branch.
-func (q Queue) Recover(ctx context.Context) error {
-	if !statedir.Exists(q.Dir.Journal()) {
-		return nil
-	}
-	held, err := q.Dir.LandingLock().Wait(ctx, q.Events.Notice)
-	if err != nil {
-		return err
-	}
-	defer held.Release()
-	objects, err := q.Repo.OpenStore("")
-	if err != nil {
-		return err
-	}
-	defer objects.Close()
-	return q.completeJournal(objects)
-}
-
-// completeJournal needs the landing lock.
-func (q Queue) completeJournal(objects *gitsafe.Store) error {
-	if err := worktree.Recover(q.Repo, objects, q.Dir.Journal()); err != nil {
-		return fmt.Errorf("complete an interrupted merge: %w", err)
-	}
-	return nil
 }

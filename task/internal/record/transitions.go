@@ -248,6 +248,18 @@ func (r *Record) BeginLanding(landing history.Landing) { r.Landing = landing }
 // RecoverLanding says that the landing under way had moved its branch when it was cut short.
 func (r *Record) RecoverLanding() { r.Land(r.Landing, nil) }
 
+// Reopen says that the last landing was undone by accident, and that head, on
+// top of start, has all of the work anew. Earlier is the landing before that one.
+func (r *Record) Reopen(start, head, tree gitsafe.Hash, earlier history.Landing) {
+	r.State = Unchecked
+	r.MoveHead(head, tree, nil)
+	r.Reason = "its merge was cut short, and a later commit undid part of it; merge it again"
+	r.Start = start
+	r.Origins = &history.Origins{Own: []gitsafe.Hash{head}}
+	r.Landing = history.Landing{}
+	r.Landed = earlier
+}
+
 // Land says that a commit of the task is on its target. The verdict is nil if no gate had to run.
 func (r *Record) Land(landing history.Landing, verdict *gate.Verdict) {
 	r.Landed = landing

@@ -25,6 +25,9 @@ import (
 //  2. Its directory moves to removing/.
 //  3. Its branch and files are deleted. If step 1 made a ref, what is left moves on to removed/.
 
+// removalReason, followed by the task's name, is in the reflog of a removal's ref.
+const removalReason = "taskr: rm "
+
 // Remove deletes the task's worktree and branch, and reports whether
 // [Store.Restore] can bring it back. The task still has to be closed.
 func (e *Exclusive) Remove(ctx context.Context) (restorable bool, err error) {
@@ -67,7 +70,13 @@ func (tx *Tx) keepWork(ctx context.Context, removal statedir.Removal) (kept bool
 	if complete && landed && !tx.hasSideWork(ctx) {
 		return false, nil
 	}
-	return true, tx.task.origin.UpdateRef(gitsafe.RefUpdate{Name: removal.Ref(), To: r.Head, Reason: "taskr: rm " + r.Name})
+	return true, tx.task.origin.UpdateRef(gitsafe.RefUpdate{
+		Name:   removal.Ref(),
+		To:     r.Head,
+		Reason: removalReason + r.Name,
+		Store:  tx.task.objects,
+		Known:  []gitsafe.Hash{tip, r.Start},
+	})
 }
 
 // lastSnapshot reports whether a snapshot holds all of the files. If not, it marks the worktree to be kept.
