@@ -98,6 +98,19 @@ func (s *Store) inheritedFiles() map[string]string {
 	return files
 }
 
+// LendToPrivate changes the object directories from which a sandbox git directory borrows, if that exists.
+func LendToPrivate(dir string, objectDirs []string) error {
+	root, err := os.OpenRoot(dir)
+	if os.IsNotExist(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return replaceIn(root, "objects/info/alternates", strings.Join(objectDirs, "\n")+"\n")
+}
+
 // sandboxRefFiles returns, by name, the files that hold HEAD and the refs.
 func sandboxRefFiles(root *os.Root, p Private) map[string]string {
 	files := map[string]string{}

@@ -52,6 +52,11 @@ func Open(o Options) (*Project, error) {
 	}
 	p.repo.Notice = p.options.sink().Notice
 	p.state = home.Repo(p.repo.CommonDir)
+	tasks := p.operationFor(account.opened).tasks
+	if err := tasks.FollowMove(context.Background()); err != nil {
+		return nil, err
+	}
+	p.state = tasks.Dir
 	if err := os.MkdirAll(string(p.state), 0o700); err != nil {
 		return nil, fmt.Errorf("make a place for taskr's state: %w", err)
 	}
@@ -82,7 +87,12 @@ func (p *Project) discover(home statedir.Home) error {
 	p.currentTask = r.Name
 	// A hook or an alias may have set these for the task's directory.
 	environ := slices.Concat(p.opened.OwnEnviron(), []string{"GIT_DIR=", "GIT_INDEX_FILE=", "GIT_WORK_TREE="})
-	p.repo, err = gitsafe.Discover(cmp.Or(r.Checkout, r.GitDir), environ)
+	origin := cmp.Or(r.Checkout, r.GitDir)
+	if !statedir.Exists(origin) {
+		text := fmt.Sprintf("task %s was started in %s, which is gone", r.Name, origin)
+		return problem.Usage(text, "run taskr in a checkout of the repository; if that has moved, once is enough")
+	}
+	p.repo, err = gitsafe.Discover(origin, environ)
 	return err
 }
 
@@ -151,7 +161,10 @@ func (op *operation) queue() landing.Queue {
 func (op *operation) recover() error {
 	op.repo.ReleaseStaleLocks()
 	op.tasks.DisableGitCommands()
-	if err := op.queue().Recover(context.Background()); err != nil {
+	err := op.queue().Recover(context.Background())
+	if statedir.IsNoSpace(err) { // gc and rm must still run, to make room
+		op.events.Notice(err.Error() + "; make room with `taskr gc`, and do not commit before the next taskr command")
+	} else if err != nil {
 		return err
 	}
 	return op.tasks.FinishRemovals()

@@ -4,7 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/gc"
+	"github.com/taskr-dev/taskr/worktree"
 )
 
 // Remove is [Project.RemoveContext] with a context that never ends.
@@ -25,7 +27,44 @@ func (p *Project) RemoveContext(ctx context.Context, name string) (restorable bo
 		return false, err
 	}
 	defer task.Close()
-	return task.Remove(ctx)
+	gc.MakeRoom(ctx, op.tasks, task)
+	remains, err := task.Remove(ctx)
+	return remains != "", err
+}
+
+// RemovedTask is a task that [Project.Restore] can bring back.
+type RemovedTask struct {
+	// ID tells it from other removed tasks of the same name.
+	ID      string    `json:"id"`
+	Name    string    `json:"name"`
+	Removed time.Time `json:"removed"`
+	// Head is its last snapshot.
+	Head gitsafe.Hash `json:"head"`
+	// Bytes is the space that it takes outside the repository.
+	Bytes int64 `json:"bytes"`
+}
+
+// ListRemoved describes the removed tasks that are kept, oldest first.
+func (p *Project) ListRemoved(ctx context.Context) ([]RemovedTask, error) {
+	op, err := p.begin()
+	if err != nil {
+		return nil, err
+	}
+	found, err := op.tasks.Removed()
+	if err != nil {
+		return nil, err
+	}
+	all := make([]RemovedTask, len(found))
+	for i, removed := range found {
+		all[i] = RemovedTask{
+			ID:      string(removed.Removal),
+			Name:    removed.Name,
+			Removed: removed.Removal.Time(),
+			Head:    removed.Head,
+			Bytes:   worktree.Size(string(removed.Dir)),
+		}
+	}
+	return all, ctx.Err()
 }
 
 // Restore is [Project.RestoreContext] with a context that never ends.
@@ -33,7 +72,8 @@ func (p *Project) Restore(name string) (Status, error) {
 	return p.RestoreContext(context.Background(), name)
 }
 
-// RestoreContext brings back the last removed task of that name.
+// RestoreContext brings back the last removed task of that name, or the one
+// with that [RemovedTask.ID]. It also brings back a task whose state has been deleted.
 func (p *Project) RestoreContext(ctx context.Context, name string) (Status, error) {
 	op, err := p.begin()
 	if err != nil {
@@ -56,13 +96,16 @@ type GCOptions struct {
 	DryRun bool
 	// OlderThan spares what was used more recently.
 	OlderThan time.Duration
+	// Removed also deletes the removed tasks that OlderThan does not spare. Their work is then lost.
+	Removed bool
 }
 
 // GC is [Project.GCContext] with a context that never ends.
 func (p *Project) GC(o GCOptions) ([]Garbage, error) { return p.GCContext(context.Background(), o) }
 
 // GCContext reclaims merged tasks, idle gate checkouts, caches, build output and
-// old logs. It touches nothing that is in use, and no work that has not landed.
+// old logs. It touches nothing that is in use, and, unless [GCOptions.Removed]
+// is set, no work that has not landed.
 func (p *Project) GCContext(ctx context.Context, o GCOptions) ([]Garbage, error) {
 	op, err := p.begin()
 	if err != nil {

@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"errors"
+	"io"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -22,6 +23,52 @@ func (d *Dir) Snapshot(tracked gitsafe.Hash) (gitsafe.Hash, error) {
 // SnapshotCheckout is [Dir.Snapshot] for the user's own checkout, whose index
 // says what is tracked. Head is the tree of its HEAD. It changes nothing there.
 func (d *Dir) SnapshotCheckout(head gitsafe.Hash) (gitsafe.Hash, error) {
+	wasCached := !d.cache.Root.Hash.IsZero()
+	tree, err := d.snapshotCheckout(head)
+	if err != nil || !wasCached || d.isStored(head, tree) {
+		return tree, err
+	}
+	// The cache names objects that only the index or an earlier HEAD kept, and that git has pruned.
+	d.cache = statcache.Cache{Root: statcache.NewRoot()}
+	return d.snapshotCheckout(head)
+}
+
+// isStored reports whether the store has the objects in which a tree differs from
+// head. It reads the trees and the start of the first blobs, to notice a damaged store too.
+func (d *Dir) isStored(head, tree gitsafe.Hash) bool {
+	const maxReadBlobs = 100
+	changes, err := d.Store.Diff(head, tree)
+	if err != nil {
+		return false
+	}
+	for i, change := range changes {
+		if isRemoval(change) || change.To.Mode == gitsafe.Submodule {
+			continue
+		}
+		if !d.Store.Has(change.To.Hash) {
+			return false
+		}
+		if i < maxReadBlobs {
+			if err := d.Store.CopyBlob(&shortWriter{room: 64 << 10}, change.To.Hash); err != nil && !errors.Is(err, io.ErrShortWrite) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// A shortWriter discards some bytes, and then fails with [io.ErrShortWrite].
+type shortWriter struct{ room int }
+
+func (w *shortWriter) Write(data []byte) (int, error) {
+	w.room -= len(data)
+	if w.room < 0 {
+		return 0, io.ErrShortWrite
+	}
+	return len(data), nil
+}
+
+func (d *Dir) snapshotCheckout(head gitsafe.Hash) (gitsafe.Hash, error) {
 	if err := d.trackUserIndex(head); err != nil {
 		return gitsafe.Hash{}, err
 	}

@@ -173,3 +173,23 @@ func TestFiftyAtOnce(t *testing.T) {
 	r.Want("", "git fsck --strict --no-dangling --no-progress; git status --porcelain")
 	noProcessLeft(r)
 }
+
+// The task's snapshot and its removal both need room, which they must first make.
+func TestFullDiskIsFreed(t *testing.T) {
+	if !offline(t) { // for the right to mount
+		return
+	}
+	const build = `mkdir build; head -c 3M /dev/zero >build/out; head -c 1M /dev/zero >forced; git add -f forced; git commit -qm forced`
+	for _, command := range []string{"gc", "rm t"} {
+		t.Run(command, func(t *testing.T) {
+			r := newRepoOnSmallDisk(t)
+			r.Write(".gitignore", "build\nforced\n")
+			r.Write("taskr.toml", "[gates.test]\nrun = 'test -s forced'\n")
+			r.Commit()
+			r.Sh(`taskr start t -- sh -c "$1"; echo late >"$(taskr path t)/late"; rm ../state/repos/*/tasks/t/meta/stat`, build)
+			r.Sh(`cat /dev/zero >../filler 2>/dev/null || taskr ` + command)
+			r.Sh(`head -c 2M /dev/zero >../room; rm ../room ../filler; taskr show t || taskr restore t; taskr merge t`)
+			r.Want("late", "test -s forced; cat late")
+		})
+	}
+}

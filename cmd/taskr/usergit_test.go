@@ -177,3 +177,24 @@ func (st *stage) play(t *testing.T, round int) {
 	r.Want("", "git status --porcelain | grep -v -e ' notes$' -e 'D .*taskr-draft' || true")
 	r.Want("", "git fsck --strict --no-dangling --no-progress 2>&1; find .git -name '*.lock'")
 }
+
+// Git takes the files that a killed merge had yet to write for changes of the user's.
+func TestKilledMergeIsNotUndoneSilently(t *testing.T) {
+	const reopened = `taskr list 2>/dev/null | grep '^t  *unchecked.*cut short'; taskr gc; taskr merge t; test "$(cat d/edited new/late | xargs)" = "changed late"`
+	for name, c := range map[string]struct{ git, check string }{
+		"commit": {"git commit -qam mine", reopened},
+		"stash":  {"git stash -q", "taskr list 2>&1 | grep 'refs/stash undoes'"},
+		"edit":   {"echo mine >>d/edited", "taskr list 2>&1 | grep 'you have changed d/edited'; grep mine d/edited"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRepo(t, "full")
+			r.Sh(smallRepo+`taskr start t -- sh -c "$1"`, smallWork)
+			if !killAt(r, point{"rename d/edited", 1}, binary(), "merge", "t") {
+				t.Fatal("the merge never wrote d/edited")
+			}
+			r.Sh("rm .git/index.lock; " + c.git)
+			r.Sh(c.check)
+		})
+	}
+}

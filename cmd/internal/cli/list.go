@@ -12,7 +12,7 @@ import (
 )
 
 func newListCommand(a *app) *cobra.Command {
-	var watch bool
+	var watch, removed bool
 	cmd := &cobra.Command{
 		Use:     "list",
 		Aliases: []string{"ls"},
@@ -20,6 +20,13 @@ func newListCommand(a *app) *cobra.Command {
 		Long:    "BEHIND counts the commits on a task's target that the task does not have yet.",
 		Args:    cobra.NoArgs,
 		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, _ []string) error {
+			if removed {
+				found, err := project.ListRemoved(cmd.Context())
+				if err != nil {
+					return err
+				}
+				return printResult(a, found, a.printer.Removed)
+			}
 			if watch {
 				return a.watchList(cmd.Context(), project)
 			}
@@ -31,6 +38,8 @@ func newListCommand(a *app) *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep the list up to date")
+	cmd.Flags().BoolVar(&removed, "removed", false, "list the removed tasks that can be restored")
+	cmd.MarkFlagsMutuallyExclusive("watch", "removed")
 	return cmd
 }
 

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -61,6 +63,7 @@ func newRestoreCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:               "restore NAME",
 		Short:             "Bring back a removed task",
+		Long:              "Restore brings back the last removed task of that name. For an earlier one, give the ID that\n`taskr list --removed` shows.",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
@@ -78,15 +81,17 @@ func newGCCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "gc",
 		Short: "Reclaim merged tasks, idle gate checkouts, caches and logs",
-		Long: `GC never touches what is in use, or work that has not landed. From a task that has not
-landed it takes only the caches, and the ignored files and directories of 1 MiB or more.`,
+		Long: `GC never touches what is in use. From a task that has not landed it takes only the caches,
+and the ignored files and directories of 1 MiB or more. It shows the removed tasks, and with
+--older-than deletes them for good.`,
 		Args: cobra.NoArgs,
 		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, _ []string) error {
+			options.Removed = cmd.Flags().Changed("older-than")
 			return a.collectGarbage(cmd.Context(), project, options)
 		}),
 	}
 	cmd.Flags().BoolVarP(&options.DryRun, "dry-run", "n", false, "only show the sizes")
-	cmd.Flags().DurationVar(&options.OlderThan, "older-than", 0, "spare what was used more recently")
+	cmd.Flags().DurationVar(&options.OlderThan, "older-than", 0, "spare what was used more recently, and delete tasks that were removed longer ago")
 	return cmd
 }
 
@@ -104,5 +109,16 @@ func (a *app) collectGarbage(ctx context.Context, project *task.Project, options
 	if err != nil {
 		return err
 	}
-	return gcErr
+	if gcErr != nil || a.flags.json {
+		return gcErr
+	}
+	removed, err := project.ListRemoved(ctx)
+	if err != nil {
+		return err
+	}
+	// A dry run has only listed those that are due.
+	a.printer.KeptRemoved(slices.DeleteFunc(removed, func(r task.RemovedTask) bool {
+		return options.Removed && time.Since(r.Removed) >= options.OlderThan
+	}))
+	return nil
 }

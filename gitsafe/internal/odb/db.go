@@ -27,7 +27,9 @@ type DB struct {
 	dirs     []string
 	writeDir string
 	sharing  perm.Sharing
-	bases    baseCache
+	// isRepository says that writeDir is git's, where no file is ever replaced.
+	isRepository bool
+	bases        baseCache
 
 	mu    sync.RWMutex
 	packs []*pack
@@ -53,6 +55,7 @@ func Open(writeDir string, readDirs ...string) *DB {
 func OpenRepository(dir string, sharing perm.Sharing) *DB {
 	db := Open(dir)
 	db.sharing = sharing
+	db.isRepository = true
 	return db
 }
 

@@ -185,8 +185,8 @@ func fillAndClose(file *os.File, fill func(io.Writer) error) error {
 	return file.Close()
 }
 
-// link gives a file a name in an object directory. A file that already has the
-// name is left alone, since the name is the hash of the content.
+// link gives a file a name in an object directory. In a repository a file that
+// already has the name is left alone. In taskr's own stores it is replaced, in case it is damaged.
 func (db *DB) link(from, to string) error {
 	// git prune removes empty directories, perhaps the one that was just made.
 	const attempts = 5
@@ -200,8 +200,11 @@ func (db *DB) link(from, to string) error {
 			return err
 		}
 	}
-	if errors.Is(err, fs.ErrExist) {
+	if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if db.isRepository {
 		return nil
 	}
-	return err
+	return os.Rename(from, to)
 }

@@ -1,5 +1,6 @@
 // Package gc reclaims what can be made again, and tasks whose work has landed.
-// It touches nothing that is in use, and no work that has not landed.
+// It touches nothing that is in use, and no work that has not landed, except
+// that of removed tasks if it is told to.
 package gc
 
 import (
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/taskr-dev/taskr/task/internal/lock"
+	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
 	"github.com/taskr-dev/taskr/task/internal/workspace"
 	"github.com/taskr-dev/taskr/worktree"
@@ -33,6 +35,7 @@ type Garbage struct {
 type Options struct {
 	DryRun    bool
 	OlderThan time.Duration
+	Removed   bool
 }
 
 type collector struct {
@@ -51,15 +54,29 @@ func Collect(ctx context.Context, tasks *workspace.Store, o Options) ([]Garbage,
 	if err != nil {
 		return nil, err
 	}
-	for _, r := range records {
-		if ctx.Err() == nil && tasks.Describe(r).Problem == "" && c.isOld(c.dir.Task(r.Name).Record(), 0) {
-			c.collectTask(ctx, r.Name)
-		}
+	// This needs no room, and may make the room that the tasks' snapshots need.
+	c.collectCaches()
+	if o.Removed {
+		c.collectRemoved()
 	}
+	others := c.found
+	c.found = nil
+	records = slices.DeleteFunc(records, func(r record.Record) bool {
+		return tasks.Describe(r).Problem != "" || !c.isOld(c.dir.Task(r.Name).Record(), 0)
+	})
+	if !o.DryRun && c.dir.IsDiskFull() {
+		c.eachTask(ctx, records, c.trim)
+	}
+	c.eachTask(ctx, records, c.collectTask)
+	c.found = append(c.found, others...)
 	if err := ctx.Err(); err != nil {
 		return c.found, err
 	}
+	return c.found, errors.Join(c.failures...)
+}
 
+// collectCaches takes what belongs to no task, and can be made again.
+func (c *collector) collectCaches() {
 	var gateDirs []statedir.GateDir
 	for _, root := range c.dir.GateDirRoots() {
 		for _, path := range c.children(root) {
@@ -72,7 +89,6 @@ func Collect(ctx context.Context, tasks *workspace.Store, o Options) ([]Garbage,
 	c.collectSnapshots(gateDirs)
 	c.collectOld("passes older than 30 days", c.dir.Passes(), maxPassAge)
 	c.collectOld("scratch directories", c.dir.Scratch(), maxScratchAge)
-	return c.found, errors.Join(c.failures...)
 }
 
 // collectGateDir empties a gate checkout that is idle, and takes the further paths with it.
@@ -122,6 +138,7 @@ func (c *collector) take(what, shownPath string, paths []string) (tookSpace bool
 		}
 		if err := worktree.RemoveAll(path); err != nil {
 			c.fail(fmt.Errorf("reclaim %s: %w", what, err))
+			item.Bytes -= worktree.Size(path)
 		}
 	}
 	if item.Bytes > 0 {

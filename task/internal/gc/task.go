@@ -2,6 +2,7 @@ package gc
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,32 +23,60 @@ func homeCaches() []string {
 	return []string{".taskr-caches", ".cache", ".npm", ".cargo", ".m2", ".gradle", "go", "venv"}
 }
 
-// collectTask removes a task that has landed, and trims any other.
-func (c *collector) collectTask(ctx context.Context, name string) {
-	task, err := c.tasks.Seize(name)
-	if err != nil {
-		return // it is in use, or gone
-	}
-	defer task.Close()
-	merged, err := c.isMerged(ctx, task)
-	if err == nil && !merged {
-		err = c.trim(ctx, task)
-	}
-	if err != nil {
-		task.Report().Notice("left alone: " + err.Error())
+// MakeRoom lets a task be removed on a full disk. It deletes what the removal
+// would, as far as that needs no room itself, and then the idle gate checkouts.
+func MakeRoom(ctx context.Context, tasks *workspace.Store, task *workspace.Exclusive) {
+	c := &collector{tasks: tasks, dir: tasks.Dir}
+	if !c.dir.IsDiskFull() {
 		return
+	}
+	// The removal may get by without, and reports it if not.
+	_ = c.trim(ctx, task)
+	if c.dir.IsDiskFull() {
+		c.collectCaches()
+	}
+}
+
+// eachTask calls collect for those of some tasks that nobody is using.
+func (c *collector) eachTask(ctx context.Context, records []record.Record, collect func(context.Context, *workspace.Exclusive) error) {
+	for _, r := range records {
+		if ctx.Err() != nil {
+			return
+		}
+		task, err := c.tasks.Seize(r.Name)
+		if err != nil {
+			continue // it is in use, or gone
+		}
+		if err := collect(ctx, task); err != nil {
+			task.Report().Notice("left alone: " + err.Error())
+		}
+		task.Close()
+	}
+}
+
+// collectTask removes a task that has landed, and trims any other.
+func (c *collector) collectTask(ctx context.Context, task *workspace.Exclusive) error {
+	merged, err := c.isMerged(ctx, task)
+	if err != nil {
+		return err
 	}
 	if !merged {
-		return
+		return c.trim(ctx, task)
 	}
 	path := string(task.Dir())
-	c.found = append(c.found, Garbage{What: "merged task " + name, Path: path, Bytes: worktree.Size(path)})
-	if c.options.DryRun {
-		return
+	item := Garbage{What: "merged task " + task.Record().Name, Path: path, Bytes: worktree.Size(path)}
+	if !c.options.DryRun {
+		kept, err := task.Remove(ctx)
+		if err != nil {
+			c.fail(fmt.Errorf("remove %s: %w", task.Record().Name, err))
+			return nil
+		}
+		if kept != "" {
+			item.Bytes = max(0, item.Bytes-worktree.Size(string(kept)))
+		}
 	}
-	if _, err := task.Remove(ctx); err != nil {
-		c.fail(err)
-	}
+	c.found = append(c.found, item)
+	return nil
 }
 
 // isMerged reports whether the task's files, as they are now, have landed.
@@ -93,7 +122,6 @@ func buildOutput(ctx context.Context, task *workspace.Exclusive) ([]string, erro
 	}
 	var paths []string
 	for _, name := range ignored {
-		name = filepath.Clean(name)
 		holdsCopy := slices.ContainsFunc(task.Record().Copied, func(copied string) bool {
 			return copied == name || strings.HasPrefix(copied, name+"/")
 		})

@@ -5,12 +5,16 @@ package statedir
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/lock"
 )
 
 // Home is TASKR_HOME, as an absolute path without links.
@@ -29,10 +33,9 @@ func (h Home) TrustFile(grants string) string {
 
 func (h Home) repos() string { return filepath.Join(string(h), "repos") }
 
-// Repo returns the state of the repository that has commonDir as its git directory.
-func (h Home) Repo(commonDir string) Repo {
-	name := filepath.Base(strings.TrimSuffix(commonDir, "/.git"))
-	return Repo(filepath.Join(h.repos(), uniqueName(name, commonDir)))
+// MoveLock is held while a repository that has moved takes over its state.
+func (h Home) MoveLock() lock.Lock {
+	return lock.New(filepath.Join(string(h), "locks"), "move", "another taskr that is following a repository to its new path")
 }
 
 // Locate reports whether a path without links lies in some repository's state.
@@ -81,6 +84,21 @@ func (r Repo) Passes() string { return r.join("verdicts") }
 
 // Scratch holds a directory for each run of confined git, and for each dry run.
 func (r Repo) Scratch() string { return r.join("scratch") }
+
+// IsDiskFull reports whether there is too little room left for a small snapshot. It
+// tries, since free blocks say nothing of a quota.
+func (r Repo) IsDiskFull() bool {
+	const room = 1 << 20
+	fd, err := unix.Open(string(r), unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return IsNoSpace(err)
+	}
+	defer unix.Close(fd)
+	return IsNoSpace(unix.Fallocate(fd, 0, 0, room))
+}
+
+// IsNoSpace reports whether an error is that of a full disk or quota.
+func IsNoSpace(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
 
 // NewScratch makes a directory below [Repo.Scratch], which the caller is to remove.
 func (r Repo) NewScratch() (string, error) {

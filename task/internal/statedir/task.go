@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -100,6 +101,9 @@ func (s Sandbox) Submodules() string { return filepath.Join(s.Meta(), "modules")
 // HostGitDir is the git directory that the user's git finds in the submodule with that directory.
 func HostGitDir(submodule string) string { return filepath.Join(submodule, "host") }
 
+// CommitMarker names the commit for which the git directories of the submodule with that directory were written.
+func CommitMarker(submodule string) string { return filepath.Join(submodule, "commit") }
+
 // StatCache says which of Work's files are known to be unchanged.
 func (s Sandbox) StatCache() string { return filepath.Join(s.Meta(), "stat") }
 
@@ -113,9 +117,22 @@ func NewRemoval(task string, now time.Time) Removal {
 }
 
 // IsOf reports whether it removed a task with that name.
-func (r Removal) IsOf(task string) bool {
+func (r Removal) IsOf(task string) bool { return r.TaskID() == TaskID(task) }
+
+// TaskID is that of the task that it removed.
+func (r Removal) TaskID() string {
 	_, id, _ := strings.Cut(string(r), "-")
-	return id == TaskID(task)
+	return id
+}
+
+// Time is when it happened, or zero if the name is not a removal's.
+func (r Removal) Time() time.Time {
+	digits, _, _ := strings.Cut(string(r), "-")
+	milliseconds, err := strconv.ParseInt(digits, 10, 64)
+	if err != nil {
+		return time.Time{}
+	}
+	return time.UnixMilli(milliseconds).UTC()
 }
 
 // In returns the task's directory below [Repo.Removing] or [Repo.Removed].
@@ -129,6 +146,8 @@ const (
 	TaskBranches = "refs/heads/taskr/"
 	// RemovedRefs is the prefix of the refs that keep removed tasks' work.
 	RemovedRefs = "refs/taskr/removed/"
+	// KeptRefs is the prefix of each [KeptRef]. The rest has the form of a [Removal].
+	KeptRefs = "refs/taskr/kept/"
 )
 
 // Branch is the full name of a task's branch.
@@ -139,5 +158,5 @@ func TaskOfBranch(ref string) (task string, ok bool) { return strings.CutPrefix(
 
 // KeptRef keeps a commit of a task that no branch has, so that nothing is lost.
 func KeptRef(task string, now time.Time) string {
-	return fmt.Sprintf("refs/taskr/kept/%d-%s", now.UnixMilli(), TaskID(task))
+	return KeptRefs + string(NewRemoval(task, now))
 }

@@ -1,11 +1,12 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"time"
+	"path"
+	"slices"
 
+	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/lock"
 	"github.com/taskr-dev/taskr/task/internal/problem"
@@ -19,7 +20,7 @@ type Exclusive struct {
 }
 
 // Seize opens a task alone. It is refused while anybody uses the task. It writes
-// nothing, unless the record is damaged: then it makes a new one from the branch.
+// nothing, unless the task is damaged: then it makes a new record from what is left.
 func (s *Store) Seize(name string) (*Exclusive, error) {
 	runLock, err := s.lockRun(name)
 	if err != nil {
@@ -47,45 +48,14 @@ func (s *Store) openAlone(name string) (*Task, error) {
 	r, err := s.Read(name)
 	if errors.Is(err, record.ErrDamaged) {
 		r, err = s.rebuildRecord(name)
+	} else if err == nil && errors.Is(s.checkHistory(r), record.ErrDamaged) {
+		r, err = s.beginAtHead(r)
 	}
 	if err != nil {
 		openLock.Release()
 		return nil, err
 	}
 	return s.newTask(r, openLock)
-}
-
-// rebuildRecord takes the task's branch for its work, and the branch that is checked out here for its target.
-func (s *Store) rebuildRecord(name string) (record.Record, error) {
-	r := record.New(name, s.Repo, s.Settings.User.Isolation(), time.Now())
-	objects, err := s.Repo.OpenStore("")
-	if err != nil {
-		return r, err
-	}
-	defer objects.Close()
-	head, err := s.Repo.Ref("HEAD")
-	if err != nil {
-		return r, err
-	}
-	tip, err := s.Repo.Ref(r.Branch())
-	if err != nil {
-		return r, err
-	}
-	r.Head = cmp.Or(tip, head)
-	r.Origins = nil // to be worked out as for an old record
-	r.Tree, err = history.TreeOf(objects, r.Head)
-	if err != nil {
-		return r, err
-	}
-	r.Start, err = history.ForkPoint(objects, r.Head, head)
-	if err != nil {
-		return r, err
-	}
-	r.StartTree, err = history.TreeOf(objects, r.Start)
-	if err != nil {
-		return r, err
-	}
-	return r, r.Write(s.Dir.Task(name))
 }
 
 // Close gives up the task's locks.
@@ -105,11 +75,32 @@ func (e *Exclusive) WouldStayMerged(ctx context.Context) (bool, error) {
 	return r.State == record.Merged, err
 }
 
-// Ignored lists the worktree's ignored files, and the directories that are ignored whole.
+// Ignored lists the worktree's ignored files, and the directories that are ignored
+// whole. It needs no snapshot, for which there may be no room: what the last one
+// has, or either git has staged since, does not count.
 func (e *Exclusive) Ignored(ctx context.Context) (paths []string, err error) {
 	err = e.transact(ctx, func(tx *Tx) error {
-		paths, err = tx.worktree().Ignored()
-		return err
+		ignored, err := tx.worktree().Ignored()
+		if err != nil {
+			return err
+		}
+		staged := map[string]bool{}
+		for _, entry := range slices.Concat(e.readHostIndex(), gitsafe.PrivateIndex(e.sandboxGitDir())) {
+			for name := entry.Name; name != "." && !staged[name]; name = path.Dir(name) {
+				staged[name] = true
+			}
+		}
+		for _, name := range ignored {
+			name = path.Clean(name)
+			committed, err := history.HasPath(e.objects, tx.Record.Tree, name)
+			if err != nil {
+				return err
+			}
+			if !committed && !staged[name] {
+				paths = append(paths, name)
+			}
+		}
+		return nil
 	})
 	return paths, err
 }

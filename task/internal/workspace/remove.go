@@ -1,13 +1,11 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/taskr-dev/taskr/gitsafe"
@@ -28,10 +26,11 @@ import (
 // removalReason, followed by the task's name, is in the reflog of a removal's ref.
 const removalReason = "taskr: rm "
 
-// Remove deletes the task's worktree and branch, and reports whether
-// [Store.Restore] can bring it back. The task still has to be closed.
-func (e *Exclusive) Remove(ctx context.Context) (restorable bool, err error) {
+// Remove deletes the task's worktree and branch. If [Store.Restore] can bring it
+// back, it returns where its remains are. The task still has to be closed.
+func (e *Exclusive) Remove(ctx context.Context) (remains statedir.Task, err error) {
 	removal := statedir.NewRemoval(e.name, time.Now())
+	var restorable bool
 	err = e.transact(ctx, func(tx *Tx) error {
 		restorable, err = tx.keepWork(ctx, removal)
 		if err != nil {
@@ -40,9 +39,12 @@ func (e *Exclusive) Remove(ctx context.Context) (restorable bool, err error) {
 		return statedir.Move(e.dir, removal.In(e.store.Dir.Removing()))
 	})
 	if err != nil {
-		return false, err
+		return "", err
 	}
-	return restorable, e.store.finishRemoval(removal)
+	if restorable {
+		remains = removal.In(e.store.Dir.Removed())
+	}
+	return remains, e.store.finishRemoval(removal)
 }
 
 // keepWork puts the task's work under the removal's ref, unless all of it has landed.
@@ -56,9 +58,11 @@ func (tx *Tx) keepWork(ctx context.Context, removal statedir.Removal) (kept bool
 		return false, err
 	}
 	r := &tx.Record
-	r.Head = cmp.Or(tip, r.Head)
-	if err := tx.save(); err != nil {
-		return false, err
+	if !tip.IsZero() && tip != r.Head {
+		r.Head = tip
+		if err := tx.save(); err != nil {
+			return false, err
+		}
 	}
 	if err := tx.keepDetachedCommits(); err != nil {
 		return false, err
@@ -195,80 +199,4 @@ func removeEach(paths ...string) error {
 		}
 	}
 	return nil
-}
-
-// Restore brings back the last removed task with a name. Once the task is back,
-// its record is returned even if its files then cannot be committed.
-func (s *Store) Restore(ctx context.Context, name string) (record.Record, error) {
-	if err := ctx.Err(); err != nil {
-		return record.Record{}, err
-	}
-	removal, err := s.lastRemoval(name)
-	if err != nil {
-		return record.Record{}, err
-	}
-	runLock, err := s.lockRun(name)
-	if err != nil {
-		return record.Record{}, err
-	}
-	if err := s.moveBack(name, removal); err != nil {
-		runLock.Release()
-		return record.Record{}, err
-	}
-	reservation, err := s.newReservation(ctx, name, runLock)
-	if err != nil {
-		return record.Record{}, err
-	}
-	owned, err := reservation.Open()
-	if err != nil {
-		return record.Record{}, err
-	}
-	defer owned.Close()
-	kept := owned.record.Head
-	if err := owned.Snapshot(ctx); err != nil {
-		return owned.record, err
-	}
-	return owned.record, s.deleteRefAt(removal.Ref(), kept)
-}
-
-func (s *Store) lastRemoval(name string) (statedir.Removal, error) {
-	paths, err := statedir.Children(s.Dir.Removed())
-	if err != nil {
-		return "", fmt.Errorf("list the removed tasks: %w", err)
-	}
-	for _, path := range slices.Backward(paths) {
-		if removal := statedir.Removal(filepath.Base(path)); removal.IsOf(name) {
-			return removal, nil
-		}
-	}
-	hint := "`git for-each-ref " + statedir.RemovedRefs + "` lists those that are kept"
-	return "", problem.Usage(fmt.Sprintf("no removed task is named %q", name), hint)
-}
-
-// moveBack gives a removed task its directory again. The next snapshot writes its branch and files.
-func (s *Store) moveBack(name string, removal statedir.Removal) error {
-	if s.Has(name) {
-		return problem.Refusal("task "+name+" exists", "merge and remove it first")
-	}
-	from := removal.In(s.Dir.Removed())
-	r, err := record.Read(from)
-	if err != nil {
-		return err
-	}
-	if err := s.Repo.CheckFree(r.Branch()); err != nil {
-		return err
-	}
-	r.SetupKey = ""
-	if !statedir.Exists(from.Work()) {
-		r.LoseWorktree(r.Head)
-	}
-	if err := r.Write(from); err != nil {
-		return err
-	}
-	// A directory with neither record nor worktree holds only what a killed command left.
-	to := s.Dir.Task(name)
-	if err := removeEach(from.KeepFilesMarker(), string(to)); err != nil {
-		return err
-	}
-	return statedir.Move(from, to)
 }

@@ -53,6 +53,9 @@ func (t *Task) Staged(ctx context.Context) (tree gitsafe.Hash, err error) {
 
 // snapshot repairs, commits and saves. If the commit fails, the record stays as it was.
 func (tx *Tx) snapshot(ctx context.Context) error {
+	if err := tx.task.store.checkHistory(tx.Record); err != nil {
+		return err
+	}
 	if err := tx.followPrunedHistory(); err != nil {
 		return err
 	}

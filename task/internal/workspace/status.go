@@ -26,6 +26,9 @@ func (s *Store) Describe(r record.Record) Status {
 	if r.Pending.IsZero() && !statedir.Exists(s.Dir.Task(r.Name).Work()) {
 		status.Problem = "its worktree is missing; the next command on it writes that again from its branch"
 	}
+	if err := s.checkHistory(r); err != nil {
+		status.Problem = err.Error()
+	}
 	return status
 }
 
@@ -69,15 +72,12 @@ func (s *Store) List(ctx context.Context) ([]Status, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list the tasks: %w", err)
 	}
-	if len(paths) == 0 {
-		s.mentionTasksFromElsewhere()
-	}
 	reader, err := s.newStatusReader()
 	if err != nil {
 		return nil, err
 	}
 	defer reader.close()
-	var all []Status
+	all := s.withoutState()
 	for _, path := range paths {
 		dir := statedir.Task(path)
 		r, err := record.Read(dir)
@@ -123,13 +123,23 @@ func (s *Store) branchedTasks() []string {
 		name, _ := statedir.TaskOfBranch(ref)
 		names = append(names, name)
 	}
+	slices.Sort(names)
 	return names
 }
 
-func (s *Store) mentionTasksFromElsewhere() {
-	if slices.ContainsFunc(s.branchedTasks(), s.isFromElsewhere) {
+// withoutState describes the tasks whose directory has been deleted, and mentions those that have theirs elsewhere.
+func (s *Store) withoutState() []Status {
+	names := slices.DeleteFunc(s.branchedTasks(), s.Has)
+	if slices.ContainsFunc(names, s.isFromElsewhere) {
 		s.Events.Notice("there are tasks that were " + startedElsewhere + "; `git worktree list` shows them")
 	}
+	var lost []Status
+	for _, name := range names {
+		if _, err := s.Read(name); errors.Is(err, record.ErrDamaged) {
+			lost = append(lost, Status{Record: record.Placeholder(name), Problem: err.Error()})
+		}
+	}
+	return lost
 }
 
 // nameOf finds a task's name without its record.

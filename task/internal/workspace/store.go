@@ -19,6 +19,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/config"
@@ -40,7 +41,7 @@ type Store struct {
 	Events   event.Sink
 }
 
-const startedElsewhere = "started while the repository had another path, or with another TASKR_HOME"
+const startedElsewhere = "started in another copy of the repository, or with another TASKR_HOME"
 
 // Has reports whether there is a task with a name, even a damaged one.
 func (s *Store) Has(name string) bool { return holdsTask(s.Dir.Task(name)) }
@@ -59,6 +60,9 @@ func (s *Store) Read(name string) (record.Record, error) {
 	case missing && statedir.Exists(dir.Work()):
 		const remedy = "`taskr rm` keeps the task's branch and files"
 		return r, fmt.Errorf("the record of task %s %w: it is missing; %s", name, record.ErrDamaged, remedy)
+	case missing && s.hasLostState(name):
+		const remedy = "`taskr restore` brings it back from its branch, and `taskr rm` frees its name"
+		return r, fmt.Errorf("task %s %w: its directory has been deleted; %s", name, record.ErrDamaged, remedy)
 	case missing && s.isFromElsewhere(name):
 		hint := "go back to that, or land its last snapshot with `taskr merge " + history.ShortName(statedir.Branch(name)) + "`"
 		return r, problem.Usage("task "+name+" was "+startedElsewhere, hint)
@@ -68,9 +72,49 @@ func (s *Store) Read(name string) (record.Record, error) {
 	return r, err
 }
 
-// isFromElsewhere reports whether git still knows the worktree of a task that has no record here.
+// isFromElsewhere reports whether git knows a worktree of the task that lies in other state than this.
 func (s *Store) isFromElsewhere(name string) bool {
-	return statedir.Exists(s.TaskRepo(name).GitDir)
+	path := s.linkedWorktree(name)
+	return path != "" && path != s.Dir.Task(name).Work() && statedir.Exists(path)
+}
+
+// hasLostState reports whether a task is left only in git: as a branch, and a worktree that is gone.
+func (s *Store) hasLostState(name string) bool {
+	path := s.linkedWorktree(name)
+	if path == "" || statedir.Exists(path) || s.Has(name) {
+		return false
+	}
+	// That is also how it looks for a moment during its removal.
+	removing, err := statedir.Children(s.Dir.Removing())
+	isOfTask := func(path string) bool { return statedir.Removal(filepath.Base(path)).IsOf(name) }
+	if err != nil || slices.ContainsFunc(removing, isOfTask) {
+		return false
+	}
+	tip, err := s.Repo.Ref(statedir.Branch(name))
+	return err == nil && !tip.IsZero()
+}
+
+// checkHistory fails if a task builds on commits that the repository no longer
+// has, as after a new clone at the same path. Its branch is then gone too.
+func (s *Store) checkHistory(r record.Record) error {
+	tip, err := s.Repo.Ref(r.Branch())
+	if err != nil || !tip.IsZero() {
+		return nil // whoever needs the branch reports what is wrong with it
+	}
+	objects, err := s.Repo.OpenStore("", s.Dir.Task(r.Name).Objects())
+	if err != nil {
+		return err
+	}
+	defer objects.Close()
+	head, err := s.Repo.Ref("HEAD")
+	if err != nil {
+		return nil
+	}
+	if _, err := objects.Between(r.Head, head); err == nil {
+		return nil
+	}
+	const remedy = "fetch them, or run `taskr rm` and then `taskr restore`, which puts its files on top of HEAD"
+	return fmt.Errorf("task %s %w: the repository lacks commits that it builds on; %s", r.Name, record.ErrDamaged, remedy)
 }
 
 // TaskRepo returns the view that the user's git has in a task's directory.
