@@ -34,11 +34,15 @@ func (r *Repo) Linked(id, root string) *Repo {
 // is one. The worktree shares the repository's objects and refs but has an inert
 // configuration, so git there runs no hook, driver or monitor that a task could edit.
 func (r *Repo) Link(branch string) error {
-	if exists(r.gitPath("gitdir")) {
+	isRegistered := exists(r.gitPath("gitdir"))
+	if isRegistered && exists(filepath.Join(r.taskrDir(), "config")) {
 		return nil
 	}
 	if err := r.writeInertCommonDir(); err != nil {
 		return fmt.Errorf("set up %s: %w", r.taskrDir(), err)
+	}
+	if isRegistered {
+		return nil
 	}
 	if err := r.writeWorktreeEntry(branch); err != nil {
 		return fmt.Errorf("register the worktree %s: %w", r.Root, err)

@@ -73,6 +73,7 @@ func normalise(output string) string {
 		{`\b\d+\.\d [KMGT]iB\b`, "0.0 KiB"},
 		// A column is as wide as the times and paths in it.
 		{`(\S)  +`, "$1  "},
+		{`\b\d{13}-`, "TIME-"}, // in the ID of a removed task
 	} {
 		output = regexp.MustCompile(rule.pattern).ReplaceAllString(output, rule.replacement)
 	}

@@ -51,7 +51,7 @@ func (c *collector) collectKept(spared map[string]bool) {
 	}
 	for _, ref := range slices.Sorted(maps.Keys(refs)) {
 		kept := statedir.Removal(strings.TrimPrefix(ref, statedir.KeptRefs))
-		if spared[kept.TaskID()] || !c.isDue(kept) {
+		if spared[kept.TaskID()] || !c.isDue(kept) || c.tasks.IsAnotherUsers(ref) {
 			continue
 		}
 		if !c.options.DryRun {

@@ -15,6 +15,12 @@ func Exists(path string) bool {
 	return err == nil
 }
 
+// IsGone reports whether there is certainly nothing at a path. What lies in another user's directory is not gone.
+func IsGone(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 // Children returns the paths in a directory, sorted. A missing directory has none.
 func Children(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)

@@ -82,7 +82,7 @@ func (s *Store) hasLeft(dir statedir.Task) bool {
 		return false
 	}
 	former := commonDirOf(r.GitDir)
-	return former == s.Repo.CommonDir || !statedir.Exists(linksDir(former))
+	return former == s.Repo.CommonDir || statedir.IsGone(linksDir(former))
 }
 
 // commonDirOf goes by the path alone, since the git directory may be gone.

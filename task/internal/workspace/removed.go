@@ -4,9 +4,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/problem"
@@ -38,7 +41,9 @@ func (s *Store) Removed() ([]Removed, error) {
 		heads[statedir.Removal(filepath.Base(path))] = gitsafe.Hash{}
 	}
 	for ref, head := range refs {
-		heads[statedir.Removal(strings.TrimPrefix(ref, statedir.RemovedRefs))] = head
+		if !s.IsAnotherUsers(ref) {
+			heads[statedir.Removal(strings.TrimPrefix(ref, statedir.RemovedRefs))] = head
+		}
 	}
 	var all []Removed
 	for _, removal := range slices.Sorted(maps.Keys(heads)) {
@@ -48,6 +53,14 @@ func (s *Store) Removed() ([]Removed, error) {
 		}
 	}
 	return all, nil
+}
+
+// IsAnotherUsers reports whether somebody who shares the repository has made one
+// of taskr's refs. It goes by the reflog, which stays when git packs the ref.
+func (s *Store) IsAnotherUsers(ref string) bool {
+	var reflog unix.Stat_t
+	err := unix.Stat(filepath.Join(s.Repo.CommonDir, "logs", ref), &reflog)
+	return err == nil && int(reflog.Uid) != os.Geteuid()
 }
 
 func (s *Store) describeRemoved(removal statedir.Removal, head gitsafe.Hash) Removed {

@@ -27,7 +27,8 @@ func (tx *Tx) repair() error {
 	if !tx.Record.Pending.IsZero() {
 		return tx.resumeCheckout()
 	}
-	if t.isLinked() && statedir.Exists(t.linked.GitDir) && !t.wasInSandbox() {
+	isRegistered := statedir.Exists(t.linked.GitDir) && statedir.Exists(filepath.Join(linksDir(t.linked.CommonDir), "config"))
+	if t.isLinked() && isRegistered && !t.wasInSandbox() {
 		return nil
 	}
 	return tx.restoreForHost()

@@ -75,13 +75,13 @@ func (s *Store) Read(name string) (record.Record, error) {
 // isFromElsewhere reports whether git knows a worktree of the task that lies in other state than this.
 func (s *Store) isFromElsewhere(name string) bool {
 	path := s.linkedWorktree(name)
-	return path != "" && path != s.Dir.Task(name).Work() && statedir.Exists(path)
+	return path != "" && path != s.Dir.Task(name).Work() && !statedir.IsGone(path)
 }
 
 // hasLostState reports whether a task is left only in git: as a branch, and a worktree that is gone.
 func (s *Store) hasLostState(name string) bool {
 	path := s.linkedWorktree(name)
-	if path == "" || statedir.Exists(path) || s.Has(name) {
+	if path == "" || !statedir.IsGone(path) || s.Has(name) {
 		return false
 	}
 	// That is also how it looks for a moment during its removal.
