@@ -4,18 +4,12 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
 	"github.com/taskr-dev/taskr/task/internal/workspace"
 	"github.com/taskr-dev/taskr/worktree"
 )
-
-// minBuildOutput is the size from which an ignored file or directory is taken for
-// build output. Smaller ones are more often somebody's notes or settings.
-const minBuildOutput = 1 << 20
 
 // homeCaches are the names directly in a private home that tools fill again.
 // Anything deeper could lie behind a link that confined code has made.
@@ -97,7 +91,7 @@ func (c *collector) trim(ctx context.Context, task *workspace.Exclusive) error {
 		c.collectGateDir("gate checkout of "+name, dir.Gates().Spare(n))
 	}
 
-	output, err := buildOutput(ctx, task)
+	output, err := task.BuildOutput(ctx)
 	if err != nil {
 		return err
 	}
@@ -112,23 +106,4 @@ func (c *collector) trim(ctx context.Context, task *workspace.Exclusive) error {
 		return nil
 	}
 	return task.Apply(ctx, func(r *record.Record) { r.SetupKey = "" })
-}
-
-// buildOutput lists the large ignored paths of a worktree, except those that hold a copied file.
-func buildOutput(ctx context.Context, task *workspace.Exclusive) ([]string, error) {
-	ignored, err := task.Ignored(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var paths []string
-	for _, name := range ignored {
-		holdsCopy := slices.ContainsFunc(task.Record().Copied, func(copied string) bool {
-			return copied == name || strings.HasPrefix(copied, name+"/")
-		})
-		path := filepath.Join(task.Dir().Work(), name)
-		if !holdsCopy && worktree.Size(path) >= minBuildOutput {
-			paths = append(paths, path)
-		}
-	}
-	return paths, nil
 }

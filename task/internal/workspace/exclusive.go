@@ -3,11 +3,7 @@ package workspace
 import (
 	"context"
 	"errors"
-	"path"
-	"slices"
 
-	"github.com/taskr-dev/taskr/gitsafe"
-	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/lock"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/record"
@@ -73,34 +69,4 @@ func (e *Exclusive) WouldStayMerged(ctx context.Context) (bool, error) {
 	defer scratch.Close()
 	r, err := e.Trial(ctx, scratch)
 	return r.State == record.Merged, err
-}
-
-// Ignored lists the worktree's ignored files, and the directories that are ignored
-// whole. It needs no snapshot, for which there may be no room: what the last one
-// has, or either git has staged since, does not count.
-func (e *Exclusive) Ignored(ctx context.Context) (paths []string, err error) {
-	err = e.transact(ctx, func(tx *Tx) error {
-		ignored, err := tx.worktree().Ignored()
-		if err != nil {
-			return err
-		}
-		staged := map[string]bool{}
-		for _, entry := range slices.Concat(e.readHostIndex(), gitsafe.PrivateIndex(e.sandboxGitDir())) {
-			for name := entry.Name; name != "." && !staged[name]; name = path.Dir(name) {
-				staged[name] = true
-			}
-		}
-		for _, name := range ignored {
-			name = path.Clean(name)
-			committed, err := history.HasPath(e.objects, tx.Record.Tree, name)
-			if err != nil {
-				return err
-			}
-			if !committed && !staged[name] {
-				paths = append(paths, name)
-			}
-		}
-		return nil
-	})
-	return paths, err
 }

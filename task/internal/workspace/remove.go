@@ -83,7 +83,8 @@ func (tx *Tx) keepWork(ctx context.Context, removal statedir.Removal) (kept bool
 	})
 }
 
-// lastSnapshot reports whether a snapshot holds all of the files. If not, it marks the worktree to be kept.
+// lastSnapshot reports whether a snapshot holds all of the files. If not, it marks
+// the worktree to be kept, without its build output.
 func (tx *Tx) lastSnapshot(ctx context.Context) (complete bool, err error) {
 	t := tx.task
 	err = tx.snapshot(ctx)
@@ -97,6 +98,16 @@ func (tx *Tx) lastSnapshot(ctx context.Context) (complete bool, err error) {
 	case len(tx.worktree().ChangedSubmodules()) == 0:
 		if nested, err := tx.holdsRepository(); err == nil && !nested {
 			return true, nil
+		}
+	}
+	// If it cannot be told from the work, the build output stays too.
+	if output, err := tx.buildOutput(); err == nil && len(output) > 0 {
+		if err := removeEach(output...); err != nil {
+			return false, err
+		}
+		tx.Record.SetupKey = ""
+		if err := tx.save(); err != nil {
+			return false, err
 		}
 	}
 	return false, statedir.WriteFile(t.dir.KeepFilesMarker(), nil, 0o600)
