@@ -63,7 +63,7 @@ func usersGit() []string {
 		"git add notes; git commit -qm mine",
 		"git commit -qam mine",
 		"git add -A; git commit -qm mine",
-		"git commit -qm mine notes; git reset -q --hard",
+		"git commit -qm mine notes && git reset -q --hard",
 		"git stash -q; git stash pop -q",
 		"git switch -qc side",
 		"git switch -q --detach",
