@@ -181,7 +181,7 @@ func (w *world) commitOnMain(t *rapid.T) {
 func (w *world) gitOnMain(t *rapid.T) {
 	script := rapid.SampledFrom([]string{
 		`git reset --hard HEAD~`,
-		`git revert --no-edit -m1 HEAD || git reset --hard`,
+		`git rev-parse HEAD~ && git revert --no-edit -m1 HEAD || git reset --hard`,
 		`git switch side; echo $1 >"$1"; git add -A; git commit -m "$1"; git switch main`,
 		`git merge --no-edit side || git merge --abort`,
 		`git rebase side || git rebase --abort`,
