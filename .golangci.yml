@@ -12,7 +12,7 @@ issues:
 
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, gocritic, nolintlint, unconvert, unparam, wastedassign]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, exhaustive, forbidigo, gocritic, nolintlint, unconvert, unparam, wastedassign]
   settings:
     depguard:
       rules:
@@ -30,6 +30,8 @@ linters:
           deny:
             - pkg: github.com/go-git/go-git/v5$
               desc: Repository and Worktree obey configuration and lose work; use the plumbing packages
+    exhaustive:
+      explicit-exhaustive-switch: true
     forbidigo:
       analyze-types: true
       forbid:

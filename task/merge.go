@@ -33,7 +33,7 @@ type Landing struct {
 	From    gitsafe.Hash  `json:"from"`
 	Commit  gitsafe.Hash  `json:"commit"`
 	Verdict *gate.Verdict `json:"verdict,omitempty"`
-	// Reason and Err say why it was set aside.
+	// Reason and Err say why it was set aside, or what went wrong after it had landed.
 	Reason string `json:"reason,omitempty"`
 	Err    error  `json:"-"`
 	// Plan is set by a dry run.

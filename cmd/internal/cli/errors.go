@@ -79,10 +79,19 @@ func (a *app) printError(err error) {
 // An unchecked task is no failure: there are no gates, or the user asked for none.
 func exitForTasks(statuses ...task.Status) error {
 	for _, status := range statuses {
-		succeeded := status.State == task.Passed || status.State == task.Unchecked || status.State == task.Merged
-		if !succeeded {
+		if !isSuccess(status.State) {
 			return silentExit(exitFailed)
 		}
 	}
 	return nil
+}
+
+func isSuccess(state task.State) bool {
+	//exhaustive:enforce
+	switch state {
+	case task.Passed, task.Unchecked, task.Merged:
+		return true
+	case task.Running, task.Failed, task.Unchanged, task.Interrupted, task.Conflicted:
+	}
+	return false
 }

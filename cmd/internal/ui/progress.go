@@ -253,7 +253,9 @@ func (t *taskProgress) elapsed() time.Duration {
 
 // isWorking reports whether something runs in a phase. The other phases are
 // waits, and the states in which a run ends.
-func isWorking(phase string) bool { return toneOf(phase) == busy }
+func isWorking(phase string) bool {
+	return slices.Contains([]string{"setup", phaseAgent, "gates", phaseBase, "merge"}, phase)
+}
 
 func hasEnded(result gate.Result) bool {
 	return result.Status != gate.Running && result.Status != gate.Waiting

@@ -33,7 +33,9 @@ func (s *Stream) Protected(paths []string) {
 
 func nextCommand(status task.Status) string {
 	name := ShellQuote(status.Name)
+	//exhaustive:enforce
 	switch status.State {
+	case task.Failed, task.Interrupted:
 	case task.Running:
 		return "taskr logs -f " + name
 	case task.Merged:

@@ -161,6 +161,9 @@ func (a *Agent) StoreLogin(host Host) (string, error) {
 	if err != nil {
 		return "", &Error{Problem: "cannot read the login: " + err.Error(), Remedy: "sign in with " + a.Name + " itself first"}
 	}
+	if err := writePrivate(host.loginFile(a.Name), login); err != nil {
+		return "", err
+	}
 	os.Remove(host.keyFile(a.Name)) // if there is one, it would be preferred to the login
-	return from, writePrivate(host.loginFile(a.Name), login)
+	return from, nil
 }

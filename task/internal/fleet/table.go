@@ -34,12 +34,7 @@ func (t Table) describes(r record.Record) bool {
 func (t Table) Owns(r record.Record) bool { return t.describes(r) || r.Entry.File == t.File }
 
 // IsDone reports whether a batch has nothing more to do for a task.
-func (t Table) IsDone(r record.Record) bool {
-	// It has passed, and only conflicts with its target.
-	awaitsSync := r.State == record.Conflicted && len(r.Conflicts) == 0 && len(r.Failures()) == 0
-	finished := r.State == record.Passed || r.State == record.Merged || awaitsSync
-	return finished && t.describes(r)
-}
+func (t Table) IsDone(r record.Record) bool { return r.NeedsNoRun() && t.describes(r) }
 
 // Changes is what a resume has to be told. With nothing in it, an agent that had finished is not run again.
 type Changes struct {

@@ -109,8 +109,8 @@ func (c *candidate) close() {
 	}
 }
 
-// note changes the task's record. A plain branch has none, and a dry run changes nothing.
-func (c *candidate) note(ctx context.Context, change func(*record.Record)) error {
+// updateRecord changes the task's record. A plain branch has none, and a dry run changes nothing.
+func (c *candidate) updateRecord(ctx context.Context, change func(*record.Record)) error {
 	if c.task == nil {
 		return nil
 	}

@@ -60,12 +60,12 @@ func (d *dryRun) try(ctx context.Context, m *merge) (err error) {
 		return err
 	}
 	if m.result.Action == Nothing {
-		return m.requireWork()
+		return m.refuseEmpty()
 	}
 	if err := m.refusePlan(ctx); err != nil {
 		return err
 	}
-	update, err := m.refUpdate()
+	update, err := m.writeLandingCommit()
 	if err != nil {
 		return err
 	}

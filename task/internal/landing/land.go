@@ -78,8 +78,9 @@ func (m *merge) chooseTarget() (string, error) {
 	return target, nil
 }
 
-// try plans, verifies and commits, for the target as it is now.
+// try plans, verifies and moves the target, for the target as it is now.
 func (m *merge) try(ctx context.Context, ref string) error {
+	m.result.Verdict = nil // that of an earlier try is about another tree
 	tip, err := m.queue.Repo.Ref(ref)
 	if err != nil {
 		return err
@@ -88,20 +89,20 @@ func (m *merge) try(ctx context.Context, ref string) error {
 		return err
 	}
 	if m.result.Action == Nothing {
-		return m.alreadyIn(ctx)
+		return m.recordAlreadyLanded(ctx)
 	}
 	if err := m.refusePlan(ctx); err != nil {
 		return err
 	}
 	m.announcePlan()
-	update, err := m.refUpdate()
+	update, err := m.writeLandingCommit()
 	if err != nil {
 		return err
 	}
 	if err := m.verify(ctx, update); err != nil {
 		return err
 	}
-	return m.commit(ctx, update)
+	return m.moveTarget(ctx, update)
 }
 
 func (m *merge) strategy() Strategy {
@@ -134,8 +135,9 @@ func (m *merge) announcePlan() {
 	}
 }
 
-// requireWork fails, for a plan with nothing to land, unless that is because the work is on the target.
-func (m *merge) requireWork() error {
+// refuseEmpty is for a plan with nothing to land. That is fine if the target has the work
+// already, and an error if there never was any work, or if a new branch was asked for.
+func (m *merge) refuseEmpty() error {
 	r := m.candidate.record
 	hasNoWork := r != nil && r.Head == r.Start
 	if hasNoWork || m.options.NewBranch != "" {
@@ -144,9 +146,9 @@ func (m *merge) requireWork() error {
 	return nil
 }
 
-// alreadyIn counts work as landed that got onto the target earlier, or some other way.
-func (m *merge) alreadyIn(ctx context.Context) error {
-	if err := m.requireWork(); err != nil {
+// recordAlreadyLanded counts work as landed that got onto the target earlier, or some other way.
+func (m *merge) recordAlreadyLanded(ctx context.Context) error {
+	if err := m.refuseEmpty(); err != nil {
 		return err
 	}
 	m.report().Notice("already in " + history.ShortName(m.target.Ref))
@@ -185,7 +187,7 @@ func (m *merge) runGates(ctx context.Context, commit gitsafe.Hash) (gate.Verdict
 		return gate.Verdict{}, err
 	}
 	if len(due) == 0 {
-		return gate.Verdict{}, problem.Usage("no gate is on for merges, so nothing was checked", `add "merge" to the on of at least one`)
+		return gate.Verdict{}, problem.Usage("no gate is on for merges, so nothing was checked", `in taskr.toml, add "merge" to a gate's list, as in on = ["task", "merge"]`)
 	}
 	subject := gatedir.Subject{Commit: commit, Tree: m.result.Plan.After, Base: m.target.Tip, Task: m.result.Name, Target: c.target}
 	if c.record != nil {
@@ -194,24 +196,32 @@ func (m *merge) runGates(ctx context.Context, commit gitsafe.Hash) (gate.Verdict
 	return c.gates.Check(ctx, c.config, subject, gatedir.Options{Occasion: gate.OnMerge, Clean: true})
 }
 
-// commit moves the branch. The record says beforehand that it may have moved,
+// moveTarget moves the branch. The record says beforehand that it may have moved,
 // so that the task is found Merged also if taskr is killed right after.
-func (m *merge) commit(ctx context.Context, update gitsafe.RefUpdate) error {
+func (m *merge) moveTarget(ctx context.Context, update gitsafe.RefUpdate) error {
 	landing := history.Landing{Head: m.candidate.source.Commit, Commit: update.To, Ref: update.Name, From: update.From}
 	if m.options.NewBranch == "" {
-		if err := m.candidate.note(ctx, func(r *record.Record) { r.BeginLanding(landing) }); err != nil {
+		if err := m.candidate.updateRecord(ctx, func(r *record.Record) { r.BeginLanding(landing) }); err != nil {
 			return err
 		}
 	}
-	if err := m.queue.moveBranch(ctx, update, m.report()); err != nil {
-		return err
+	moveErr := m.queue.moveBranch(ctx, update, m.report())
+	// Writing the checkout's files can fail after the branch has moved.
+	if moveErr != nil && !m.hasMoved(update) {
+		return moveErr
 	}
 	m.result.Commit = update.To
-	return m.landed(ctx, landing)
+	saveErr := m.landed(ctx, landing)
+	return errors.Join(moveErr, saveErr)
 }
 
-// refUpdate makes the commit that would land, and says which branch is to move to it.
-func (m *merge) refUpdate() (gitsafe.RefUpdate, error) {
+func (m *merge) hasMoved(update gitsafe.RefUpdate) bool {
+	tip, err := m.queue.Repo.Ref(update.Name)
+	return err == nil && tip == update.To
+}
+
+// writeLandingCommit makes the commit that would land, and says which branch is to move to it.
+func (m *merge) writeLandingCommit() (gitsafe.RefUpdate, error) {
 	source := m.candidate.source
 	newTip, err := m.strategy().newTip(source, m.target, m.result.Plan)
 	if err != nil {
@@ -235,12 +245,31 @@ func (m *merge) refUpdate() (gitsafe.RefUpdate, error) {
 // landed records success. On a new branch the task is not Merged, since its target still lacks it.
 func (m *merge) landed(ctx context.Context, landing history.Landing) error {
 	m.result.Landed = true
-	if branch := m.options.NewBranch; branch != "" {
-		return m.recordOutcome(ctx, record.Outcome{State: record.Passed, Reason: "it is on the branch " + branch})
+	if m.options.NewBranch != "" {
+		return m.landedOnNewBranch(ctx)
 	}
-	return m.candidate.note(ctx, func(r *record.Record) { r.Land(landing, m.result.Verdict) })
+	return m.candidate.updateRecord(ctx, func(r *record.Record) { r.Land(landing, m.result.Verdict) })
+}
+
+// landedOnNewBranch makes the task Passed, unless a gate that only tasks run has yet to pass.
+func (m *merge) landedOnNewBranch(ctx context.Context) error {
+	r := m.candidate.record
+	if r == nil {
+		return nil
+	}
+	due, err := m.candidate.config.GatesFor(gate.OnTask)
+	if err != nil {
+		return err
+	}
+	for _, g := range due {
+		isItsResult := func(result gate.Result) bool { return result.Name == g.Name }
+		if r.State != record.Passed && !slices.ContainsFunc(m.result.Verdict.Gates, isItsResult) {
+			return nil
+		}
+	}
+	return m.recordOutcome(ctx, record.Outcome{State: record.Passed, Reason: "it is on the branch " + m.options.NewBranch})
 }
 
 func (m *merge) recordOutcome(ctx context.Context, outcome record.Outcome) error {
-	return m.candidate.note(ctx, func(r *record.Record) { r.EndMerge(m.candidate.source.Commit, outcome, m.result.Verdict) })
+	return m.candidate.updateRecord(ctx, func(r *record.Record) { r.EndMerge(m.candidate.source.Commit, outcome, m.result.Verdict) })
 }

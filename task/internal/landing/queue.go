@@ -5,8 +5,9 @@
 //  1. Plan (plan.go) works out what would land, and changes nothing.
 //  2. Verify (land.go, refuse.go) refuses what conflicts or needs approval, and has the
 //     gates check that very tree in a fresh checkout.
-//  3. Commit (land.go) moves the target, together with the checkout that has it.
+//  3. Move (land.go, branch.go) moves the target, together with the checkout that has it.
 //
+// A task need not have passed before: the gates of step 2 are the ones that count.
 // If the target has moved by then, it begins again from the plan. A dry run
 // (dryrun.go) ends before the gates, and [Review] gives the same plan to diff, show and list.
 package landing
@@ -55,7 +56,7 @@ type Result struct {
 	Action Action
 }
 
-// fail sets the entry aside, unless err is nil.
+// fail says why the entry is set aside, or what went wrong after it had landed. A nil err changes nothing.
 func (r *Result) fail(err error) {
 	if err != nil {
 		r.Err = err
@@ -109,8 +110,12 @@ func (q Queue) Merge(ctx context.Context, names []string, o Options) ([]Result, 
 		if result.Landed && o.NewBranch != "" {
 			newBranchExists = true
 		}
-		if ctx.Err() != nil || problem.Is[*confine.SetupError](result.Err) {
+		if problem.Is[*confine.SetupError](result.Err) {
 			return results, result.Err
+		}
+		othersWait := len(results) < len(entries)
+		if ctx.Err() != nil && (othersWait || result.Err != nil) {
+			return results, cmp.Or(result.Err, ctx.Err())
 		}
 	}
 	return results, nil
@@ -177,8 +182,9 @@ func (q Queue) land(ctx context.Context, e *entry, o Options, newBranchExists bo
 type entry struct {
 	name        string
 	reservation *workspace.Reservation
-	// keep prevents the release on a stop, and reports false if it is too late for that.
-	keep func() bool
+	// While the entry waits, `taskr stop` releases the reservation at once. cancelRelease
+	// ends that arrangement, and returns false if the task has been stopped already.
+	cancelRelease func() bool
 }
 
 // reserve does nothing for a branch, or for a task that is in use: that may be free by its turn.
@@ -188,7 +194,7 @@ func (e *entry) reserve(ctx context.Context, tasks *workspace.Store) {
 		return
 	}
 	e.reservation = reservation
-	e.keep = context.AfterFunc(reservation.Context(), reservation.Release)
+	e.cancelRelease = context.AfterFunc(reservation.Context(), reservation.Release)
 }
 
 func (e *entry) release() {
@@ -202,7 +208,7 @@ func (e *entry) claim(ctx context.Context, tasks *workspace.Store) (*workspace.O
 	if e.reservation == nil {
 		return tasks.Claim(ctx, e.name)
 	}
-	if !e.keep() {
+	if !e.cancelRelease() {
 		return nil, context.Canceled
 	}
 	return e.reservation.Open()

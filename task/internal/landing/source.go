@@ -59,7 +59,8 @@ func (s Source) landingOn(tip gitsafe.Hash) (history.Landing, error) {
 	return s.Landed, nil
 }
 
-// droppedAmong returns those of some commits that the task got from its own target, which no longer has them.
+// droppedAmong picks the commits that the task got from its target, and that have since
+// been amended or reset out of it. With --into, that is still the target that the task began on.
 func (s Source) droppedAmong(commits []gitsafe.Hash) ([]gitsafe.Hash, error) {
 	if len(commits) == 0 || s.OwnTarget.IsZero() {
 		return nil, nil

@@ -56,13 +56,26 @@ func (r Record) HasOpenRequest() bool {
 	if r.Unsent != "" {
 		return true
 	}
-	unfinished := r.State == Interrupted || r.State == Failed || r.State == Unchanged || r.Attempts == 0
+	unfinished := r.State.leavesPromptOpen() || r.Attempts == 0
 	return unfinished && r.Prompt != ""
 }
 
 // NeedsOnlyGates reports whether the agent has done its part, and no gate has seen the files.
-func (r Record) NeedsOnlyGates() bool {
-	return r.State == Unchecked && r.Attempts > 0 && !r.AgentOwesWork && r.Unsent == ""
+func (r Record) NeedsOnlyGates() bool { return r.State == Unchecked && r.agentHasDelivered() }
+
+func (r Record) agentHasDelivered() bool { return r.Attempts > 0 && !r.AgentOwesWork && r.Unsent == "" }
+
+// NeedsNoRun reports whether neither the agent nor the gates have anything left to do.
+func (r Record) NeedsNoRun() bool {
+	//exhaustive:enforce
+	switch r.State {
+	case Passed, Merged:
+		return true
+	case Conflicted: // with its target only, which takes a sync
+		return r.agentHasDelivered() && len(r.Conflicts) == 0 && len(r.Failures()) == 0
+	case Running, Failed, Unchecked, Unchanged, Interrupted:
+	}
+	return false
 }
 
 // CommitMessage is the message of a snapshot: the prompt's first line, or else the task's name.

@@ -4,7 +4,9 @@ package record
 //
 // To add a state: declare it here, give it its way in and out as methods in
 // transitions.go with rows in that file's test, and export it in task/status.go.
-// Then decide in cmd what its exit status, its colour and its next step are.
+// The linter then names each switch marked exhaustive:enforce that must decide about it:
+// those below, and in cmd its exit status and its next step. Gates, sync and merge
+// take a task in any state that has no process, and give it a new one.
 type State string
 
 const (
@@ -26,6 +28,28 @@ const (
 	// Merged means that its files, as they are, have landed.
 	Merged State = "merged"
 )
+
+// outlastsEdits reports whether a task keeps the state when its files change. Otherwise it is Unchecked.
+func (s State) outlastsEdits() bool {
+	//exhaustive:enforce
+	switch s {
+	case Running, Interrupted:
+		return true
+	case Passed, Failed, Unchecked, Unchanged, Conflicted, Merged:
+	}
+	return false
+}
+
+// leavesPromptOpen reports whether a resume with no new prompt has the agent go on with the old one.
+func (s State) leavesPromptOpen() bool {
+	//exhaustive:enforce
+	switch s {
+	case Interrupted, Failed, Unchanged:
+		return true
+	case Running, Passed, Unchecked, Conflicted, Merged:
+	}
+	return false
+}
 
 // Outcome is how a run or a merge ended for a task.
 type Outcome struct {

@@ -137,8 +137,8 @@ func (r *Record) AddVerdict(verdict gate.Verdict, all, due []string) State {
 	return Passed
 }
 
-// Checked takes a verdict from outside a run, as [Record.AddVerdict] does. It
-// does not count if it is for other files, or if the task is past or short of its gates.
+// Checked takes a verdict from outside a run, as [Record.AddVerdict] does. It does not
+// count if it is for other files, or if the task has landed, has conflicts, or has git half way through something.
 func (r *Record) Checked(verdict gate.Verdict, all, due []string) {
 	isResult := len(r.Conflicts) == 0 && r.Unfinished.IsZero()
 	if verdict.Tree != r.Tree.String() || r.State == Merged || !isResult {
@@ -184,7 +184,7 @@ func (r *Record) forgetVerdict() {
 	r.Gates = nil
 	r.Setup = nil
 	r.Setups = nil
-	if r.State != Running && r.State != Interrupted {
+	if !r.State.outlastsEdits() {
 		r.State = Unchecked
 		r.Reason = ""
 	}
