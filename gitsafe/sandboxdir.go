@@ -166,6 +166,20 @@ func PrivateBusy(dir string) string { return operationInProgress(dir) }
 // damaged, over 64 MiB, or of version 4, whose names can expand to any size.
 func PrivateIndex(dir string) []IndexEntry {
 	data := readSandboxFile(dir, "index", maxSandboxIndexSize)
+	return decodeSandboxIndex(data, func(file index.File) []index.Entry { return file.Entries })
+}
+
+// PrivateResolved returns the stages of the conflicts that `git add` has ended
+// in a sandbox git directory's index, for as long as git remembers them.
+func PrivateResolved(dir string) []IndexEntry {
+	data := readSandboxFile(dir, "index", maxSandboxIndexSize)
+	if !bytes.Contains(data, []byte("REUC")) {
+		return nil // which is usual, and saves decoding the file
+	}
+	return decodeSandboxIndex(data, index.File.Resolved)
+}
+
+func decodeSandboxIndex(data []byte, choose func(index.File) []index.Entry) []IndexEntry {
 	if index.HasCompressedNames(data) {
 		return nil
 	}
@@ -173,12 +187,13 @@ func PrivateIndex(dir string) []IndexEntry {
 	if err != nil {
 		return nil
 	}
-	if err := checkIndexPaths(file.Entries); err != nil {
+	stored := choose(file)
+	if err := checkIndexPaths(stored); err != nil {
 		return nil
 	}
-	entries := make([]IndexEntry, len(file.Entries))
+	entries := make([]IndexEntry, len(stored))
 	for i := range entries {
-		entries[i] = fromStoredEntry(&file.Entries[i])
+		entries[i] = fromStoredEntry(&stored[i])
 	}
 	return entries
 }

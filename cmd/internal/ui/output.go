@@ -92,12 +92,14 @@ func (c *cleaner) appendLines(out, lines []byte) []byte {
 		}
 		out = append(out, c.indent...)
 		withLine, rest, ok := appendUsualLine(out, lines)
-		if !ok {
+		if ok {
+			out = withLine
+		} else {
 			var line []byte
 			line, rest, _ = bytes.Cut(lines, []byte("\n"))
-			withLine = append(out, cleanOutput(string(line))...)
+			out = append(out, cleanOutput(string(line))...)
 		}
-		out = append(withLine, '\n')
+		out = append(out, '\n')
 		lines = rest
 	}
 	return out

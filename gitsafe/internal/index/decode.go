@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
@@ -21,6 +22,33 @@ type File struct {
 	Entries []Entry
 	// link is the extension that makes an index a split one.
 	link []byte
+	// resolveUndo is the extension in which git remembers the conflicts that `git add` has ended.
+	resolveUndo []byte
+}
+
+// Resolved returns the stages that the paths had whose conflicts have been marked as resolved.
+// Each path is stored as its name and three octal modes, each ended by a zero byte,
+// and then a hash for each mode that is not zero.
+func (f File) Resolved() []Entry {
+	var entries []Entry
+	for rest := f.resolveUndo; ; {
+		fields := bytes.SplitN(rest, []byte{0}, 5)
+		if len(fields) < 5 {
+			return entries
+		}
+		rest = fields[4]
+		for stage := 1; stage <= 3; stage++ {
+			mode, err := strconv.ParseUint(string(fields[stage]), 8, 32)
+			if err == nil && mode == 0 {
+				continue
+			}
+			if err != nil || len(rest) < hashSize {
+				return entries
+			}
+			entries = append(entries, Entry{Name: string(fields[0]), Mode: uint32(mode), Hash: plumbing.Hash(rest[:hashSize]), Stage: stage})
+			rest = rest[hashSize:]
+		}
+	}
 }
 
 // version returns the version of an index file, or zero if it has no header.
@@ -58,11 +86,11 @@ func Decode(data []byte) (File, error) {
 			return File{}, err
 		}
 	}
-	link, err := d.readExtensions()
-	if err != nil {
+	file := File{Entries: entries}
+	if err := d.readExtensions(&file); err != nil {
 		return File{}, err
 	}
-	return File{Entries: entries, link: link}, nil
+	return file, nil
 }
 
 type decoder struct {
@@ -137,28 +165,30 @@ func (d *decoder) decodeName(data []byte) (name string, size int, err error) {
 	return prefix + string(data[size:size+length]), size + length + 1, nil
 }
 
-// readExtensions returns the body of the "link" extension, if there is one.
+// readExtensions keeps the bodies of the extensions that taskr uses.
 // Each extension is a name of four letters, a 32-bit size and a body.
-func (d *decoder) readExtensions() (link []byte, err error) {
+func (d *decoder) readExtensions(file *File) error {
 	const nameSize, extensionHeaderSize = 4, 8
 	for len(d.rest) > 0 {
 		if len(d.rest) < extensionHeaderSize {
-			return nil, errCutShort
+			return errCutShort
 		}
 		name := string(d.rest[:nameSize])
 		end := extensionHeaderSize + int(binary.BigEndian.Uint32(d.rest[nameSize:]))
 		if end > len(d.rest) {
-			return nil, errCutShort
+			return errCutShort
 		}
 		optional := name[0] <= 'Z'
 		switch {
 		case name == "link":
-			link = d.rest[extensionHeaderSize:end]
+			file.link = d.rest[extensionHeaderSize:end]
+		case name == "REUC":
+			file.resolveUndo = d.rest[extensionHeaderSize:end]
 		case name == "sdir": // only announces that entries may be directories
 		case !optional:
-			return nil, fmt.Errorf("it needs the unknown extension %q", name)
+			return fmt.Errorf("it needs the unknown extension %q", name)
 		}
 		d.rest = d.rest[end:]
 	}
-	return link, nil
+	return nil
 }

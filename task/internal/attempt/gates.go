@@ -49,11 +49,16 @@ func (l *loop) gatesTurn(ctx context.Context) (record.Outcome, error) {
 
 // outcomeWithoutGates is empty unless there is nothing for the gates to decide.
 func (l *loop) outcomeWithoutGates(due []string) record.Outcome {
-	if len(l.task.Record().Conflicts) > 0 {
-		return record.Outcome{State: record.Conflicted, Reason: "conflict markers remain"}
+	r := l.task.Record()
+	if !r.Unfinished.IsZero() {
+		return record.Outcome{State: record.Failed, Reason: "the agent left " + r.Unfinished.Left}
 	}
-	if unfinished := l.task.Record().Unfinished; !unfinished.IsZero() {
-		return record.Outcome{State: record.Failed, Reason: "the agent left " + unfinished.Left}
+	if r.HasOnlyConflictsWithoutMarkers() {
+		reason := "conflicts without markers remain; `taskr sync --resolved " + r.Name + "` keeps those files as they are"
+		return record.Outcome{State: record.Conflicted, Reason: reason}
+	}
+	if len(r.Conflicts) > 0 {
+		return record.Outcome{State: record.Conflicted, Reason: "conflict markers remain"}
 	}
 	if l.work.NoGates {
 		return record.Outcome{State: record.Unchecked, Reason: "the gates were not run"}

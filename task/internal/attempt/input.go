@@ -37,9 +37,13 @@ func feedback(r record.Record) string {
 		fmt.Fprintf(&text, "You left %s. %s\n", r.Unfinished.Left, r.Unfinished.Advice)
 	}
 	if len(r.Conflicts) > 0 {
-		fmt.Fprintf(&text, "%s was merged into this work. Resolve the conflicts in these files, and remove every marker:\n", history.ShortName(r.Target))
-		for _, path := range r.ConflictPaths() {
-			fmt.Fprintf(&text, "- %s\n", path)
+		text.WriteString("A merge into this work has left conflicts. Resolve those in these files, and remove every marker:\n")
+		for _, conflict := range r.Conflicts {
+			fmt.Fprintf(&text, "- %s\n", conflict.Path)
+			if !conflict.Markers {
+				const advice = "  It has no markers. Compare it with %s, and change or delete it; if it is right as it is, say so.\n"
+				fmt.Fprintf(&text, advice, history.ShortName(r.Target))
+			}
 		}
 	}
 	for _, result := range r.Failures() {

@@ -67,6 +67,9 @@ func (l *loop) attempts(ctx context.Context) (record.Outcome, error) {
 			if after.Tree == before.Tree && len(before.Failures()) > 0 {
 				isLast = true
 			}
+			if after.HasOnlyConflictsWithoutMarkers() {
+				isLast = true // it has chosen to leave them
+			}
 		}
 
 		outcome, err := l.gatesTurn(ctx)

@@ -89,3 +89,14 @@ func TestChangesSince(t *testing.T) {
 		}
 	}
 }
+
+func TestAConflictDoesNotExcuseTheAgent(t *testing.T) {
+	finished := record.Record{State: record.Conflicted, Attempts: 1}
+	if !(Table{}).IsDone(finished) {
+		t.Error("a task that only needs a sync is run again")
+	}
+	interrupted := record.Record{State: record.Conflicted, AgentOwesWork: true}
+	if (Table{}).IsDone(interrupted) {
+		t.Error("a task whose agent never finished counts as done")
+	}
+}

@@ -70,7 +70,7 @@ func (d *dryRun) try(ctx context.Context, m *merge) (err error) {
 		return err
 	}
 	update.From = realTip // the user's checkout has none of the earlier entries
-	if err := d.queue.checkBranchCanMove(update, m.report()); err != nil {
+	if err := m.checkBeforeGates(update); err != nil {
 		return err
 	}
 	d.moved[update.Name] = update.To

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/gitsafe"
@@ -166,7 +167,7 @@ func (m *merge) recordAlreadyLanded(ctx context.Context) error {
 
 // verify returns nil if the user's own work is not in the way of an update, and the gates pass on it.
 func (m *merge) verify(ctx context.Context, update gitsafe.RefUpdate) error {
-	if err := m.queue.checkBranchCanMove(update, m.report()); err != nil {
+	if err := m.checkBeforeGates(update); err != nil {
 		return err
 	}
 	verdict, err := m.runGates(ctx, update.To)
@@ -180,15 +181,26 @@ func (m *merge) verify(ctx context.Context, update gitsafe.RefUpdate) error {
 	return nil
 }
 
-func (m *merge) runGates(ctx context.Context, commit gitsafe.Hash) (gate.Verdict, error) {
-	c := m.candidate
-	due, err := c.config.GatesFor(gate.OnMerge)
+// checkBeforeGates is as far as a dry run goes.
+func (m *merge) checkBeforeGates(update gitsafe.RefUpdate) error {
+	if err := m.queue.checkBranchCanMove(update, m.report()); err != nil {
+		return err
+	}
+	due, err := m.candidate.config.GatesFor(gate.OnMerge)
 	if err != nil {
-		return gate.Verdict{}, err
+		return err
 	}
 	if len(due) == 0 {
-		return gate.Verdict{}, problem.Usage("no gate is on for merges, so nothing was checked", `in taskr.toml, add "merge" to a gate's list, as in on = ["task", "merge"]`)
+		return problem.Usage("no gate is on for merges, so nothing was checked", `in taskr.toml, give a gate on = ["task", "merge"]`)
 	}
+	if r := m.candidate.record; r != nil && (r.State == record.Failed || r.State == record.Interrupted) {
+		m.report().Notice(fmt.Sprintf("its state is %s, but only the gates for merges decide whether it lands", r.State))
+	}
+	return nil
+}
+
+func (m *merge) runGates(ctx context.Context, commit gitsafe.Hash) (gate.Verdict, error) {
+	c := m.candidate
 	subject := gatedir.Subject{Commit: commit, Tree: m.result.Plan.After, Base: m.target.Tip, Task: m.result.Name, Target: c.target}
 	if c.record != nil {
 		subject.Attempt = c.record.Attempts
@@ -261,8 +273,8 @@ func (m *merge) landedOnNewBranch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, g := range due {
-		isItsResult := func(result gate.Result) bool { return result.Name == g.Name }
+	for _, name := range due {
+		isItsResult := func(result gate.Result) bool { return result.Name == name }
 		if r.State != record.Passed && !slices.ContainsFunc(m.result.Verdict.Gates, isItsResult) {
 			return nil
 		}

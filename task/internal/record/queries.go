@@ -43,6 +43,11 @@ func (r Record) ConflictPaths() []string {
 	return paths
 }
 
+// HasOnlyConflictsWithoutMarkers reports whether what remains is the user's to accept.
+func (r Record) HasOnlyConflictsWithoutMarkers() bool {
+	return len(r.Conflicts) > 0 && !slices.ContainsFunc(r.Conflicts, func(c Conflict) bool { return c.Markers })
+}
+
 // Instructions returns the prompt and the follow-ups that the agent has worked through.
 func (r Record) Instructions() []string {
 	if r.Prompt == "" {

@@ -96,10 +96,10 @@ type Record struct {
 	Denials []confine.Denial `json:"denials,omitempty"`
 }
 
-// Conflict is a path that a sync left for the agent or the user to decide.
+// Conflict is a path that a sync, or git in the sandbox, left for the agent or the user to decide.
 type Conflict struct {
 	Path string `json:"path"`
-	// Blob is the content that the sync wrote.
+	// Blob is the content that it wrote.
 	Blob gitsafe.Hash `json:"blob"`
 	// Markers is false where git could write none, as for a binary or a deleted file.
 	Markers bool `json:"markers"`

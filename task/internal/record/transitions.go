@@ -60,14 +60,12 @@ func (r *Record) addUnsent(message string) {
 	}
 }
 
-// AgentFinished counts an attempt in which the agent ended well. It has then
-// worked through every message, and seen the conflicts that have no markers.
+// AgentFinished counts an attempt in which the agent ended well. It has then worked through every message.
 func (r *Record) AgentFinished() {
 	r.Attempts++
 	r.Conversation = true
 	r.AgentDone = true
 	r.AgentOwesWork = false
-	r.dropConflictsWithoutMarkers()
 	switch {
 	case r.Unsent == "":
 	case r.Prompt == "":
@@ -156,7 +154,7 @@ func (r *Record) MoveHead(head, tree gitsafe.Hash, conflicts []Conflict) {
 	r.Head = head
 	r.Tree = tree
 	r.Conflicts = conflicts
-	if len(conflicts) > 0 && r.State == Unchecked {
+	if len(conflicts) > 0 && r.State == Unchecked && r.Unfinished.IsZero() {
 		r.State = Conflicted
 	}
 }
@@ -167,9 +165,9 @@ func (r *Record) Rebase(start, tree gitsafe.Hash) {
 	r.StartTree = tree
 }
 
-// LeaveGit takes note of what git in the sandbox is in the middle of, if anything.
+// SetUnfinished takes note of what git in the sandbox is in the middle of, if anything.
 // A task cannot have passed meanwhile, whatever its files are.
-func (r *Record) LeaveGit(unfinished Unfinished) {
+func (r *Record) SetUnfinished(unfinished Unfinished) {
 	r.Unfinished = unfinished
 	if !unfinished.IsZero() && r.State == Passed {
 		r.State = Unchecked
@@ -231,15 +229,18 @@ func (r *Record) EndSync(before Record) {
 
 // AcceptConflicts takes the conflicted files that have no markers as they are.
 func (r *Record) AcceptConflicts() {
-	r.dropConflictsWithoutMarkers()
+	r.Conflicts = slices.DeleteFunc(r.Conflicts, func(c Conflict) bool { return !c.Markers })
 	if len(r.Conflicts) == 0 && r.State == Conflicted {
 		r.State = Unchecked
 		r.Reason = ""
 	}
 }
 
-func (r *Record) dropConflictsWithoutMarkers() {
-	r.Conflicts = slices.DeleteFunc(r.Conflicts, func(c Conflict) bool { return !c.Markers })
+// AddConflict takes note of markers that the agent's own git has left in a file.
+func (r *Record) AddConflict(conflict Conflict) {
+	if !slices.Contains(r.ConflictPaths(), conflict.Path) {
+		r.Conflicts = append(r.Conflicts, conflict)
+	}
 }
 
 // BeginLanding says that a branch is about to move, so that a kill cannot hide that it did.

@@ -47,13 +47,13 @@ func TestTransitions(t *testing.T) {
 		{
 			"a task has not passed while its git is in the middle of something",
 			Record{State: Passed},
-			func(r *Record) { r.LeaveGit(UnfinishedOperation("bisect")) },
+			func(r *Record) { r.SetUnfinished(UnfinishedOperation("bisect")) },
 			Record{State: Unchecked, Reason: "it was left with a git bisect unfinished", Unfinished: UnfinishedOperation("bisect")},
 		},
 		{
 			"git that is in order again changes no state",
 			Record{State: Failed, Unfinished: UnfinishedOperation("rebase")},
-			func(r *Record) { r.LeaveGit(Unfinished{}) },
+			func(r *Record) { r.SetUnfinished(Unfinished{}) },
 			Record{State: Failed},
 		},
 		{
@@ -99,10 +99,19 @@ func TestTransitions(t *testing.T) {
 			Record{State: Running, Unsent: "first\n\nsecond", AgentOwesWork: true},
 		},
 		{
+			"a path has one conflict at most",
+			Record{Conflicts: []Conflict{binary}},
+			func(r *Record) {
+				r.AddConflict(marked)
+				r.AddConflict(marked)
+			},
+			Record{Conflicts: []Conflict{binary, marked}},
+		},
+		{
 			"the agent finishes a follow-up",
-			Record{Prompt: "p", Unsent: "more", AgentOwesWork: true, Conflicts: []Conflict{marked, binary}},
+			Record{Prompt: "p", Unsent: "more", AgentOwesWork: true},
 			(*Record).AgentFinished,
-			Record{Prompt: "p", FollowUps: []string{"more"}, Attempts: 1, Conversation: true, AgentDone: true, Conflicts: []Conflict{marked}},
+			Record{Prompt: "p", FollowUps: []string{"more"}, Attempts: 1, Conversation: true, AgentDone: true},
 		},
 		{
 			"the first message becomes the prompt",

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -112,6 +114,38 @@ func (s *snapshot) checkCommits(head gitsafe.Hash) error {
 		return err
 	}
 	return s.tx.worktree().CheckWithheld(commits)
+}
+
+// withoutUntracked takes the files out of a tree that the agent has removed from its index,
+// which was written from base. As with `git add -A`, those that are not ignored come back.
+func (s *snapshot) withoutUntracked(tree, base gitsafe.Hash) (gitsafe.Hash, error) {
+	objects := s.tx.task.objects
+	isSparse := func(entry gitsafe.IndexEntry) bool { return entry.Sparse }
+	if base.IsZero() || len(s.sandboxIndex) == 0 || slices.ContainsFunc(s.sandboxIndex, isSparse) {
+		return tree, nil
+	}
+	files, err := objects.Files(base)
+	if err != nil {
+		return tree, fmt.Errorf("look for files that the agent has untracked: %w", err)
+	}
+	byName := func(entry gitsafe.IndexEntry, name string) int { return strings.Compare(entry.Name, name) }
+	var removed []gitsafe.Entry
+	for _, file := range files {
+		if _, inIndex := slices.BinarySearchFunc(s.sandboxIndex, file.Name, byName); inIndex || !file.Mode.IsFile() {
+			continue
+		}
+		entry, err := objects.Lookup(tree, file.Name)
+		if err != nil {
+			return tree, err
+		}
+		if entry.Mode.IsFile() {
+			removed = append(removed, gitsafe.Entry{Name: file.Name})
+		}
+	}
+	if len(removed) == 0 {
+		return tree, nil
+	}
+	return history.EditTree(objects, tree, removed)
 }
 
 // syncSandboxGit shows the branch's tip to git in the sandbox, unless that is in the middle of something.

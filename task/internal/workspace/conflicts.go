@@ -3,6 +3,8 @@ package workspace
 import (
 	"bytes"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
@@ -37,6 +39,48 @@ func describeConflicts(objects *gitsafe.Store, merged sandboxgit.Merged, ours, t
 	return conflicts, nil
 }
 
+// noteAgentsConflicts records the files in which the agent's git has left markers,
+// whether they are still unmerged or were added as they were.
+func (s *snapshot) noteAgentsConflicts() error {
+	if !s.followsRun() {
+		return nil
+	}
+	t := s.tx.task
+	before := s.tx.Record.Tree
+	if s.tx.Record.Head == s.tx.Record.Draft { // which may have caught the markers already
+		before = s.tx.Record.StartTree
+	}
+	// sides has, for each path that was unmerged, the versions that git had to join.
+	sides := map[string][]gitsafe.Hash{}
+	for _, entry := range slices.Concat(s.sandboxIndex, gitsafe.PrivateResolved(t.sandboxGitDir())) {
+		if entry.Stage != 0 && entry.Mode.IsFile() {
+			sides[entry.Name] = append(sides[entry.Name], entry.Hash)
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(sides)) {
+		conflict := record.Conflict{Path: path, Markers: true}
+		blob, markers, err := inspect(t.objects, s.next.Tree, conflict)
+		if err != nil {
+			return err
+		}
+		conflict.Blob = blob
+		_, conflict.OwnMarkers, err = inspect(t.objects, before, conflict)
+		if err != nil {
+			return err
+		}
+		for _, side := range sides[path] {
+			// A version that was never committed is only in the sandbox.
+			if data, err := t.objects.Blob(side); err == nil {
+				conflict.OwnMarkers = max(conflict.OwnMarkers, countMarkers(data, conflict))
+			}
+		}
+		if markers > conflict.OwnMarkers {
+			s.tx.Record.AddConflict(conflict)
+		}
+	}
+	return nil
+}
+
 // unresolved returns the conflicts that are untouched in a tree, or that had markers and still do.
 func (tx *Tx) unresolved(tree gitsafe.Hash) ([]record.Conflict, error) {
 	var remaining []record.Conflict
@@ -49,9 +93,38 @@ func (tx *Tx) unresolved(tree gitsafe.Hash) ([]record.Conflict, error) {
 		stillMarked := conflict.Markers && markers > conflict.OwnMarkers
 		if untouched || stillMarked {
 			remaining = append(remaining, conflict)
+		} else if conflict.Markers && blob.IsZero() {
+			renamed, err := tx.followRename(conflict, tree)
+			if err != nil {
+				return nil, err
+			}
+			remaining = append(remaining, renamed...)
 		}
 	}
 	return remaining, nil
+}
+
+// followRename returns the conflict for each file that is new in a tree and has its markers.
+func (tx *Tx) followRename(conflict record.Conflict, tree gitsafe.Hash) ([]record.Conflict, error) {
+	changes, err := tx.task.objects.Diff(tx.Record.Tree, tree)
+	if err != nil {
+		return nil, fmt.Errorf("find out what became of %s: %w", conflict.Path, err)
+	}
+	var renamed []record.Conflict
+	for _, change := range changes {
+		if change.From.Mode != 0 {
+			continue
+		}
+		conflict.Path = change.Path
+		_, markers, err := inspect(tx.task.objects, tree, conflict)
+		if err != nil {
+			return nil, err
+		}
+		if markers > conflict.OwnMarkers {
+			renamed = append(renamed, conflict)
+		}
+	}
+	return renamed, nil
 }
 
 // inspect returns what a tree has at a conflict's path, and how many of its lines are that conflict's markers.
@@ -67,12 +140,17 @@ func inspect(objects *gitsafe.Store, tree gitsafe.Hash, conflict record.Conflict
 	if err != nil {
 		return blob, 0, fmt.Errorf("look for conflict markers in %s: %w", conflict.Path, err)
 	}
+	return entry.Hash, countMarkers(data, conflict), nil
+}
+
+func countMarkers(data []byte, conflict record.Conflict) int {
+	markers := 0
 	for line := range bytes.Lines(data) {
 		if isMarker(line, "<", conflict.Ours) || isMarker(line, ">", conflict.Theirs) {
 			markers++
 		}
 	}
-	return entry.Hash, markers, nil
+	return markers
 }
 
 // isMarker takes a row of signs of any length, since an attribute can set that.

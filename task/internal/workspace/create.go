@@ -158,13 +158,19 @@ func (tx *Tx) commitCheckout() error {
 	if t.origin.Root == "" {
 		return problem.Usage("a bare repository has no files to begin from", "leave out --dirty")
 	}
+	index, err := t.objects.ReadIndex(t.origin.IndexPath(false))
+	if err != nil {
+		return err
+	}
+	if paths := unmergedPaths(index); len(paths) > 0 {
+		return problem.Refusal("git has left "+gitsafe.JoinPaths(paths)+" unmerged in your checkout", "resolve the conflicts and `git add` the files, or leave out --dirty")
+	}
 	// The gates' stat cache would name blobs that are not in this task's store.
 	checkout := tx.worktreeConfig()
 	checkout.Repo = t.origin
 	checkout.Path = t.origin.Root
 	checkout.Meta = t.dir.CheckoutStatCache()
 	defer os.RemoveAll(checkout.Meta)
-	var err error
 	checkout.Exclude, err = t.store.Settings.CopyPaths(t.origin)
 	if err != nil {
 		return err

@@ -51,6 +51,9 @@ func (tx *Tx) bring(commit gitsafe.Hash) (history.Listing, error) {
 	if err != nil || targetTip.IsZero() || targetTip == commit {
 		return history.Listing{}, err
 	}
+	if err := tx.requireFinishedSource(commit); err != nil {
+		return history.Listing{}, err
+	}
 	origins, err := tx.origins()
 	if err != nil {
 		return history.Listing{}, err

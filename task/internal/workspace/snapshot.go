@@ -141,6 +141,9 @@ func (s *snapshot) makeCommit(ctx context.Context) (head gitsafe.Hash, err error
 	if err := s.readFiles(); err != nil {
 		return head, err
 	}
+	if err := s.noteAgentsConflicts(); err != nil {
+		return head, err
+	}
 	head, err = s.write()
 	if err != nil {
 		return head, fmt.Errorf("commit the files of %s: %w", tx.Record.Name, err)
@@ -181,11 +184,8 @@ func (s *snapshot) record(head gitsafe.Hash) error {
 	}
 	r.Draft = s.draft
 	r.SandboxHead = s.sandboxHead
-	if err := s.tx.recordHead(head); err != nil {
-		return err
-	}
-	r.LeaveGit(s.unfinished)
-	return nil
+	r.SetUnfinished(s.unfinished)
+	return s.tx.recordHead(head)
 }
 
 // chooseParents makes next follow the tip, or replace it if that is a draft,
@@ -229,6 +229,10 @@ func (s *snapshot) readFiles() error {
 		}
 	}
 	tracked, err := s.withoutBareGitlinks(s.next.Tree)
+	if err != nil {
+		return err
+	}
+	tracked, err = s.withoutUntracked(tracked, sandboxTree)
 	if err != nil {
 		return err
 	}

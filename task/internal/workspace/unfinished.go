@@ -10,19 +10,41 @@ import (
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/statedir"
 )
 
 // RequireFinished refuses a task whose files, as of the last snapshot, are only
 // a step on the way: it has conflicts, or git in the sandbox is in the middle of something.
 func RequireFinished(r record.Record) error {
+	if !r.Unfinished.IsZero() {
+		hint := fmt.Sprintf("hand it to the agent with `taskr resume %s`, or put it right with `taskr exec %[1]s -- %s`", r.Name, r.Unfinished.WayOut)
+		return problem.Refusal("task "+r.Name+" was left with "+r.Unfinished.Left, hint)
+	}
 	if paths := r.ConflictPaths(); len(paths) > 0 {
 		const hint = "hand them to the agent with `taskr resume %s`, or edit the files; " +
 			"to keep one without markers as it is, `taskr sync --resolved %[1]s`"
 		return problem.Refusal(r.Name+" has unresolved conflicts in "+gitsafe.JoinPaths(paths), fmt.Sprintf(hint, r.Name))
 	}
-	if !r.Unfinished.IsZero() {
-		hint := fmt.Sprintf("hand it to the agent with `taskr resume %s`, or put it right with `taskr exec %[1]s -- %s`", r.Name, r.Unfinished.WayOut)
-		return problem.Refusal("task "+r.Name+" was left with "+r.Unfinished.Left, hint)
+	return nil
+}
+
+// requireFinishedSource refuses to build on a commit that is the unfinished snapshot of another task.
+func (tx *Tx) requireFinishedSource(commit gitsafe.Hash) error {
+	t := tx.task
+	branches, err := t.origin.Refs(statedir.Branch(""))
+	if err != nil {
+		return fmt.Errorf("list the branches of tasks: %w", err)
+	}
+	for branch, tip := range branches {
+		name, _ := statedir.TaskOfBranch(branch)
+		if tip != commit || name == t.name {
+			continue
+		}
+		if other, err := t.store.Read(name); err == nil && other.Head == commit {
+			if err := RequireFinished(other); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
