@@ -20,6 +20,15 @@ func (p *Project) Init() (path, text string, err error) {
 	return op.settings.Init()
 }
 
+// Suggest returns what [Project.Init] would, also beside an existing file. It neither writes nor trusts anything.
+func (p *Project) Suggest() (path, text string, err error) {
+	op, err := p.begin()
+	if err != nil {
+		return "", "", err
+	}
+	return op.settings.Suggest()
+}
+
 // Trust accepts the grants in the checkout's settings, and returns them.
 func (p *Project) Trust() ([]string, error) {
 	op, err := p.begin()

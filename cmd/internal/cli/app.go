@@ -144,7 +144,12 @@ func (a *app) askTrust(path string, grants []string) bool {
 	for _, grant := range grants {
 		stderr.Line("  " + ui.Escape(grant))
 	}
-	stderr.Ask("Accept? [y/N] ")
+	return a.confirm("Accept?")
+}
+
+// confirm asks a question at the terminal. Anything but yes is no.
+func (a *app) confirm(question string) bool {
+	a.printer.Err.Ask(question + " [y/N] ")
 	answers := bufio.NewScanner(a.input)
 	if !answers.Scan() {
 		return false

@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -11,36 +10,6 @@ import (
 	"github.com/taskr-dev/taskr/cmd/internal/ui"
 	"github.com/taskr-dev/taskr/task"
 )
-
-func newInitCommand(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use:   "init",
-		Short: "Detect the project's gates, and write and trust taskr.toml",
-		Args:  cobra.NoArgs,
-		RunE: a.inProject(func(_ *cobra.Command, project *task.Project, _ []string) error {
-			path, text, err := project.Init()
-			if err != nil {
-				return err
-			}
-			return printResult(a, initDocument{Path: path, Settings: text}, a.printInit)
-		}),
-	}
-}
-
-type initDocument struct {
-	Path     string `json:"path"`
-	Settings string `json:"settings"`
-}
-
-func (a *app) printInit(written initDocument) {
-	out := a.printer.Out
-	out.Linef("wrote %s:\n", ui.Escape(written.Path))
-	for line := range strings.Lines(written.Settings) {
-		out.Line("  " + ui.Escape(strings.TrimSuffix(line, "\n")))
-	}
-	out.Line("")
-	out.Next("taskr gate")
-}
 
 func newSchemaCommand(a *app) *cobra.Command {
 	return &cobra.Command{

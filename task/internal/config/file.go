@@ -26,7 +26,7 @@ type file struct {
 	tools tools.User
 }
 
-// readFunc reads a file in the root of a checkout or of a revision.
+// readFunc reads a file of a checkout or of a revision.
 type readFunc func(name string) ([]byte, error)
 
 func (l *Loader) readFile(checkout *gitsafe.Repo) (*file, error) {
@@ -50,7 +50,7 @@ func (l *Loader) readFile(checkout *gitsafe.Repo) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.parse(revision+":"+settings.Name, fromTree(store, tree))
+	return l.parse(revision+":"+settings.Name, fromTree(store, tree), func() (*detect.Project, error) { return detectTree(store, tree) })
 }
 
 // hasUntrackedSettings reports whether the checkout's file is one that no merge can have written.
@@ -66,17 +66,25 @@ func hasUntrackedSettings(checkout *gitsafe.Repo, store *gitsafe.Store) bool {
 }
 
 func (l *Loader) parseCheckout(checkout *gitsafe.Repo) (*file, error) {
-	return l.parse(filepath.Join(checkout.Root, settings.Name), fromDisk(checkout.Root))
+	find := func() (*detect.Project, error) { return detectCheckout(checkout, detect.Options{Offline: true}) }
+	read := func(name string) ([]byte, error) {
+		return settings.Read(filepath.Join(checkout.Root, name), settings.MaxSize)
+	}
+	return l.parse(filepath.Join(checkout.Root, settings.Name), read, find)
 }
 
-// parse reads taskr.toml, which messages are to call path.
-func (l *Loader) parse(path string, read readFunc) (*file, error) {
+// parse reads taskr.toml, which messages are to call path. If there is none, it uses what find detects.
+func (l *Loader) parse(path string, read readFunc, find func() (*detect.Project, error)) (*file, error) {
 	text, err := read(settings.Name)
 	f := &file{text: text}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
+		found, err := find()
+		if err != nil {
+			return nil, err
+		}
 		f.detected = true
-		f.text = detect.Detect(read.asText).Render("", nil, nil)
+		f.text = found.Render(detect.Extras{})
 	case err != nil:
 		return nil, err
 	case len(text) > settings.MaxSize:
@@ -90,22 +98,6 @@ func (l *Loader) parse(path string, read readFunc) (*file, error) {
 		l.Events.Notice(note)
 	}
 	return f, nil
-}
-
-// asText is the form in which package detect reads.
-func (read readFunc) asText(name string) (text string, exists bool) {
-	data, err := read(name)
-	return string(data), err == nil
-}
-
-func fromDisk(root string) readFunc {
-	const maxLockFile = 64 << 20
-	return func(name string) ([]byte, error) {
-		if name == settings.Name {
-			return settings.Read(filepath.Join(root, name), settings.MaxSize)
-		}
-		return settings.Read(filepath.Join(root, name), maxLockFile)
-	}
 }
 
 func fromTree(store *gitsafe.Store, tree gitsafe.Hash) readFunc {

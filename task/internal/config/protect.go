@@ -49,8 +49,8 @@ func protectRules(user *User, checkout *gitsafe.Repo, project *settings.Project,
 		}
 	}
 	// Without a taskr.toml, the manifests choose whose caches a sandbox may read.
-	if detected && checkout.Root != "" {
-		rules.Patterns = append(rules.Patterns, detect.FilesThatAddTools(fromDisk(checkout.Root).asText)...)
+	if detected {
+		rules.Patterns = append(rules.Patterns, detect.FilesThatAddTools(project.Sandbox.Caches)...)
 	}
 	return rules
 }

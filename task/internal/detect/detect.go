@@ -1,127 +1,240 @@
-// Package detect finds a project's gates, setup and tools from its manifests
-// and lock files, which it reads as data. It runs nothing and does not look at
-// the machine, so the settings that it writes suit everybody on the project.
+// Package detect finds a project's parts and their gates, setups and tools from
+// its manifests, lock files and CI workflows, which it reads as data. It runs nothing.
+//
+// What each ecosystem needs is a row in table.go. No host or cache comes from a
+// project's own text: the project chooses only among the rows, and what its gates run.
 package detect
 
 import (
-	"maps"
+	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
-// Gate is a detected check.
-type Gate struct {
-	Name string
-	Run  string
-	// Needs names the gate that must pass first, if there is one.
-	Needs string
+// Options say where the settings are going to be used.
+type Options struct {
+	// Installed reports whether a program can be run. If it is nil, every program can.
+	Installed func(program string) bool
+	// Offline is for gates that run with no settings file, and so with no network. They
+	// install only what they cannot do without, and the sources are not searched for their inputs.
+	Offline bool
+}
+
+// A Step is a detected gate or setup.
+type Step struct {
+	Name, Run, Dir, Expect, Fix string
+	Needs, Inputs               []string
+	// Missing is the program for lack of which the step is commented out.
+	Missing string
+
+	part    *part
+	isSetup bool
+	isTest  bool
 }
 
 // Project is what was found.
 type Project struct {
 	// Tools are the package managers in use, by the names of their caches.
 	Tools []string
-	// Setup holds the commands that install dependencies, and SetupInputs the files that they read.
-	Setup       []string
-	SetupInputs []string
-	Gates       []Gate
+	// Hosts are the registries of the ecosystems for which the user's own choice is not read.
+	Hosts []string
+	// Steps are the setups and the gates, each after those that it needs.
+	Steps []*Step
 
-	read func(name string) (string, bool)
+	survey *survey
+	inputs *inputFinder
+	setups map[*part]*Step
+	gates  map[*part][]*Step
+	// builds names the gates that leave a part's build output, or else that of the parts which it uses.
+	builds map[*part][]string
 }
 
-// Detect looks at the files in a project's root. Read reports false for one that is missing.
-func Detect(read func(name string) (string, bool)) *Project {
-	p := &Project{read: read}
-	p.detectEcosystems()
-	p.detectTaskRunners()
+// Detect looks at a project's files, which are given by their paths from its root.
+func Detect(files []string, read func(name string) ([]byte, error), options Options) *Project {
+	names := slices.Compact(slices.Sorted(slices.Values(files)))
+	root := dir{tree: &tree{names: names, read: read, texts: map[string]string{}, packages: map[string]packageJSON{}}, path: "."}
+	s := &survey{
+		root:      root,
+		options:   options,
+		table:     ecosystems(),
+		ci:        readCI(root),
+		manifests: map[*ecosystem][]dir{},
+		merged:    map[*ecosystem]map[string]*part{},
+	}
+	s.findParts()
+	all := slices.Concat(s.parts, s.runnerParts())
+	if !slices.ContainsFunc(all, (*part).isTested) {
+		all = append(all, s.testScripts())
+	}
+	dropTestsOfUntested(all)
+
+	p := &Project{survey: s, setups: map[*part]*Step{}, gates: map[*part][]*Step{}, builds: map[*part][]string{}}
+	if !options.Offline {
+		p.inputs = newInputFinder(s)
+	}
+	for _, part := range all {
+		p.Tools = appendNew(p.Tools, part.caches...)
+		p.Hosts = appendNew(p.Hosts, part.hosts...)
+		p.addGates(part)
+	}
+	if options.Offline {
+		p.Tools = cachesByNames(names)
+	}
 	return p
 }
 
-func (p *Project) detectEcosystems() {
-	p.detectGo()
-	p.detectNode()
-	p.detectPython()
-	p.detectRust()
-	p.detectJava()
+func (s *survey) isInstalled(program string) bool {
+	return program == "" || s.options.Installed == nil || s.options.Installed(program)
 }
 
-func detectTools(read func(name string) (string, bool)) []string {
-	p := &Project{read: read}
-	p.detectEcosystems()
-	return p.Tools
-}
-
-// FilesThatAddTools lists the files that would add to a project's tools if they came, changed or went.
-func FilesThatAddTools(read func(name string) (string, bool)) []string {
-	type file struct {
-		text   string
-		exists bool
-	}
-	asked := map[string]file{}
-	readOnce := func(name string) (string, bool) {
-		f, known := asked[name]
-		if !known {
-			f.text, f.exists = read(name)
-			asked[name] = f
-		}
-		return f.text, f.exists
-	}
-	inUse := detectTools(readOnce)
-	addsTool := func(name string, replacement file) bool {
-		original := asked[name]
-		asked[name] = replacement
-		defer func() { asked[name] = original }()
-		return slices.ContainsFunc(detectTools(readOnce), func(tool string) bool { return !slices.Contains(inUse, tool) })
-	}
-
-	var names []string
-	for _, name := range slices.Sorted(maps.Keys(asked)) {
-		if addsTool(name, file{text: "{}", exists: true}) || addsTool(name, file{}) {
-			names = append(names, name)
+// dropTestsOfUntested spares a part without tests a gate that could only fail. If
+// there is no test anywhere the gates stay, and fail, since they would check nothing.
+func dropTestsOfUntested(parts []*part) {
+	anyIsTested := slices.ContainsFunc(parts, (*part).isTested)
+	for _, p := range parts {
+		test := p.check("test")
+		switch {
+		case p.hasTests || test == nil:
+		case !anyIsTested && p.outer == nil:
+			p.note = "no test was found, and the test gate fails until there is one"
+		case p.ecosystem.untested == "":
+			p.drop("test")
+		case strings.Contains(p.ecosystem.untested, " test"):
+			*test = check{name: "build", run: test.run} // which also runs the first test to be added
+		default:
+			*test = check{name: "build", run: p.ecosystem.untested}
 		}
 	}
-	return names
 }
 
-// has reports whether any of the files exists.
-func (p *Project) has(names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool {
-		_, exists := p.read(name)
-		return exists
-	})
-}
+// addGates adds a part's gates, after those of the members that it uses.
+func (p *Project) addGates(part *part) {
+	if _, isBegun := p.gates[part]; isBegun {
+		return
+	}
+	p.gates[part] = nil
+	var builds []string
+	for _, used := range part.builtFirst() {
+		p.addGates(used)
+		builds = appendNew(builds, p.builds[used]...)
+	}
+	var inputs []string
+	if p.inputs != nil && len(part.checks) > 0 {
+		inputs = p.inputs.inputs(part)
+	}
 
-// text joins those of the files that exist, without their byte-order marks.
-func (p *Project) text(names ...string) string {
-	var all strings.Builder
-	for _, name := range names {
-		if text, exists := p.read(name); exists {
-			all.WriteString(strings.TrimPrefix(text, "\ufeff") + "\n")
+	for _, c := range part.checks {
+		g := &Step{Run: c.run, Dir: part.path, Expect: c.expect, Fix: c.fix, Inputs: inputs, part: part}
+		g.isTest = part.runsTests(c)
+		g.Missing = p.firstMissing(part.program, c.program)
+		for _, setup := range p.setupsFor(part, c) {
+			g.Needs = append(g.Needs, setup.Name)
+		}
+		if c.needsBuild || c.name == "build" {
+			g.Needs = append(g.Needs, builds...)
+		}
+		p.add(g, c.name)
+		p.gates[part] = append(p.gates[part], g)
+		if c.name == "build" {
+			builds = []string{g.Name}
 		}
 	}
-	return all.String()
+	p.builds[part] = builds
 }
 
-func (p *Project) hasGate(name string) bool {
-	return slices.ContainsFunc(p.Gates, func(g Gate) bool { return g.Name == name })
-}
-
-// addGate adds a gate and returns its name. If another ecosystem has taken
-// that name, the tool's goes in front: "cargo-test".
-func (p *Project) addGate(tool string, g Gate) string {
-	if p.hasGate(g.Name) {
-		g.Name = tool + "-" + g.Name
+// builtFirst returns the parts of a workspace whose build output the part's checks may need.
+func (p *part) builtFirst() []*part {
+	if p.buildsMembers || p.isRunner() || p.ecosystem.name != "node" {
+		return nil
 	}
-	p.Gates = append(p.Gates, g)
-	return g.Name
+	if p.workspace != nil && p.workspace.buildsMembers {
+		return append([]*part{p.workspace}, p.uses...)
+	}
+	return p.uses
 }
 
-// addSetup adds a command, with those of its inputs that the project has.
-func (p *Project) addSetup(run string, inputs ...string) {
-	p.Setup = append(p.Setup, run)
-	for _, pattern := range inputs {
-		if p.has(strings.TrimPrefix(pattern, "**/")) {
-			p.SetupInputs = append(p.SetupInputs, pattern)
+func (p *Project) firstMissing(programs ...string) string {
+	for _, program := range programs {
+		if !p.survey.isInstalled(program) {
+			return program
 		}
 	}
+	return ""
+}
+
+// setupsFor returns the setups that a check waits for, and adds them if it is the first.
+func (p *Project) setupsFor(user *part, c check) []*Step {
+	installed := []*part{user}
+	switch {
+	case user.sharesSetup:
+		installed = []*part{user.workspace}
+	case user.isRunner() && c.name != "pre-commit":
+		installed = slices.DeleteFunc(slices.Clone(p.survey.parts), func(other *part) bool {
+			return other.hasPrivateEnvironment || !p.survey.isInstalled(other.program) || !p.survey.isInstalled(user.program)
+		})
+	}
+	var setups []*Step
+	for _, part := range installed {
+		if part.install == "" {
+			continue
+		}
+		if p.setups[part] == nil {
+			setup := &Step{Run: part.install, Dir: part.path, Inputs: part.setupInputs(), Missing: p.firstMissing(part.program), part: part, isSetup: true}
+			p.add(setup, "install")
+			p.setups[part] = setup
+		}
+		setups = append(setups, p.setups[part])
+	}
+	return setups
+}
+
+// setupInputs returns the patterns of the manifests and lock files that the part has.
+func (p *part) setupInputs() []string {
+	var inputs []string
+	prefix := ""
+	if !p.isRoot() {
+		prefix = literalPattern(p.path) + "/"
+	}
+	for _, pattern := range slices.Concat(p.ecosystem.markers, p.installInputs) {
+		name, isDeep := strings.CutPrefix(pattern, "**/")
+		isInMembers := slices.ContainsFunc(p.members(), func(member *part) bool { return member.has(pattern) })
+		switch {
+		case slices.Contains([]string{"conftest.py", "pytest.ini", "requirements*.txt", "Rakefile"}, pattern): // markers that no installer reads
+		case isDeep && len(p.ownFiles(name)) > 0, isInMembers:
+			inputs = appendNew(inputs, prefix+"**/"+name)
+		case p.has(pattern):
+			inputs = appendNew(inputs, prefix+pattern)
+		}
+	}
+	return inputs
+}
+
+// add names a step for its part and its job. If that name is taken, the tool's goes in too: "cargo-test".
+func (p *Project) add(step *Step, job string) {
+	prefix := slug(step.Dir)
+	if prefix != "" {
+		prefix += "-"
+	}
+	isTaken := func(name string) bool {
+		return slices.ContainsFunc(p.Steps, func(other *Step) bool { return other.Name == name })
+	}
+	job = cmp.Or(job, "check")
+	step.Name = prefix + job
+	if isTaken(step.Name) {
+		step.Name = prefix + slug(step.part.label+"-"+job)
+	}
+	for n := 2; isTaken(step.Name); n++ {
+		step.Name = prefix + job + "-" + strconv.Itoa(n)
+	}
+	p.Steps = append(p.Steps, step)
+}
+
+func appendNew(list []string, values ...string) []string {
+	for _, value := range values {
+		if !slices.Contains(list, value) {
+			list = append(list, value)
+		}
+	}
+	return list
 }

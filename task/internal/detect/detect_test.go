@@ -1,125 +1,201 @@
 package detect
 
 import (
+	"flag"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/rogpeppe/go-internal/diff"
+	"github.com/rogpeppe/go-internal/txtar"
+
 	"github.com/taskr-dev/taskr/task/internal/settings"
 )
 
-// files are a project's, by name.
+var update = flag.Bool("update", false, "rewrite the settings that the fixtures want")
+
+// files are a project's, by path.
 type files map[string]string
 
-func (f files) read(name string) (string, bool) {
-	text, exists := f[name]
-	return text, exists
+func (f files) detect(options Options) *Project {
+	read := func(name string) ([]byte, error) {
+		text, exists := f[name]
+		if !exists {
+			return nil, fs.ErrNotExist
+		}
+		return []byte(text), nil
+	}
+	return Detect(slices.Collect(maps.Keys(f)), read, options)
 }
 
-func TestDetect(t *testing.T) {
-	const scripts = `{"scripts": {"build": "b", "test": "t"}, "devDependencies": {"a": "1"}}`
-	tests := []struct {
-		name  string
-		files files
-		tools string
-		setup string
-		gates []Gate
-	}{{
-		name:  "neither an assignment nor broken JSON is a check",
-		files: files{"Makefile": "test:=1\n", "package.json": "{"},
-	}, {
-		name:  "go comes before make",
-		files: files{"go.mod": "", "Makefile": "test:\n"},
-		tools: "go",
-		gates: []Gate{{"vet", "go vet ./...", ""}, {"test", "go test ./...", ""}},
-	}, {
-		name:  "npm, with a byte-order mark",
-		files: files{"package.json": "\ufeff" + scripts, "package-lock.json": ""},
-		tools: "npm",
-		setup: "npm ci --prefer-offline --no-audit --no-fund",
-		gates: []Gate{{"build", "npm run build", ""}, {"test", "npm run test", "build"}},
-	}, {
-		name:  "yarn",
-		files: files{"package.json": scripts, "yarn.lock": ""},
-		tools: "yarn",
-		setup: "yarn install --frozen-lockfile --prefer-offline",
-		gates: []Gate{{"build", "yarn run build", ""}, {"test", "yarn run test", "build"}},
-	}, {
-		name:  "pnpm beside cargo",
-		files: files{"package.json": scripts, "pnpm-lock.yaml": "", "Cargo.toml": ""},
-		tools: "pnpm cargo",
-		setup: "pnpm install --frozen-lockfile --prefer-offline --config.confirmModulesPurge=false",
-		gates: []Gate{{"build", "pnpm run build", ""}, {"test", "pnpm run test", "build"}, {"cargo-test", "cargo test", ""}},
-	}, {
-		name:  "uv",
-		files: files{"pyproject.toml": "pytest", "uv.lock": ""},
-		tools: "uv",
-		setup: "uv sync --frozen",
-		gates: []Gate{{"test", "uv run --frozen python3 -m pytest", ""}},
-	}, {
-		name:  "pip with unittest",
-		files: files{"requirements.txt": "a"},
-		tools: "pip",
-		setup: "python3 -m venv --system-site-packages ~/venv && ~/venv/bin/pip install -q -r requirements.txt",
-		gates: []Gate{{"test", "~/venv/bin/python3 -m unittest discover", ""}},
-	}, {
-		name:  "pip installs the project and pytest",
-		files: files{"pyproject.toml": "dependencies = ['a']", "conftest.py": ""},
-		tools: "pip",
-		setup: "python3 -m venv --system-site-packages ~/venv && ~/venv/bin/pip install -q -e . pytest",
-		gates: []Gate{{"test", "~/venv/bin/python3 -m pytest", ""}},
-	}, {
-		name:  "the user's own pytest",
-		files: files{"pytest.ini": ""},
-		tools: "pip",
-		gates: []Gate{{"test", "if python3 -c 'import pytest' 2>/dev/null; then python3 -m pytest; else PYTHONPATH=. pytest; fi", ""}},
-	}, {
-		name:  "unittest with no dependencies",
-		files: files{"setup.py": ""},
-		tools: "pip",
-		gates: []Gate{{"test", "python3 -m unittest discover", ""}},
-	}, {
-		name:  "maven's wrapper",
-		files: files{"pom.xml": "", "mvnw": ""},
-		tools: "maven",
-		gates: []Gate{{"test", "./mvnw -B test", ""}},
-	}, {
-		name:  "gradle",
-		files: files{"build.gradle.kts": ""},
-		tools: "gradle",
-		gates: []Gate{{"test", "gradle --no-daemon test", ""}},
-	}, {
-		name:  "make, with CRLF",
-		files: files{"Makefile": "lint: a\r\ncheck:\r\n"},
-		gates: []Gate{{"lint", "make lint", ""}, {"check", "make check", ""}},
-	}, {
-		name:  "just",
-		files: files{"justfile": "test *args:\n"},
-		gates: []Gate{{"test", "just test", ""}},
-	}, {
-		name:  "task",
-		files: files{"Taskfile.yml": "tasks:\n  test:\n"},
-		gates: []Gate{{"test", "task test", ""}},
-	}}
-	for _, test := range tests {
-		t.Run(test.name, func(t *testing.T) {
-			p := Detect(test.files.read)
-			if tools := strings.Join(p.Tools, " "); tools != test.tools {
-				t.Errorf("tools: got %q, want %q", tools, test.tools)
+// suggest returns the settings after the notes, and checks that they read back.
+func (f files) suggest(t *testing.T, options Options) string {
+	t.Helper()
+	p := f.detect(options)
+	gaps := p.Audit()
+	text := p.Render(Extras{Hosts: p.Hosts, Gaps: gaps})
+	if _, err := settings.ParseProject("taskr.toml", text); err != nil {
+		t.Errorf("the settings do not read back: %v\n%s", err, text)
+	}
+	_, body, _ := strings.Cut(string(text), "[sandbox]\n")
+	body = strings.Replace(body, " # start warm from your own, which stay unwritten", "", 1)
+	return strings.Join(append(gaps.Notes, body), "\n")
+}
+
+// A fixture is a project, with the file "want" for its settings. The file "missing" lists programs that are not installed.
+func readFixture(t *testing.T, path string) (*txtar.Archive, files) {
+	t.Helper()
+	archive, err := txtar.ParseFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	project := files{}
+	for _, file := range archive.Files {
+		if file.Name != "want" {
+			project[file.Name] = string(file.Data)
+		}
+	}
+	return archive, project
+}
+
+func fixtures(t *testing.T) []string {
+	paths, err := filepath.Glob("testdata/*.txtar")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no fixtures: %v", err)
+	}
+	return paths
+}
+
+func TestFixtures(t *testing.T) {
+	for _, path := range fixtures(t) {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			archive, project := readFixture(t, path)
+			missing := strings.Fields(project["missing"])
+			options := Options{Installed: func(program string) bool { return !slices.Contains(missing, program) }}
+			got := project.suggest(t, options)
+			want := &archive.Files[len(archive.Files)-1]
+			if *update {
+				want.Data = []byte(got)
+				if err := os.WriteFile(path, txtar.Format(archive), 0o644); err != nil {
+					t.Fatal(err)
+				}
 			}
-			if setup := strings.Join(p.Setup, " && "); setup != test.setup {
-				t.Errorf("setup: got %q, want %q", setup, test.setup)
-			}
-			if !slices.Equal(p.Gates, test.gates) {
-				t.Errorf("gates: got %q, want %q", p.Gates, test.gates)
+			if got != string(want.Data) {
+				t.Errorf("%s", diff.Diff("want", want.Data, "got", []byte(got)))
 			}
 
-			registries := []settings.Registry{{Kind: "npm", URL: "https://a.test", Scope: "@a"}}
-			rendered := p.Render("claude", []string{"a.test"}, registries)
-			parsed, err := settings.ParseProject("taskr.toml", rendered)
-			if err != nil || len(parsed.Gates) != len(p.Gates) {
-				t.Errorf("the settings do not read back: %v\n%s", err, rendered)
+			for name, text := range project {
+				project[name] = "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")
+			}
+			if fromWindows := project.suggest(t, options); fromWindows != got {
+				t.Errorf("%s", diff.Diff("LF", []byte(got), "CRLF", []byte(fromWindows)))
 			}
 		})
 	}
+}
+
+func TestEveryEcosystemHasAFixture(t *testing.T) {
+	var tested []string
+	for _, path := range fixtures(t) {
+		_, project := readFixture(t, path)
+		for _, step := range project.detect(Options{}).Steps {
+			if step.isTest && !step.part.isRunner() {
+				tested = append(tested, step.part.ecosystem.name)
+			}
+		}
+	}
+	for _, e := range ecosystems() {
+		if !slices.Contains(tested, e.name) {
+			t.Errorf("no fixture has a test gate for %s", e.name)
+		}
+	}
+}
+
+// Without a settings file, no change but that of a protected file may add a cache.
+func TestOnlyProtectedFilesAddCaches(t *testing.T) {
+	for _, path := range fixtures(t) {
+		_, project := readFixture(t, path)
+		if len(project.detect(Options{Offline: true}).Tools) == 0 {
+			continue
+		}
+		for _, pattern := range FilesThatAddTools(nil) {
+			maps.DeleteFunc(project, func(name, _ string) bool { return endsIn(name, strings.TrimPrefix(pattern, "**/")) })
+		}
+		if tools := project.detect(Options{Offline: true}).Tools; len(tools) > 0 {
+			t.Errorf("%s: the other files bring %q", path, tools)
+		}
+	}
+}
+
+func TestOfflinePythonInstallsNothing(t *testing.T) {
+	project := files{"pyproject.toml": "[project]\nname = 'a'\ndependencies = ['b']", "src/a.py": "", "tests/test_a.py": ""}
+	got := project.suggest(t, Options{Offline: true})
+	if strings.Contains(got, "[setup") || !strings.Contains(got, `PYTHONPATH=\"$PWD/src:$PWD\"`) {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestOddNamesStayText(t *testing.T) {
+	const odd = "a b'\"$(x)*[\n[gates.evil]\x1b"
+	project := files{
+		odd + "/CMakeLists.txt": "add_test()",
+		odd + "/x.bats":         "",
+		"\xff/go.mod":           "",
+		"\xff/a_test.go":        "",
+		".gitlab-ci.yml":        "test:\n  script: [\"x\\e[2J\"]",
+	}
+	got := project.suggest(t, Options{})
+	if strings.Contains(got, "\n[gates.evil") || strings.Contains(got, "\x1b") || !strings.Contains(got, `~/build-'a b'\\''`) {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+// The lines are as the runners print them.
+func TestExpectedLines(t *testing.T) {
+	for _, test := range []struct{ expect, ran, none string }{
+		{expectGo, "ok  \tm\t(cached)", "ok  \tm\t0.002s [no tests to run]"},
+		{expectPassed, "test result: ok. 10 passed; 0 failed", "test result: ok. 0 passed; 0 failed"},
+		{expectPassed, "=== 1 passed in 0.01s ===", "=== 2 skipped in 0.01s ==="},
+		{expectUnittest, "Ran 1 test in 0.000s", "Ran 0 tests in 0.000s"},
+		{expectNode, "ℹ pass 3", "# pass 0"},
+		{expectBun, " 12 pass", " 0 pass"},
+		{expectMocha, "  2 passing (3ms)", "  0 passing (1ms)"},
+		{expectMaven, "[INFO] Tests run: 1, Failures: 0", "[INFO] No tests to run."},
+		{expectGradle, "> Task :a:test UP-TO-DATE", "> Task :test NO-SOURCE"},
+		{expectCTest, "100% tests passed, 0 tests failed out of 19", "No tests were found!!!"},
+		{expectMeson, "Ok:                 16  ", "No tests defined."},
+		{expectAutotools, "# PASS:  2", "# PASS:  0"},
+		{expectRuby, "3 runs, 3 assertions", "0 examples, 0 failures"},
+		{expectPHP, "OK (2 tests, 2 assertions)", "No tests executed!"},
+		{expectDotnet, "Passed!  - Failed:     0, Passed:     4", "No test is available"},
+		{expectElixir, "1 doctest, 1 test, 0 failures", "0 failures"},
+		{expectZig, "Build Summary: 3/3 steps succeeded; 2/2 tests passed", "Build Summary: 3/3 steps succeeded"},
+	} {
+		pattern := regexp.MustCompile(test.expect)
+		if !pattern.MatchString(test.ran) || pattern.MatchString(test.none) {
+			t.Errorf("%s does not tell %q from %q", test.expect, test.ran, test.none)
+		}
+	}
+}
+
+// Whatever the manifests hold, detection ends, and its settings read back.
+func FuzzManifests(f *testing.F) {
+	for _, seed := range []string{"", "{", "test:=1", `{"workspaces":["**"],"scripts":{"test":"npm test"}}`, "<module>a</module><module>.</module>", "a: &a [*a]\nrun: x"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		project := files{".gitlab-ci.yml": text, "Makefile": text}
+		for _, e := range ecosystems() {
+			for _, marker := range e.markers {
+				project[marker] = text
+				project["a/"+marker] = text
+			}
+		}
+		project.suggest(t, Options{})
+	})
 }

@@ -34,6 +34,13 @@ var allTools = []tool{
 	{name: "cargo", warm: User.warmCargo, addresses: User.cargoAddresses},
 	{name: "maven", warm: User.warmMaven, addresses: User.mavenAddresses},
 	{name: "gradle", warm: User.warmGradle, addresses: User.gradleAddresses},
+	{name: "bun", warm: User.warmBun, addresses: User.npmAddresses},
+	plainTool("deno", ".cache/deno/remote", ".cache/deno/npm"),
+	plainTool("poetry", ".cache/pypoetry/artifacts", ".cache/pypoetry/cache"),
+	plainTool("composer", ".cache/composer"),
+	plainTool("nuget", ".nuget/packages"),
+	plainTool("hex", ".hex/packages"),
+	plainTool("zig", ".cache/zig"),
 }
 
 func toolNamed(name string) (tool, bool) {
