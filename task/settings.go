@@ -2,8 +2,10 @@ package task
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/taskr-dev/taskr/confine"
+	"github.com/taskr-dev/taskr/task/internal/config"
 	"github.com/taskr-dev/taskr/task/internal/settings"
 )
 
@@ -49,7 +51,8 @@ func (p *Project) Allow(grants []confine.Grant) error {
 }
 
 // Grants returns all that a run may read, write and reach: in a task if one is
-// named, and otherwise in the checkout's gates.
+// named, and otherwise in the checkout's gates, with the credential
+// of the agent that the settings choose.
 func (p *Project) Grants(name string) ([]confine.Grant, error) {
 	op, err := p.begin()
 	if err != nil {
@@ -62,7 +65,28 @@ func (p *Project) Grants(name string) ([]confine.Grant, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.Describe(op.state.CheckoutGates(op.repo.Root).Sandbox())
+	grants, err := c.Describe(op.state.CheckoutGates(op.repo.Root).Sandbox())
+	if err != nil {
+		return nil, err
+	}
+	isOtherKind := func(grant confine.Grant) bool { return grant.Kind != "credential" }
+	return append(grants, slices.DeleteFunc(agentGrants(c, ""), isOtherKind)...), nil
+}
+
+// agentAlone begins the origin of a grant that setup and gates do not get.
+const agentAlone = "the agent alone: "
+
+// agentGrants lists what an agent gets beyond the policy. One that cannot be started just now gets nothing.
+func agentGrants(c *config.Config, name string) []confine.Grant {
+	session, err := c.OpenAgent(name)
+	if err != nil {
+		return nil
+	}
+	grants := session.Grants()
+	for i := range grants {
+		grants[i].Origin = agentAlone + grants[i].Origin
+	}
+	return grants
 }
 
 func (op *operation) taskGrants(name string) ([]confine.Grant, error) {
@@ -79,14 +103,6 @@ func (op *operation) taskGrants(name string) ([]confine.Grant, error) {
 	if err != nil || r.Agent == "" {
 		return grants, err
 	}
-	const agentAlone = "the agent alone: "
 	grants = append(grants, confine.Grant{Kind: "write", Value: dir.AgentState(r.Agent), Origin: agentAlone + "its state"})
-	// An agent that cannot be started just now gets nothing more.
-	if session, err := c.OpenAgent(r.Agent); err == nil {
-		for _, grant := range session.Grants() {
-			grant.Origin = agentAlone + grant.Origin
-			grants = append(grants, grant)
-		}
-	}
-	return grants, nil
+	return append(grants, agentGrants(c, r.Agent)...), nil
 }
