@@ -62,7 +62,8 @@ func (c Changes) ApplyToCheckout(ctx context.Context, approve bool) error {
 	}
 	pool.Events.Notice(fmt.Sprintf("applied %d of %d changed files", len(c.paths)-len(skipped), len(c.paths)))
 	if len(skipped) > 0 {
-		return problem.Refusal("you changed these meanwhile, so they are left as they are: "+gitsafe.JoinPaths(skipped), "run the command again")
+		const hint = "run the command again; it sees no edit that skip-worktree or assume-unchanged hides"
+		return problem.Refusal("you changed these meanwhile, so they are left as they are: "+gitsafe.JoinPaths(skipped), hint)
 	}
 	return nil
 }

@@ -173,6 +173,8 @@ func (p *Plan) listChanges(objects *gitsafe.Store, target Target) error {
 	for _, change := range changes {
 		p.Changed = append(p.Changed, change.Path)
 	}
-	p.Protected, err = protect.PathsOn(target.Ref, objects, p.Before, changes, target.Protect)
+	rules := target.Protect
+	rules.Branch = target.Ref
+	p.Protected, err = protect.Paths(objects, p.Before, changes, rules)
 	return err
 }

@@ -14,7 +14,8 @@ var builtInNames = []string{
 	".overcommit.yml", ".simple-git-hooks.json", "lefthook.*", ".lefthook.*", "lefthook-local.*", ".lefthook-local.*",
 	".lintstagedrc*", "lint-staged.config.*",
 	// shells and development environments
-	".envrc", "mise.toml", ".mise.toml", ".mise", ".devcontainer", ".devcontainer.json",
+	".envrc", ".devcontainer", ".devcontainer.json",
+	"mise.toml", ".mise.toml", "mise.*.toml", ".mise.*.toml", ".mise", ".config/mise", "mise/config.toml", "mise/conf.d",
 	// npm, whose settings taskr reads too
 	".npmrc",
 	// editors

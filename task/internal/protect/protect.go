@@ -19,6 +19,8 @@ import (
 type Rules struct {
 	// Checkout is the user's, whose untracked files lie beside what lands. It may be nil or bare.
 	Checkout *gitsafe.Repo
+	// Branch is the full name of the one that the changes land on, if they do.
+	Branch string
 	// Patterns are doublestar patterns, from the root. Each also covers all below what it matches.
 	Patterns []string
 	// HostFiles are absolute paths that the host obeys or runs, such as the hooks
@@ -40,22 +42,28 @@ func (r Rules) root() string {
 	return r.Checkout.Root
 }
 
-// PathsOn is [Paths] for changes that land on a branch. It also judges them in the
-// checkout that has the branch, and in the main one, into which links in .git lead.
-func PathsOn(branch string, objects *gitsafe.Store, before gitsafe.Hash, changes []gitsafe.Change, rules Rules) ([]string, error) {
-	protected, err := Paths(objects, before, changes, rules)
+// Paths returns the paths of those changes to the tree before that need the
+// user's approval, in their order. The result is never nil without an error.
+//
+// It judges them in the rules' checkout, in the one that has their branch, and
+// in the main one, into which links in .git lead.
+func Paths(objects *gitsafe.Store, before gitsafe.Hash, changes []gitsafe.Change, rules Rules) ([]string, error) {
+	protected, err := pathsInCheckout(objects, before, changes, rules)
 	if err != nil || rules.Checkout == nil {
 		return protected, err
 	}
 	for _, checkout := range rules.Checkout.Checkouts() {
 		isMain := checkout.GitDir == rules.Checkout.CommonDir
-		isAffected := isMain || checkout.Branch == branch
-		if _, err := os.Stat(checkout.Root); err != nil || !isAffected || checkout.Root == rules.root() {
+		isAffected := isMain || checkout.Branch == rules.Branch
+		if !isAffected || checkout.Root == rules.root() {
 			continue
+		}
+		if _, err := os.Stat(checkout.Root); err != nil {
+			continue // it was deleted, and git has not pruned it yet
 		}
 		there := rules
 		there.Checkout = rules.Checkout.At(checkout)
-		more, err := Paths(objects, before, changes, there)
+		more, err := pathsInCheckout(objects, before, changes, there)
 		if err != nil {
 			return nil, err
 		}
@@ -79,9 +87,8 @@ func inOrderOf(changes []gitsafe.Change, paths []string) []string {
 	return ordered
 }
 
-// Paths returns the paths of those changes to the tree before that need the
-// user's approval, in their order. The result is never nil without an error.
-func Paths(objects *gitsafe.Store, before gitsafe.Hash, changes []gitsafe.Change, rules Rules) ([]string, error) {
+// pathsInCheckout is [Paths] for the rules' checkout alone.
+func pathsInCheckout(objects *gitsafe.Store, before gitsafe.Hash, changes []gitsafe.Change, rules Rules) ([]string, error) {
 	protected := []string{}
 	if len(changes) == 0 {
 		return protected, nil
