@@ -104,6 +104,10 @@ func (s *Store) claimNew(ctx context.Context, r record.Record) (*Owned, error) {
 }
 
 func (s *Store) openNew(ctx context.Context, r record.Record) (*Task, error) {
+	if s.hasLostState(r.Name) {
+		hint := fmt.Sprintf("bring it back with `taskr restore %s`, remove it with `taskr rm %[1]s`, or choose another name", r.Name)
+		return nil, problem.Refusal("task "+r.Name+" exists, though its directory has been deleted", hint)
+	}
 	if err := s.Repo.CheckFree(r.Branch()); err != nil {
 		return nil, err
 	}

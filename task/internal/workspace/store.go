@@ -66,6 +66,8 @@ func (s *Store) Read(name string) (record.Record, error) {
 	case missing && s.isFromElsewhere(name):
 		hint := "go back to that, or land its last snapshot with `taskr merge " + history.ShortName(statedir.Branch(name)) + "`"
 		return r, problem.Usage("task "+name+" was "+startedElsewhere, hint)
+	case missing && s.hasBranch(name):
+		return r, problem.Usage(fmt.Sprintf("no task is named %q, though its branch is left", name), leftBranchHint(name))
 	case missing, err == nil && r.Name != name:
 		return r, problem.Usage(fmt.Sprintf("no task is named %q", name), "`taskr list` shows the tasks")
 	}
@@ -90,8 +92,17 @@ func (s *Store) hasLostState(name string) bool {
 	if err != nil || slices.ContainsFunc(removing, isOfTask) {
 		return false
 	}
+	return s.hasBranch(name)
+}
+
+func (s *Store) hasBranch(name string) bool {
 	tip, err := s.Repo.Ref(statedir.Branch(name))
 	return err == nil && !tip.IsZero()
+}
+
+// leftBranchHint is for a task's branch that has no task.
+func leftBranchHint(name string) string {
+	return fmt.Sprintf("`taskr merge %s` lands it, and `git branch -D %[1]s` frees the name", history.ShortName(statedir.Branch(name)))
 }
 
 // checkHistory fails if a task builds on commits that the repository no longer
