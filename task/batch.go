@@ -113,7 +113,13 @@ func (op *operation) runTable(ctx context.Context, table fleet.Table, timeout ti
 }
 
 func tableWork(table fleet.Table) attempt.Work {
-	work := attempt.Work{Prompt: table.Task.Prompt, Agent: table.Task.Agent, Command: table.Task.Run.Args, Entry: table.Entry()}
+	work := attempt.Work{
+		Prompt:  table.Task.Prompt,
+		Agent:   table.Task.Agent,
+		Command: table.Task.Run.Args,
+		Model:   table.Task.Model,
+		Entry:   table.Entry(),
+	}
 	if table.Task.Attempts != nil {
 		work.Attempts = *table.Task.Attempts
 	}

@@ -70,15 +70,15 @@ func (p *Project) Grants(name string) ([]confine.Grant, error) {
 		return nil, err
 	}
 	isOtherKind := func(grant confine.Grant) bool { return grant.Kind != "credential" }
-	return append(grants, slices.DeleteFunc(agentGrants(c, ""), isOtherKind)...), nil
+	return append(grants, slices.DeleteFunc(agentGrants(c, "", ""), isOtherKind)...), nil
 }
 
 // agentAlone begins the origin of a grant that setup and gates do not get.
 const agentAlone = "the agent alone: "
 
 // agentGrants lists what an agent gets beyond the policy. One that cannot be started just now gets nothing.
-func agentGrants(c *config.Config, name string) []confine.Grant {
-	session, err := c.OpenAgent(name)
+func agentGrants(c *config.Config, name, model string) []confine.Grant {
+	session, err := c.OpenAgent(name, model)
 	if err != nil {
 		return nil
 	}
@@ -104,5 +104,5 @@ func (op *operation) taskGrants(name string) ([]confine.Grant, error) {
 		return grants, err
 	}
 	grants = append(grants, confine.Grant{Kind: "write", Value: dir.AgentState(r.Agent), Origin: agentAlone + "its state"})
-	return append(grants, agentGrants(c, r.Agent)...), nil
+	return append(grants, agentGrants(c, r.Agent, r.Model)...), nil
 }

@@ -28,6 +28,9 @@ type Work struct {
 	// Agent names a preset or a definition. Command is a program to use instead.
 	Agent   string
 	Command []string
+	// Model is the one that the agent is to use. If it is empty, a task keeps its
+	// model, and a new one gets that of the settings or else the agent's own choice.
+	Model string
 	// Attempts is how often the agent may run. Zero leaves it to the settings.
 	Attempts int
 	// Timeout bounds each run of the agent.
@@ -45,6 +48,7 @@ func (w Work) internal() attempt.Work {
 		Prompt:   w.Prompt,
 		Agent:    w.Agent,
 		Command:  w.Command,
+		Model:    w.Model,
 		Attempts: w.Attempts,
 		Timeout:  w.Timeout,
 		NoGates:  w.NoGates,

@@ -40,6 +40,7 @@ With no prompt, at a terminal, the agent is interactive.`,
 	flags.BoolVar(&options.NoAgent, "no-agent", false, "only create the task, for work by hand")
 	cmd.MarkFlagsMutuallyExclusive("base", "dirty")
 	cmd.MarkFlagsMutuallyExclusive("no-agent", "agent")
+	cmd.MarkFlagsMutuallyExclusive("no-agent", "model")
 	cmd.MarkFlagsMutuallyExclusive("no-agent", "detach")
 	return cmd
 }

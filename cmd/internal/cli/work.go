@@ -26,6 +26,7 @@ func (f *workFlags) addTo(cmd *cobra.Command) {
 	flags.StringVarP(&f.work.Prompt, "prompt", "p", "", "what the agent is to do")
 	flags.StringVar(&f.promptFile, "prompt-file", "", "read the prompt from `FILE`, or from stdin with -")
 	flags.StringVar(&f.work.Agent, "agent", "", "a preset, or a `NAME` under [agents]")
+	flags.StringVar(&f.work.Model, "model", "", "the `MODEL` that the agent is to use; the task keeps it")
 	flags.IntVar(&f.work.Attempts, "attempts", 0, "how often the agent may try to pass the gates")
 	flags.DurationVar(&f.work.Timeout, "timeout", 0, "limit for each run of the agent")
 	flags.BoolVar(&f.work.NoGates, "no-gates", false, "do not run the gates")
@@ -119,6 +120,9 @@ func (f *workFlags) toWork(cmd *cobra.Command, command []string, stdin io.Reader
 	work.Command = command
 	if len(command) > 0 && work.Agent != "" {
 		return task.Work{}, usage("both --agent and a command are given", "leave one out")
+	}
+	if cmd.Flags().Changed("model") && work.Model == "" {
+		return task.Work{}, usage("the model's name is empty", "name one, or leave out --model")
 	}
 	tooFewAttempts := cmd.Flags().Changed("attempts") && work.Attempts < 1
 	if tooFewAttempts || work.Timeout < 0 {

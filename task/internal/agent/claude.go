@@ -46,6 +46,9 @@ func configureClaude(s *Session, needs *setup) error {
 	needs.setenv("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
 	needs.setenv("DISABLE_AUTOUPDATER", "1")
 	needs.passOn(s.host, "ANTHROPIC_MODEL")
+	if s.Model != "" {
+		needs.options = []string{"--model", s.Model}
+	}
 	if s.model != nil {
 		// As an API key, the stand-in would have to be confirmed at each interactive start.
 		keyVariable := "ANTHROPIC_AUTH_TOKEN"

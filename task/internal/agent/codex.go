@@ -3,6 +3,7 @@ package agent
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -62,6 +63,10 @@ func configureCodex(s *Session, needs *setup) error {
 		if err := pointCodexAt(s.model, needs); err != nil {
 			return err
 		}
+	}
+
+	if s.Model != "" {
+		needs.options = append(needs.options, "-c", "model="+strconv.Quote(s.Model))
 	}
 
 	usersDir := s.host.codexDir()

@@ -45,6 +45,9 @@ func configureGemini(s *Session, needs *setup) error {
 	needs.setenv("GEMINI_CLI_HOME", needs.stateDir)
 	needs.setenv("GEMINI_SANDBOX", "false")
 	needs.passOn(s.host, "GEMINI_MODEL")
+	if s.Model != "" {
+		needs.setenv("GEMINI_MODEL", s.Model)
+	}
 	signIn := "oauth-personal"
 	if s.model != nil {
 		signIn = "gemini-api-key"

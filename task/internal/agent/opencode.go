@@ -3,6 +3,7 @@ package agent
 import (
 	"encoding/json"
 	"path/filepath"
+	"strconv"
 	"strings"
 )
 
@@ -56,6 +57,9 @@ func configureOpencode(s *Session, needs *setup) error {
 	config := opencodeConfig{
 		Model:        chosenModel(filepath.Join(usersDir, "opencode.json")),
 		Instructions: []string{filepath.Join(needs.stateDir, "AGENTS.md")},
+	}
+	if s.Model != "" {
+		config.Model = json.RawMessage(strconv.Quote(s.Model))
 	}
 	if s.model != nil {
 		name := s.model.credential.provider.name

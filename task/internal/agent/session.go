@@ -18,6 +18,9 @@ type Session struct {
 	// hold placeholders, which are not replaced in a command's Args.
 	CommandOptions []string
 
+	// Model is the one that was chosen for the task. Without it the agent chooses.
+	Model string
+
 	host Host
 	// At most one of model and sharedLogin is set. With neither, taskr has no part in signing in.
 	model       *model
@@ -25,8 +28,11 @@ type Session struct {
 }
 
 // Open finds the agent's credential.
-func (a *Agent) Open(host Host) (*Session, error) {
-	s := &Session{Agent: a, host: host}
+func (a *Agent) Open(host Host, model string) (*Session, error) {
+	if strings.ContainsFunc(model, isNotVisibleASCII) {
+		return nil, &Error{Problem: fmt.Sprintf("%q is not the name of a model", model), Remedy: "give one word, as the agent's own --model takes it"}
+	}
+	s := &Session{Agent: a, Model: model, host: host}
 	if err := s.findCredential(); err != nil {
 		return nil, err
 	}
@@ -75,6 +81,10 @@ func (s *Session) Join(l *confine.Layout, state string) error {
 		if err := s.configure(s, needs); err != nil {
 			return fmt.Errorf("write the settings of agent %s: %w", s.Name, err)
 		}
+	}
+
+	if s.Model != "" {
+		needs.setenv("TASKR_MODEL", confine.Verbatim(s.Model))
 	}
 
 	s.CommandOptions = needs.options

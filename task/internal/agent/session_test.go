@@ -41,7 +41,7 @@ func join(t *testing.T, name, usersFile, content string) joined {
 	if err != nil {
 		t.Fatal(err)
 	}
-	session, err := a.Open(Host{Env: env, Keys: t.TempDir()})
+	session, err := a.Open(Host{Env: env, Keys: t.TempDir()}, "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -181,7 +181,7 @@ func TestGrantsNameTheSourceOfTheKey(t *testing.T) {
 	}
 	for token, want := range map[string]string{"": "`taskr login`", "token": "$ANTHROPIC_AUTH_TOKEN"} {
 		host.Env["ANTHROPIC_AUTH_TOKEN"] = token
-		session, err := a.Open(host)
+		session, err := a.Open(host, "")
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -41,7 +41,7 @@ func (r Runner) Start(ctx context.Context, name string, from workspace.CreateOpt
 		return record.Record{}, err
 	}
 	from.Prompt = w.Prompt
-	from.Run = &record.Run{Agent: worker.agentName(), Command: w.Command, Entry: w.Entry}
+	from.Run = &record.Run{Agent: worker.agentName(), Command: w.Command, Model: worker.model(), Entry: w.Entry}
 	task, err := r.Tasks.Create(ctx, name, from)
 	if err != nil {
 		return record.Record{}, err
@@ -79,6 +79,10 @@ func (r Runner) Resume(ctx context.Context, name string, w Work) (record.Record,
 		w.Agent = task.Record().Agent
 		w.Command = task.Record().Command
 	}
+	// A model belongs to the agent that it was chosen for.
+	if w.Model == "" && w.Agent == task.Record().Agent {
+		w.Model = task.Record().Model
+	}
 	worker, err := newWorker(c, w)
 	if err != nil {
 		return record.Record{}, err
@@ -96,6 +100,7 @@ func (r Runner) Resume(ctx context.Context, name string, w Work) (record.Record,
 		r.BeginRun(record.Run{
 			Agent:      worker.agentName(),
 			Command:    w.Command,
+			Model:      worker.model(),
 			FollowUp:   w.Prompt,
 			NeedsAgent: namesWorker || w.Prompt != "",
 			SkipAgent:  w.OnlyGates,

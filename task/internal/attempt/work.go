@@ -25,6 +25,7 @@ type Work struct {
 	Prompt           string
 	Agent            string
 	Command          []string
+	Model            string
 	Attempts         int
 	Timeout          time.Duration
 	NoGates          bool
@@ -57,13 +58,16 @@ func newWorker(c *config.Config, w Work) (*worker, error) {
 	if w.Prompt != "" && strings.TrimSpace(w.Prompt) == "" {
 		return nil, problem.Usage("the prompt is empty", "say what to do")
 	}
+	if w.Model != "" && len(w.Command) > 0 {
+		return nil, problem.Usage("a model is given, and a command does the work", "leave out the model, or name an agent")
+	}
 	found := &worker{attempts: 1}
 	var err error
 	if len(w.Command) > 0 {
 		_, err = c.Policy().LookPath(w.Command[0])
 	} else {
 		found.attempts = defaultAttempts
-		found.session, err = c.OpenAgent(w.Agent)
+		found.session, err = c.OpenAgent(w.Agent, w.Model)
 	}
 	if err != nil {
 		return nil, err
@@ -83,6 +87,14 @@ func (w *worker) agentName() string {
 		return ""
 	}
 	return w.session.Name
+}
+
+// model is the one that was chosen for the task, if any.
+func (w *worker) model() string {
+	if w.session == nil {
+		return ""
+	}
+	return w.session.Model
 }
 
 // chooseMode makes the worker interactive if there is a terminal and nothing for it to read.

@@ -102,7 +102,8 @@ func (c *Config) Locate(err error) error { return c.project.Locate(err) }
 
 // OpenAgent finds an agent and its credential. With no name that is the one
 // that the settings choose, or else the first preset that is installed.
-func (c *Config) OpenAgent(name string) (*agent.Session, error) {
+// With no model it gets that of the settings, if they have one for it.
+func (c *Config) OpenAgent(name, model string) (*agent.Session, error) {
 	name = cmp.Or(name, c.project.Agent, c.user.file.Agent)
 	if name == "" {
 		name = installedAgent(c.policy)
@@ -128,7 +129,18 @@ func (c *Config) OpenAgent(name string) (*agent.Session, error) {
 	for _, checkout := range c.checkout.Checkouts() {
 		host.TasksWrite = append(host.TasksWrite, checkout.Root)
 	}
-	return found.Open(host)
+	return found.Open(host, cmp.Or(model, c.modelFor(name)))
+}
+
+// modelFor returns the model that the settings choose. That of a file which names another agent does not count.
+func (c *Config) modelFor(name string) string {
+	if c.project.Model != "" && cmp.Or(c.project.Agent, name) == name {
+		return c.project.Model
+	}
+	if cmp.Or(c.user.file.Agent, name) == name {
+		return c.user.file.Model
+	}
+	return ""
 }
 
 func installedAgent(policy *confine.Policy) string {

@@ -75,6 +75,8 @@ type Record struct {
 	Agent   string   `json:"agent,omitempty"`
 	Command []string `json:"command,omitempty"`
 	Prompt  string   `json:"prompt,omitempty"`
+	// Model is the one that was chosen for the task. Without it the agent chooses.
+	Model string `json:"model,omitempty"`
 	// FollowUps are the user's later messages that the agent has worked through, oldest first.
 	FollowUps []string `json:"follow_ups,omitempty"`
 	// Unsent holds the messages that it has not yet worked through.

@@ -16,6 +16,7 @@ type Run struct {
 	// Agent is empty if Command does the work.
 	Agent   string
 	Command []string
+	Model   string
 	// FollowUp is a further message for the agent, if there is one.
 	FollowUp string
 	// NeedsAgent says that the agent is to run even if it had finished before an interruption.
@@ -37,6 +38,7 @@ func (r *Record) BeginRun(run Run) {
 	}
 	r.Agent = run.Agent
 	r.Command = run.Command
+	r.Model = run.Model
 	r.Entry = cmp.Or(run.Entry, r.Entry)
 	r.addUnsent(run.FollowUp)
 	switch {

@@ -22,6 +22,7 @@ type BatchTask struct {
 	Prompt   string  `toml:"prompt"`
 	Run      Command `toml:"run"`
 	Agent    string  `toml:"agent"`
+	Model    string  `toml:"model"`
 	Base     string  `toml:"base"`
 	Attempts *int    `toml:"attempts"`
 }
@@ -85,6 +86,8 @@ func (b *Batch) checkWork(i int) error {
 		return b.Fault(i, "run", "the task has neither a prompt nor a command", `add prompt = "…" or run = "…"`)
 	case hasCommand && t.Agent != "":
 		return b.Fault(i, "agent", "the task has both run and agent", "remove one")
+	case hasCommand && t.Model != "":
+		return b.Fault(i, "model", "the task has both run and model", "remove one")
 	case t.Attempts != nil && *t.Attempts < 1:
 		return b.Fault(i, "attempts", "attempts must be at least 1", "correct or remove it")
 	}

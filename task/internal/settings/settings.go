@@ -49,6 +49,7 @@ type Agent struct {
 type Project struct {
 	Grants
 	Agent     string                  `toml:"agent"`
+	Model     string                  `toml:"model"`
 	Attempts  *int                    `toml:"attempts"`
 	Protect   []string                `toml:"protect"`
 	Setup     Setup                   `toml:"setup"`
@@ -113,6 +114,7 @@ type User struct {
 	Isolation string `toml:"isolation"`
 	Jobs      int    `toml:"jobs"`
 	Agent     string `toml:"agent"`
+	Model     string `toml:"model"`
 	Limits    Limits `toml:"limits"`
 
 	Source Source `toml:"-"`
