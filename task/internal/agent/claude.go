@@ -12,8 +12,8 @@ var claudeInstructions = []string{"CLAUDE.md", "rules", "agents", "commands", "s
 func claudePreset() Agent {
 	const claude = `claude --dangerously-skip-permissions --settings {"sandbox":{"enabled":false}}`
 	return Agent{
-		Run:               strings.Fields(claude + " -p"),
-		Resume:            strings.Fields(claude + " -p -c"),
+		Run:               strings.Fields(claude + " -p --output-format stream-json --verbose"),
+		Resume:            strings.Fields(claude + " -p --output-format stream-json --verbose -c"),
 		Interactive:       strings.Fields(claude),
 		InteractiveResume: strings.Fields(claude + " -c"),
 		installHint:       "run `npm install -g @anthropic-ai/claude-code`",

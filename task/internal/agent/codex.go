@@ -12,8 +12,8 @@ import (
 func codexPreset() Agent {
 	const bypass = " --dangerously-bypass-approvals-and-sandbox"
 	return Agent{
-		Run:               strings.Fields("codex exec" + bypass + " -"),
-		Resume:            strings.Fields("codex exec resume --last" + bypass + " -"),
+		Run:               strings.Fields("codex exec --json" + bypass + " -"),
+		Resume:            strings.Fields("codex exec resume --json --last" + bypass + " -"),
 		Interactive:       strings.Fields("codex" + bypass),
 		InteractiveResume: strings.Fields("codex resume --last" + bypass),
 		installHint:       "run `npm install -g @openai/codex`",

@@ -9,8 +9,8 @@ import (
 func geminiPreset() Agent {
 	const gemini = "gemini --approval-mode=yolo --skip-trust"
 	return Agent{
-		Run:               strings.Fields(gemini),
-		Resume:            strings.Fields(gemini + " --resume latest"),
+		Run:               strings.Fields(gemini + " --output-format stream-json"),
+		Resume:            strings.Fields(gemini + " --output-format stream-json --resume latest"),
 		Interactive:       strings.Fields(gemini),
 		InteractiveResume: strings.Fields(gemini + " --resume latest"),
 		installHint:       "run `npm install -g @google/gemini-cli`",

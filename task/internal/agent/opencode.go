@@ -9,8 +9,8 @@ import (
 
 func opencodePreset() Agent {
 	return Agent{
-		Run:               strings.Fields("opencode run --auto"),
-		Resume:            strings.Fields("opencode run --auto -c"),
+		Run:               strings.Fields("opencode run --auto --format json"),
+		Resume:            strings.Fields("opencode run --auto --format json -c"),
 		Interactive:       strings.Fields("opencode --auto"),
 		InteractiveResume: strings.Fields("opencode --auto -c"),
 		installHint:       "run `npm install -g opencode-ai`",

@@ -4,18 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"net/http"
-	"os"
 	"strings"
 
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/task/internal/event"
-	"github.com/taskr-dev/taskr/task/internal/launch"
 	"github.com/taskr-dev/taskr/task/internal/record"
-	"github.com/taskr-dev/taskr/task/internal/statedir"
 )
 
 // agentTurn runs setup and the agent, and takes a snapshot. The outcome is empty if the gates are to follow.
@@ -86,39 +81,7 @@ func (l *loop) runAgent(ctx context.Context, layout confine.Layout, input string
 		}
 		command.Options = session.CommandOptions
 	}
-
-	log, err := l.newLog()
-	if err != nil {
-		return confine.Result{}, fmt.Errorf("create the agent's log: %w", err)
-	}
-	command.Stdout = log
-	if l.worker.interactive {
-		command.Stdin = l.work.Keyboard
-		command.Stdout = io.MultiWriter(log, l.work.Screen)
-	} else if l.work.Output != nil {
-		command.Stdout = io.MultiWriter(log, optionalWriter{l.work.Output})
-	}
-	command.Stderr = command.Stdout
-	return launch.Logged(ctx, l.config.Policy(), layout, command, log)
-}
-
-// An optionalWriter never fails: a reader that has gone away, as with `| head`, must not stop the agent.
-type optionalWriter struct{ to io.Writer }
-
-func (w optionalWriter) Write(p []byte) (int, error) {
-	_, _ = w.to.Write(p)
-	return len(p), nil
-}
-
-// newLog keeps the log of the previous attempt under that attempt's number.
-func (l *loop) newLog() (*gate.Log, error) {
-	dir := l.task.Dir()
-	if previous := l.task.Record().Attempts; previous > 0 && !statedir.Exists(dir.AttemptLog(previous)) {
-		if err := os.Rename(dir.AgentLog(), dir.AttemptLog(previous)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-	}
-	return gate.CreateLog(dir.AgentLog(), l.config.User().Limits().Log, [2]string{})
+	return l.launch(ctx, layout, command)
 }
 
 // judge tells the agent's own failure from an interruption by its model's host.

@@ -20,6 +20,7 @@ import (
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
+	"github.com/taskr-dev/taskr/task/internal/transcript"
 )
 
 // formatVersion rises when a field changes its meaning. A new field whose zero
@@ -88,6 +89,8 @@ type Record struct {
 	// AgentOwesWork is set from the start of a run until the agent ends well.
 	AgentOwesWork bool `json:"agent_owes_work,omitempty"`
 	Attempts      int  `json:"attempts"`
+	// Transcript is what the agent has reported. It is saved while the agent runs.
+	Transcript transcript.Summary `json:"transcript,omitzero"`
 
 	// Isolation is the one under which Gates and Setup ran. They are results for Tree.
 	Isolation confine.Isolation `json:"isolation"`

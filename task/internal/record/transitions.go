@@ -35,6 +35,7 @@ func (r *Record) BeginRun(run Run) {
 	r.State = Running
 	if r.Agent != run.Agent {
 		r.Conversation = false
+		r.Transcript = r.Transcript.ForAnotherAgent()
 	}
 	r.Agent = run.Agent
 	r.Command = run.Command

@@ -69,6 +69,14 @@ func (t Task) AttemptLog(attempt int) string {
 	return t.join("logs", fmt.Sprintf("agent.%d.log", attempt))
 }
 
+// AgentEvents holds a preset's events of its latest attempt, as it wrote them.
+func (t Task) AgentEvents() string { return t.join("logs", "agent.jsonl") }
+
+// AttemptEvents holds those of an earlier attempt.
+func (t Task) AttemptEvents(attempt int) string {
+	return t.join("logs", fmt.Sprintf("agent.%d.jsonl", attempt))
+}
+
 // SetupLog is the output of a setup in the worktree.
 func (t Task) SetupLog(name string) string {
 	if name != "setup" {
