@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -115,11 +116,7 @@ func offline(t *testing.T) bool {
 	if err != nil {
 		t.Fatal(err)
 	}
-	pattern := "^" + t.Name() + "$"
-	if _, subtests, ok := strings.Cut(flag.Lookup("test.run").Value.String(), "/"); ok {
-		pattern += "/" + subtests
-	}
-	cmd := exec.Command(self, "-test.run", pattern, fmt.Sprint("-test.v=", testing.Verbose()))
+	cmd := exec.Command(self, "-test.run", runPatternFor(t), fmt.Sprint("-test.v=", testing.Verbose()))
 	cmd.Env = append(os.Environ(), offlineVariable+"=1")
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNET | unix.CLONE_NEWNS,
@@ -133,6 +130,20 @@ func offline(t *testing.T) bool {
 		t.Fatal(err)
 	}
 	return false
+}
+
+// runPatternFor narrows -run to one top-level test, and keeps its choice of subtests.
+func runPatternFor(t *testing.T) string {
+	own := "^" + t.Name() + "$"
+	alternative := regexp.MustCompile(`([^|(]|\([^)]*\))+`)
+	var narrowed []string
+	for _, pattern := range alternative.FindAllString(flag.Lookup("test.run").Value.String(), -1) {
+		top, subtests, _ := strings.Cut(pattern, "/")
+		if matches, err := regexp.MatchString(top, t.Name()); err == nil && matches {
+			narrowed = append(narrowed, own+"/"+subtests)
+		}
+	}
+	return cmp.Or(strings.Join(narrowed, "|"), own)
 }
 
 func raiseLoopback() error {
