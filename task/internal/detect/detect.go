@@ -67,6 +67,9 @@ func Detect(files []string, read func(name string) ([]byte, error), options Opti
 	if !slices.ContainsFunc(all, (*part).isTested) {
 		all = append(all, s.testScripts())
 	}
+	if !slices.ContainsFunc(all, (*part).isTested) {
+		all = append(all, s.loosePythonTests()...)
+	}
 	dropTestsOfUntested(all)
 
 	p := &Project{survey: s, setups: map[*part]*Step{}, gates: map[*part][]*Step{}, builds: map[*part][]string{}}

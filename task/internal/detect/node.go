@@ -191,6 +191,9 @@ func calledScripts(scripts map[string]string, name string) []string {
 	called := []string{name}
 	for i := 0; i < len(called); i++ {
 		for _, command := range splitCommands(scripts[called[i]]) {
+			if strings.HasPrefix(command, "cd ") {
+				break // the scripts of another package follow
+			}
 			if next := scriptRunBy(command); scripts[next] != "" && !slices.Contains(called, next) {
 				called = append(called, next)
 			}
@@ -208,8 +211,11 @@ func expandScript(scripts map[string]string, name string) string {
 	return strings.Join(commands, "\n")
 }
 
-// scriptRunBy returns the script that a command such as `npm run lint` names, or "".
+// scriptRunBy returns the script that a command such as `npm run lint` names in its own package, or "".
 func scriptRunBy(command string) string {
+	if containsAny(command+" ", " --filter", " --prefix", " --workspace", " --cwd", " --dir", " -w ", " -r ", " -C ", " -F ") {
+		return ""
+	}
 	words := slices.DeleteFunc(strings.Fields(command), func(word string) bool {
 		return strings.HasPrefix(word, "-") || strings.Contains(word, "=")
 	})

@@ -62,10 +62,21 @@ func (s *survey) findParts() {
 	}
 	slices.SortStableFunc(s.parts, func(a, b *part) int { return compareDirs(a.dir, b.dir) })
 	for _, p := range s.parts {
-		p.hasTests = len(p.testFiles()) > 0
-		p.ecosystem.refine(p)
-		p.checks = slices.DeleteFunc(p.checks, func(c check) bool { return !p.wants(c) })
+		p.refine()
 	}
+}
+
+func (s *survey) newPart(e *ecosystem, d dir) *part {
+	p := &part{dir: d, toolchain: e.toolchain, ecosystem: e, survey: s, label: e.name}
+	p.checks = slices.Clone(e.checks)
+	return p
+}
+
+// refine turns the ecosystem's row into the part's own commands. The parts above it must have had their turn.
+func (p *part) refine() {
+	p.hasTests = len(p.testFiles()) > 0
+	p.ecosystem.refine(p)
+	p.checks = slices.DeleteFunc(p.checks, func(c check) bool { return !p.wants(c) })
 }
 
 func (s *survey) findManifests() {
@@ -112,8 +123,7 @@ func compareDirs(a, b dir) int {
 
 // consider makes a directory a part, or a member of one, or neither.
 func (s *survey) consider(e *ecosystem, d dir) {
-	p := &part{dir: d, toolchain: e.toolchain, ecosystem: e, survey: s, label: e.name}
-	p.checks = slices.Clone(e.checks)
+	p := s.newPart(e, d)
 	for _, above := range s.parts {
 		if above.ecosystem != e || !above.holds(d.path) {
 			continue

@@ -173,3 +173,17 @@ func (py python) pytestArguments() string {
 	}
 	return strings.Join(slices.Compact(ignored), "")
 }
+
+// loosePythonTests makes the root a part if it has Python tests and there is no manifest of any kind.
+func (s *survey) loosePythonTests() []*part {
+	if len(s.parts) > 0 {
+		return nil
+	}
+	i := slices.IndexFunc(s.table, func(e *ecosystem) bool { return e.name == "python" })
+	p := s.newPart(s.table[i], s.root)
+	if len(p.testFiles()) > 0 {
+		p.refine()
+		s.parts = append(s.parts, p)
+	}
+	return s.parts
+}

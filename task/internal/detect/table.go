@@ -253,7 +253,7 @@ func ecosystems() []*ecosystem {
 func scriptTests() []string {
 	var patterns []string
 	for _, extension := range []string{".js", ".ts", ".jsx", ".tsx", ".mjs", ".cjs", ".mts"} {
-		patterns = append(patterns, "*.test"+extension, "*.spec"+extension, "*_test"+extension, "__tests__/*"+extension)
+		patterns = append(patterns, "*.test"+extension, "*.spec"+extension, "*_test"+extension, "__tests__/*"+extension, "test/*"+extension)
 	}
 	return patterns
 }

@@ -160,8 +160,12 @@ func isAlphanumeric(r rune) bool {
 // slug turns a path or a script's name into a word that TOML and sh need no quotes for.
 func slug(text string) string {
 	const maxLength = 28 // two of them and a number make a gate's name
-	word := strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !isAlphanumeric(r) }), "-")
-	return strings.TrimPrefix(word[max(0, len(word)-maxLength):], "-")
+	words := strings.FieldsFunc(text, func(r rune) bool { return !isAlphanumeric(r) })
+	for len(words) > 1 && len(strings.Join(words, "-")) > maxLength {
+		words = words[1:]
+	}
+	joined := strings.Join(words, "-")
+	return joined[:min(len(joined), maxLength)]
 }
 
 // literalPattern escapes a path for `inputs`.
