@@ -115,6 +115,9 @@ func (r *run) addEndpoints(ctx context.Context, general proxy.Proxy) error {
 		if !e.Registry {
 			endpoint.Answered = r.model.Answered
 		}
+		if e.Observer != nil {
+			endpoint.Observe = e.Observer.Answer
+		}
 		r.placeholders.define(e.Name, "key", endpoint.Secret)
 		if e.NPM {
 			proxied = append(proxied, endpoint)

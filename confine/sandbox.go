@@ -3,6 +3,7 @@ package confine
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -59,6 +60,15 @@ type Endpoint struct {
 	NPM bool
 	// GoPrivate holds the patterns of GOPRIVATE, for a Registry of Go modules. See [GoFallbackPath].
 	GoPrivate string
+	// Observer, if set, gets a copy of the body of each answer with status 200.
+	Observer Observer
+}
+
+// Observer sees the answers of an [Endpoint] as they are passed on.
+type Observer interface {
+	// Answer returns a writer for one body, which is closed at its end. It may be called
+	// from several goroutines, also just after the run. The writer should never fail.
+	Answer() io.WriteCloser
 }
 
 // GoFallbackPath returns a path below an [Endpoint] that can take the place of

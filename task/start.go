@@ -35,24 +35,28 @@ type Work struct {
 	Attempts int
 	// Timeout bounds each run of the agent.
 	Timeout time.Duration
-	NoGates bool
+	// MaxTokens interrupts the task once it has used that many, input and
+	// output together, over all its runs. Zero leaves it to the settings.
+	MaxTokens int64
+	NoGates   bool
 	// Started, if set, is called once the task exists and is running.
 	Started func()
 }
 
 func (w Work) internal() attempt.Work {
 	return attempt.Work{
-		Output:   w.Output,
-		Keyboard: w.Keyboard,
-		Screen:   w.Screen,
-		Prompt:   w.Prompt,
-		Agent:    w.Agent,
-		Command:  w.Command,
-		Model:    w.Model,
-		Attempts: w.Attempts,
-		Timeout:  w.Timeout,
-		NoGates:  w.NoGates,
-		Started:  w.Started,
+		Output:    w.Output,
+		Keyboard:  w.Keyboard,
+		Screen:    w.Screen,
+		Prompt:    w.Prompt,
+		Agent:     w.Agent,
+		Command:   w.Command,
+		Model:     w.Model,
+		Attempts:  w.Attempts,
+		Timeout:   w.Timeout,
+		MaxTokens: w.MaxTokens,
+		NoGates:   w.NoGates,
+		Started:   w.Started,
 	}
 }
 

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -62,12 +63,35 @@ type Status struct {
 	// Problem says what is wrong with the task's record or directory.
 	Problem string `json:"problem,omitempty"`
 	Cautions
+
+	// Commits were made for the work, and have yet to land.
+	Commits Commits `json:"commits,omitzero"`
+	// Prompt is the first that the task was given. Agent is empty if a command does the work.
+	Prompt string `json:"prompt,omitempty"`
+	Agent  string `json:"agent,omitempty"`
+	// Model is the one that was chosen for the task, or else the one that the agent has named.
+	Model string `json:"model,omitempty"`
+	// LastMessage is what a preset last said to the user, up to 64 KiB of it.
+	LastMessage string     `json:"last_message,omitempty"`
+	Usage       TokenUsage `json:"usage,omitzero"`
+	// MaxTokens is the limit that the last run had, if any.
+	MaxTokens int64 `json:"max_tokens,omitempty"`
+}
+
+// TokenUsage is what a task has used its model for, over all its runs.
+type TokenUsage struct {
+	// InputTokens include those that came from a cache, and OutputTokens those of reasoning.
+	InputTokens  int64 `json:"input_tokens"`
+	OutputTokens int64 `json:"output_tokens"`
+	// CostUSD is zero unless the agent has reported a cost.
+	CostUSD float64 `json:"cost_usd,omitempty"`
 }
 
 // export gives a status its public form, in which a list that is always shown is never nil.
 func (op *operation) export(s workspace.Status, plan landing.Plan) Status {
 	r := s.Record
 	dir := op.state.Task(r.Name)
+	used := r.Transcript.Usage
 	return Status{
 		Name:      r.Name,
 		State:     State(r.State),
@@ -92,6 +116,14 @@ func (op *operation) export(s workspace.Status, plan landing.Plan) Status {
 		Log:       dir.AgentLog(),
 		Problem:   s.Problem,
 		Cautions:  exportCautions(plan),
+
+		Commits:     exportCommits(plan.Own),
+		Prompt:      cmp.Or(r.Prompt, r.Unsent),
+		Agent:       r.Agent,
+		Model:       cmp.Or(r.Model, r.Transcript.Model),
+		LastMessage: r.Transcript.LastMessage,
+		Usage:       TokenUsage{InputTokens: used.Input, OutputTokens: used.Output, CostUSD: used.Cost},
+		MaxTokens:   r.MaxTokens,
 	}
 }
 

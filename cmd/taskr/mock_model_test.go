@@ -12,6 +12,7 @@ import (
 // answerAsModel speaks the streaming APIs of Anthropic, OpenAI and Google. It
 // has one rule: after a tool's result it answers with text, and otherwise
 // with one shell call of command. A request that offers no tools gets text.
+// Each answer has used one token of input and one of output.
 func answerAsModel(w http.ResponseWriter, r *http.Request, body []byte, command string) {
 	a := answer{w: w, id: fmt.Sprint("id", len(body)), command: command}
 	a.callsShell = strings.Contains(string(body), `"tools"`) && !endsWithToolResult(body)
@@ -95,7 +96,8 @@ func (a answer) asOpenAI() {
 	response := fmt.Sprintf(`"response":{"id":%q}`, a.id)
 	a.event("response.created", response)
 	a.event("response.output_item.done", `"item":`+item)
-	a.event("response.completed", response)
+	const usage = `"usage":{"input_tokens":1,"output_tokens":1,"total_tokens":2}`
+	a.event("response.completed", fmt.Sprintf(`"response":{"id":%q,%s}`, a.id, usage))
 }
 
 func (a answer) asGoogle() {
@@ -103,7 +105,8 @@ func (a answer) asGoogle() {
 	if a.callsShell {
 		part = fmt.Sprintf(`{"functionCall":{"name":"run_shell_command","args":{"command":%s}}}`, quote(a.command))
 	}
-	fmt.Fprintf(a.w, `data: {"candidates":[{"content":{"role":"model","parts":[%s]},"finishReason":"STOP"}]}`+"\n\n", part)
+	const usage = `"usageMetadata":{"promptTokenCount":1,"candidatesTokenCount":1,"totalTokenCount":2}`
+	fmt.Fprintf(a.w, `data: {"candidates":[{"content":{"role":"model","parts":[%s]},"finishReason":"STOP"}],%s}`+"\n\n", part, usage)
 }
 
 // quote returns text as a JSON string.

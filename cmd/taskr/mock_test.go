@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 )
@@ -22,6 +23,7 @@ import (
 //	requests  gets a line for each request
 //	status    while it holds a number, that is the server's answer
 //	command   is what the model wants to have run
+//	hold      while it holds a word, the model does not answer a tool's result
 //
 // With tls it stands for a remote host: its address is not in NO_PROXY, and
 // its certificate and key are $WORK/ca.pem and $WORK/ca.key.
@@ -72,6 +74,9 @@ func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if m.root == "" {
+		for m.instruction("hold") != "" && endsWithToolResult(body) && r.Context().Err() == nil {
+			time.Sleep(20 * time.Millisecond)
+		}
 		answerAsModel(w, r, body, m.instruction("command"))
 		return
 	}

@@ -91,7 +91,7 @@ func sameInList(a, b task.Status) bool {
 func newShowCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:               "show NAME",
-		Short:             "Show a task: its gates, denials and protected paths",
+		Short:             "Show a task: its prompt, last message, usage, commits and gates",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeTasks(),
 		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {

@@ -41,6 +41,7 @@ With no prompt, at a terminal, the agent is interactive.`,
 	cmd.MarkFlagsMutuallyExclusive("base", "dirty")
 	cmd.MarkFlagsMutuallyExclusive("no-agent", "agent")
 	cmd.MarkFlagsMutuallyExclusive("no-agent", "model")
+	cmd.MarkFlagsMutuallyExclusive("no-agent", "max-tokens")
 	cmd.MarkFlagsMutuallyExclusive("no-agent", "detach")
 	return cmd
 }

@@ -29,6 +29,7 @@ func (f *workFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.work.Model, "model", "", "the `MODEL` that the agent is to use; the task keeps it")
 	flags.IntVar(&f.work.Attempts, "attempts", 0, "how often the agent may try to pass the gates")
 	flags.DurationVar(&f.work.Timeout, "timeout", 0, "limit for each run of the agent")
+	flags.Int64Var(&f.work.MaxTokens, "max-tokens", 0, "interrupt the task once it has used `N` tokens in all")
 	flags.BoolVar(&f.work.NoGates, "no-gates", false, "do not run the gates")
 	flags.BoolVarP(&f.detach, "detach", "d", false, "run in the background")
 	cmd.MarkFlagsMutuallyExclusive("prompt", "prompt-file")
@@ -127,6 +128,9 @@ func (f *workFlags) toWork(cmd *cobra.Command, command []string, stdin io.Reader
 	tooFewAttempts := cmd.Flags().Changed("attempts") && work.Attempts < 1
 	if tooFewAttempts || work.Timeout < 0 {
 		return task.Work{}, usage("--attempts and --timeout must be positive", "leave the flag out for the default")
+	}
+	if cmd.Flags().Changed("max-tokens") && work.MaxTokens < 1 {
+		return task.Work{}, usage("--max-tokens must be positive", "leave the flag out for the default")
 	}
 
 	if f.promptFile != "" {

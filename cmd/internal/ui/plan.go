@@ -70,10 +70,7 @@ func (s *Stream) cautions(cautions task.Cautions, target string) {
 }
 
 func (s *Stream) commits(t tone, label string, commits task.Commits) {
-	for _, commit := range commits.Newest {
-		s.labelled(t, label, fmt.Sprintf("%.12s %s", commit.Hash, Escape(commit.Subject)))
-	}
-	if unnamed := commits.Count - len(commits.Newest); unnamed > 0 {
-		s.labelled(t, label, plural(unnamed, "older commit"))
+	for _, line := range commitLines(commits) {
+		s.labelled(t, label, line)
 	}
 }

@@ -35,7 +35,12 @@ func nextCommand(status task.Status) string {
 	name := ShellQuote(status.Name)
 	//exhaustive:enforce
 	switch status.State {
-	case task.Failed, task.Interrupted:
+	case task.Failed:
+	case task.Interrupted:
+		used := status.Usage.InputTokens + status.Usage.OutputTokens
+		if status.MaxTokens > 0 && used >= status.MaxTokens {
+			return fmt.Sprintf("taskr resume %s --max-tokens %d", name, 2*used)
+		}
 	case task.Running:
 		return "taskr logs -f " + name
 	case task.Merged:
@@ -62,27 +67,6 @@ func nextCommand(status task.Status) string {
 		}
 	}
 	return "taskr resume " + name
-}
-
-// Details writes where a task lives and which commits it has, and then its [Printer.Status].
-func (p *Printer) Details(status task.Status) {
-	target := cmp.Or(Escape(status.Target), "none")
-	if status.Behind > 0 {
-		target += fmt.Sprintf(", %s ahead of the base", plural(status.Behind, "commit"))
-	}
-	row := func(label, value string) []string { return []string{p.Out.paint(faint, label), value} }
-	p.Out.Line(table("", [][]string{
-		row("branch", Escape(status.Branch)),
-		row("worktree", Escape(status.Worktree)),
-		row("target", target),
-		row("base", status.Base.String()),
-		row("head", status.Head.String()),
-		row("tree", status.Tree.String()),
-		row("attempts", strconv.Itoa(status.Attempts)),
-		row("isolation", string(status.Isolation)),
-	}))
-	p.Out.Line("")
-	p.Status(status)
 }
 
 // Tasks writes a table with a row for each task.

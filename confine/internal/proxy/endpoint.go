@@ -33,6 +33,8 @@ type Endpoint struct {
 	// Answered, if set, is told the status of each answer. An upstream that
 	// cannot be reached counts as 502.
 	Answered func(status int)
+	// Observe, if set, returns a writer for a copy of the body of each answer with status 200.
+	Observe func() io.WriteCloser
 }
 
 // maxRedactedBody limits the answers that are read into memory.
@@ -88,6 +90,7 @@ func (e *Endpoint) handler(ctx context.Context, localOrigin string) http.Handler
 	forward.FlushInterval = -1 // models stream their answers
 	forward.ModifyResponse = func(response *http.Response) error {
 		e.report(response.StatusCode)
+		e.observe(response)
 		e.redactHeaders(response.Header, localOrigin)
 		return e.redactBody(response, localOrigin)
 	}

@@ -1,6 +1,7 @@
 package attempt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,7 +88,7 @@ func (l *loop) runAgent(ctx context.Context, layout confine.Layout, input string
 // judge tells the agent's own failure from an interruption by its model's host.
 // The outcome is empty if the agent ended well.
 func (l *loop) judge(result confine.Result) record.Outcome {
-	if reason := l.modelTrouble(result); reason != "" {
+	if reason := cmp.Or(l.budgetTrouble(), l.modelTrouble(result)); reason != "" {
 		return record.Outcome{State: record.Interrupted, Reason: reason}
 	}
 	switch {

@@ -42,7 +42,10 @@ func (l *loop) run() error {
 		firstLine, _, _ := strings.Cut(err.Error(), "\n")
 		outcome = record.Outcome{State: record.Interrupted, Reason: firstLine}
 	}
-	saveErr := l.task.Apply(ctx, func(r *record.Record) { r.EndRun(outcome, l.checked) })
+	saveErr := l.task.Apply(ctx, func(r *record.Record) {
+		r.MaxTokens = l.maxTokens()
+		r.EndRun(outcome, l.checked)
+	})
 	final := l.task.Record()
 	l.task.Report().Phase(event.Phase(final.State), final.Attempts)
 	return errors.Join(err, saveErr)
@@ -54,6 +57,9 @@ func (l *loop) attempts(ctx context.Context) (record.Outcome, error) {
 		isLast := attempt >= l.worker.attempts
 		before := l.task.Record()
 		if !before.AgentDone {
+			if reason := l.budgetTrouble(); reason != "" {
+				return record.Outcome{State: record.Interrupted, Reason: reason}, nil
+			}
 			outcome, err := l.agentTurn(ctx)
 			if err != nil || outcome.State != "" {
 				return outcome, err

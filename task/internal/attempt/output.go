@@ -1,13 +1,13 @@
 package attempt
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gate"
@@ -31,35 +31,68 @@ func (l *loop) launch(ctx context.Context, layout confine.Layout, command confin
 		command.Stdout = io.MultiWriter(log, optionalWriter{l.work.Output})
 	}
 	command.Stderr = command.Stdout
-	if l.worker.interactive || !transcript.IsKnown(l.worker.agentName()) {
+	if l.worker.session == nil {
 		return launch.Logged(ctx, l.config.Policy(), layout, command, log)
 	}
-
-	result, err := l.launchDecoded(ctx, layout, command)
-	return result, cmp.Or(err, log.Close())
+	return l.launchAgent(ctx, layout, command, log)
 }
 
-// launchDecoded runs a preset. What would have got its output gets its events as text.
-func (l *loop) launchDecoded(ctx context.Context, layout confine.Layout, command confine.Command) (confine.Result, error) {
-	dir := l.task.Dir()
-	events, err := l.newLog(dir.AgentEvents(), dir.AttemptEvents)
-	if err != nil {
-		return confine.Result{}, fmt.Errorf("create the file of the agent's events: %w", err)
-	}
-	earlier := l.task.Record().Transcript
-	saver := startSaver(ctx, l.task)
+// launchAgent also keeps the task's summary up to date, and ends the agent when its tokens are used up. It closes the log.
+func (l *loop) launchAgent(ctx context.Context, layout confine.Layout, command confine.Command, log io.Closer) (confine.Result, error) {
+	agentCtx, stopAgent := context.WithCancel(ctx)
+	defer stopAgent()
+	saver := newSaver()
 	reader := transcript.NewReader(transcript.Options{
 		Agent:   l.worker.agentName(),
-		Earlier: earlier,
+		Earlier: l.task.Record().Transcript,
 		Text:    command.Stdout,
-		Changed: saver.offer,
+		Changed: func(summary transcript.Summary) {
+			saver.offer(summary)
+			if l.isOverBudget(summary.Usage) {
+				stopAgent()
+			}
+		},
 	})
-	command.Stdout = io.MultiWriter(events, reader.Stdout())
-	command.Stderr = reader.Stderr()
-	result, err := launch.Logged(ctx, l.config.Policy(), layout, command, events)
+	isMetered := meterModel(&layout, reader)
+	events := io.Closer(io.NopCloser(nil))
+	if l.worker.reportsEvents() {
+		dir := l.task.Dir()
+		file, err := l.newLog(dir.AgentEvents(), dir.AttemptEvents)
+		if err != nil {
+			log.Close()
+			return confine.Result{}, fmt.Errorf("create the file of the agent's events: %w", err)
+		}
+		events = file
+		command.Stdout = io.MultiWriter(file, reader.Stdout())
+		command.Stderr = reader.Stderr()
+	} else if !isMetered && l.maxTokens() > 0 {
+		l.task.Report().Notice("the limit on tokens has no effect: the agent reports none, and reaches its model without taskr")
+	}
+
+	go saver.run(ctx, l.task)
+	result, err := launch.Logged(agentCtx, l.config.Policy(), layout, command, events)
+	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
+		err = nil // the summary shows why
+	}
 	saveErr := saver.finish(reader.Finish())
-	return result, errors.Join(err, saveErr)
+	closeErr := log.Close()
+	return result, errors.Join(err, saveErr, closeErr)
 }
+
+// meterModel shows the model's answers to the reader, and reports whether they pass through taskr.
+func meterModel(layout *confine.Layout, reader *transcript.Reader) (found bool) {
+	layout.Endpoints = slices.Clone(layout.Endpoints)
+	for i, endpoint := range layout.Endpoints {
+		if !endpoint.Registry {
+			layout.Endpoints[i].Observer = reader
+			found = true
+		}
+	}
+	return found
+}
+
+// reportsEvents reports whether the worker's output is to be decoded.
+func (w *worker) reportsEvents() bool { return !w.interactive && transcript.IsKnown(w.agentName()) }
 
 // An optionalWriter never fails: a reader that has gone away, as with `| head`, must not stop the agent.
 type optionalWriter struct{ to io.Writer }

@@ -14,27 +14,30 @@ const savePause = 200 * time.Millisecond
 
 // A saver keeps a running agent's summary in the task's record, where `taskr show`
 // finds it and a kill does not lose it. The agent never waits for the record's lock.
-// Until finish has returned, nothing else may use the task.
 type saver struct {
 	latest   chan transcript.Summary
 	finished chan struct{}
 	done     chan error
 }
 
-func startSaver(ctx context.Context, task *workspace.Owned) *saver {
-	s := &saver{latest: make(chan transcript.Summary, 1), finished: make(chan struct{}), done: make(chan error)}
-	go func() {
-		var err error // each write makes up for those before it
-		for summary := range s.latest {
-			err = task.Apply(ctx, func(r *record.Record) { r.Transcript = summary })
-			select {
-			case <-time.After(savePause):
-			case <-s.finished:
-			}
+func newSaver() *saver {
+	return &saver{latest: make(chan transcript.Summary, 1), finished: make(chan struct{}), done: make(chan error)}
+}
+
+// run needs a goroutine of its own. Until finish has returned, nothing else may use the task.
+func (s *saver) run(ctx context.Context, task *workspace.Owned) {
+	var err error // each write makes up for those before it
+	for summary := range s.latest {
+		if summary == task.Record().Transcript {
+			continue
 		}
-		s.done <- err
-	}()
-	return s
+		err = task.Apply(ctx, func(r *record.Record) { r.Transcript = summary })
+		select {
+		case <-time.After(savePause):
+		case <-s.finished:
+		}
+	}
+	s.done <- err
 }
 
 // offer replaces any summary that still waits. It is for one goroutine at a time.

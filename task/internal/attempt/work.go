@@ -28,6 +28,7 @@ type Work struct {
 	Model            string
 	Attempts         int
 	Timeout          time.Duration
+	MaxTokens        int64
 	NoGates          bool
 	Started          func()
 
@@ -60,6 +61,9 @@ func newWorker(c *config.Config, w Work) (*worker, error) {
 	}
 	if w.Model != "" && len(w.Command) > 0 {
 		return nil, problem.Usage("a model is given, and a command does the work", "leave out the model, or name an agent")
+	}
+	if w.MaxTokens != 0 && len(w.Command) > 0 {
+		return nil, problem.Usage("a limit on tokens is given, and a command does the work", "leave out the limit, or name an agent")
 	}
 	found := &worker{attempts: 1}
 	var err error

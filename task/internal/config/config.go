@@ -97,6 +97,14 @@ func (c *Config) Attempts() (attempts int, set bool) {
 	return *c.project.Attempts, true
 }
 
+// MaxTokens is how many a task may use, or zero if the settings have no limit.
+func (c *Config) MaxTokens() int64 {
+	if limit := cmp.Or(c.project.MaxTokens, c.user.file.MaxTokens); limit != nil {
+		return *limit
+	}
+	return 0
+}
+
 // Locate gives a fault in a gate's definition its file and line.
 func (c *Config) Locate(err error) error { return c.project.Locate(err) }
 

@@ -91,6 +91,8 @@ type Record struct {
 	Attempts      int  `json:"attempts"`
 	// Transcript is what the agent has reported. It is saved while the agent runs.
 	Transcript transcript.Summary `json:"transcript,omitzero"`
+	// MaxTokens is the limit that the last run had, if any.
+	MaxTokens int64 `json:"max_tokens,omitempty"`
 
 	// Isolation is the one under which Gates and Setup ran. They are results for Tree.
 	Isolation confine.Isolation `json:"isolation"`

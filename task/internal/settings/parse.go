@@ -25,6 +25,9 @@ func ParseUser(path string, data []byte) (*User, error) {
 	if u.Jobs < 0 || u.Limits.anyNegative() {
 		return nil, source.Fault("limits", "jobs and limits cannot be negative", "remove the key to get the default")
 	}
+	if err := source.checkMaxTokens(u.MaxTokens); err != nil {
+		return nil, err
+	}
 	if err := source.checkAgents(u.Agents); err != nil {
 		return nil, err
 	}
@@ -71,6 +74,13 @@ func (p *Project) checkTopLevel() error {
 		if !doublestar.ValidatePattern(pattern) {
 			return p.Source.Fault("protect", fmt.Sprintf("the pattern %q is malformed", pattern), `write one such as "scripts/ci/**"`)
 		}
+	}
+	return p.Source.checkMaxTokens(p.MaxTokens)
+}
+
+func (s Source) checkMaxTokens(limit *int64) error {
+	if limit != nil && *limit < 1 {
+		return s.Fault("max_tokens", "max_tokens must be at least 1", "correct it, or remove it for no limit")
 	}
 	return nil
 }

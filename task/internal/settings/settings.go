@@ -51,6 +51,7 @@ type Project struct {
 	Agent     string                  `toml:"agent"`
 	Model     string                  `toml:"model"`
 	Attempts  *int                    `toml:"attempts"`
+	MaxTokens *int64                  `toml:"max_tokens"`
 	Protect   []string                `toml:"protect"`
 	Setup     Setup                   `toml:"setup"`
 	Setups    map[string]NamedSetup   `toml:"setups"`
@@ -115,6 +116,7 @@ type User struct {
 	Jobs      int    `toml:"jobs"`
 	Agent     string `toml:"agent"`
 	Model     string `toml:"model"`
+	MaxTokens *int64 `toml:"max_tokens"`
 	Limits    Limits `toml:"limits"`
 
 	Source Source `toml:"-"`

@@ -100,6 +100,9 @@ func withoutColours(text string) string {
 
 // printable spells out, as in Go source, each character with which a text could hide or rewrite what a terminal shows.
 func printable(text string) string {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, controlsTerminal) {
+		return text
+	}
 	var shown strings.Builder
 	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
 		if controlsTerminal(r) {
@@ -113,7 +116,7 @@ func printable(text string) string {
 
 func controlsTerminal(r rune) bool {
 	if r < utf8.RuneSelf {
-		return unicode.IsControl(r) && r != '\n' && r != '\t'
+		return r == unicode.MaxASCII || (r < ' ' && r != '\n' && r != '\t')
 	}
 	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }

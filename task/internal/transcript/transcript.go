@@ -57,7 +57,7 @@ func newDecoder(agent string, earlier Summary) decoder {
 
 // Options describe one run of an agent.
 type Options struct {
-	// Agent is a name for which [IsKnown] holds.
+	// Agent is its name. Unless [IsKnown] holds for that, only [Reader.Answer] may be used.
 	Agent string
 	// Earlier is the task's summary before the run.
 	Earlier Summary
@@ -74,9 +74,13 @@ type Reader struct {
 	stdout, stderr lineWriter
 
 	mu sync.Mutex
-	// base is the summary without used, which is this run's usage.
+	// base is the summary without this run's usage.
 	base Summary
-	used Usage
+	// reported is this run's usage by the agent's word, and metered by the model's answers.
+	reported, metered Usage
+	// hasReport is set once reported is more than an estimate.
+	hasReport bool
+	finished  bool
 	// parts holds the message that is arriving in parts, if one is.
 	parts strings.Builder
 	// lineIsOpen is set while the text ends in the middle of a line.
@@ -104,13 +108,18 @@ func (r *Reader) Finish() Summary {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.closeLine()
+	r.finished = true
 	return r.summary()
 }
 
 func (r *Reader) summary() Summary {
+	used := r.reported
+	if !r.hasReport {
+		used = used.atLeast(r.metered)
+	}
 	s := r.base
-	s.Usage = s.Usage.plus(r.used)
-	s.ConversationUsage = s.ConversationUsage.plus(r.used)
+	s.Usage = s.Usage.plus(used)
+	s.ConversationUsage = s.ConversationUsage.plus(used)
 	return s
 }
 
@@ -132,12 +141,22 @@ func (r *Reader) takeEventLine(line []byte) {
 }
 
 func (r *Reader) take(e event) {
+	r.change(func() {
+		if r.note(e) {
+			r.show(e)
+		}
+	})
+}
+
+// change calls apply under the lock, and tells of a new summary.
+func (r *Reader) change(apply func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	before := r.summary()
-	if r.note(e) {
-		r.show(e)
+	if r.finished {
+		return // an answer may outlast the agent
 	}
+	before := r.summary()
+	apply()
 	if after := r.summary(); after != before {
 		r.options.Changed(after)
 	}
@@ -164,9 +183,14 @@ func (r *Reader) note(e event) (isNews bool) {
 		said := r.base.LastMessage
 		r.noteMessage(e.text)
 		return r.base.LastMessage != said
-	case usage, usageSoFar:
-		r.used = r.used.atLeast(e.usage)
-		return e.usage != Usage{}
+	case usage:
+		if e.usage == (Usage{}) {
+			return false
+		}
+		r.reported = e.usage.bounded()
+		r.hasReport = true
+	case usageSoFar:
+		r.reported = r.reported.atLeast(e.usage)
 	case toolCall, toolResult, problem, unknown, plain:
 	}
 	return true

@@ -234,10 +234,16 @@ func FuzzDecoders(f *testing.F) {
 		}
 	}
 	f.Add(`{"type":"step_finish","part":{"cost":1e308,"tokens":{"input":9223372036854775807,"cache":{"read":1}}}}`)
+	f.Add(`data: {"usageMetadata":{"promptTokenCount":1}}`)
 	earlier := Summary{Conversation: "c", Usage: Usage{10, 10, 1}}
 	f.Fuzz(func(t *testing.T, output string) {
 		for _, agent := range agents {
-			text, got := read(agent, earlier, output+"\n"+output)
+			var shown strings.Builder
+			r := newTestReader(agent, earlier, &shown)
+			answerWith(r, output)
+			io.WriteString(r.Stdout(), output+"\n"+output)
+			got := r.Finish()
+			text := shown.String()
 			isText := utf8.ValidString(text) && !strings.ContainsFunc(text, controlsTerminal)
 			if !isText || !strings.HasSuffix("\n"+text, "\n") {
 				t.Errorf("%s shows %q", agent, text)
@@ -247,4 +253,41 @@ func FuzzDecoders(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAnswersOfTheModel(t *testing.T) {
+	for name, body := range map[string]string{
+		"Anthropic": `event: message_start
+data: {"message":{"usage":{"input_tokens":100,"cache_read_input_tokens":23,"output_tokens":1}}}
+
+data: {"type":"message_delta","usage":{"output_tokens":7}}`,
+		"OpenAI's responses": `data: {"response":{"usage":null}}` + "\r\n\r\n" +
+			`data: {"response":{"usage":{"input_tokens":123,"input_tokens_details":{"cached_tokens":23},"output_tokens":7}}}`,
+		"OpenAI's chat": `data: {"usage":{"prompt_tokens":123,"completion_tokens":7}}` + "\n\ndata: [DONE]\n",
+		"Google": `data: {"usageMetadata":{"promptTokenCount":123,"candidatesTokenCount":1}}
+data: {"usageMetadata":{"promptTokenCount":123,"candidatesTokenCount":5,"thoughtsTokenCount":2}}`,
+		"a document": "{\n" + `"usage": {"input_tokens": 123,` + "\n" + `"output_tokens": 7}}`,
+	} {
+		r := newTestReader("mine", Summary{}, io.Discard)
+		answerWith(r, body)
+		answerWith(r, body)
+		if got := r.Finish().Usage; got != (Usage{Input: 246, Output: 14}) {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
+func answerWith(r *Reader, body string) {
+	answer := r.Answer()
+	io.WriteString(answer, body)
+	answer.Close()
+}
+
+func TestAgentsReportReplacesTheAnswers(t *testing.T) {
+	r := newTestReader("codex", Summary{}, io.Discard)
+	answerWith(r, `{"usage":{"input_tokens":999}}`)
+	io.WriteString(r.Stdout(), recorded(t, "codex", 1))
+	if got := r.Finish().Usage; got != (Usage{Input: 246, Output: 14}) {
+		t.Errorf("got %v", got)
+	}
 }

@@ -1,0 +1,92 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/taskr-dev/taskr/task"
+)
+
+// Details writes what a task was asked and what came of that, then where it lives, and then its [Printer.Status].
+func (p *Printer) Details(status task.Status) {
+	const maxPromptLines, maxMessageLines = 5, 20
+
+	var rows [][]string
+	// add gives a label to the first of some lines.
+	add := func(label string, lines ...string) {
+		for _, line := range lines {
+			if line != "" || label == "" {
+				rows = append(rows, []string{p.Out.paint(faint, label), line})
+				label = ""
+			}
+		}
+	}
+	add("prompt", firstLines(status.Prompt, maxPromptLines)...)
+	add("agent", Escape(status.Agent))
+	add("model", Escape(status.Model))
+	add("last message", firstLines(status.LastMessage, maxMessageLines)...)
+	add("usage", formatUsage(status.Usage))
+	add("commits", commitLines(status.Commits)...)
+	if len(rows) > 0 {
+		rows = append(rows, nil)
+	}
+
+	target := cmp.Or(Escape(status.Target), "none")
+	if status.Behind > 0 {
+		target += fmt.Sprintf(", %s ahead of the base", plural(status.Behind, "commit"))
+	}
+	add("branch", Escape(status.Branch))
+	add("worktree", Escape(status.Worktree))
+	add("target", target)
+	add("base", fmt.Sprintf("%.12s", status.Base))
+	add("head", fmt.Sprintf("%.12s", status.Head))
+	add("tree", fmt.Sprintf("%.12s", status.Tree))
+	add("attempts", strconv.Itoa(status.Attempts))
+	add("isolation", string(status.Isolation))
+	p.Out.Line(table("", rows))
+	p.Out.Line("")
+	p.Status(status)
+}
+
+// firstLines returns the start of a text, escaped, and says how much more there is.
+func firstLines(text string, limit int) []string {
+	const maxCharacters = 1000
+
+	all := strings.Split(strings.TrimSpace(text), "\n")
+	var lines []string
+	for _, line := range all[:min(len(all), limit)] {
+		line = strings.TrimSuffix(line, "\r")
+		if start := fmt.Sprintf("%.*s", maxCharacters, line); start != line {
+			line = start + "…"
+		}
+		lines = append(lines, Escape(line))
+	}
+	if len(all) > limit {
+		lines = append(lines, fmt.Sprintf("[%s; --json has all]", plural(len(all)-limit, "more line")))
+	}
+	return lines
+}
+
+func formatUsage(usage task.TokenUsage) string {
+	if usage == (task.TokenUsage{}) {
+		return ""
+	}
+	text := fmt.Sprintf("%d tokens in, %d out", usage.InputTokens, usage.OutputTokens)
+	if usage.CostUSD > 0 {
+		text += fmt.Sprintf(", $%.4f", usage.CostUSD)
+	}
+	return text
+}
+
+func commitLines(commits task.Commits) []string {
+	var lines []string
+	for _, commit := range commits.Newest {
+		lines = append(lines, fmt.Sprintf("%.12s %s", commit.Hash, Escape(commit.Subject)))
+	}
+	if unnamed := commits.Count - len(commits.Newest); unnamed > 0 {
+		lines = append(lines, plural(unnamed, "older commit"))
+	}
+	return lines
+}

@@ -1,0 +1,74 @@
+package transcript
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+)
+
+// Answer returns a writer for the body of one answer of the model, which must then be closed.
+// Several may be open at once.
+//
+// Codex and Gemini CLI report their usage only when they end, and an interactive agent never
+// does. Until the agent has reported it, the usage that the answers state takes its place.
+func (r *Reader) Answer() io.WriteCloser {
+	a := &answer{reader: r}
+	a.lines.take = a.takeLine
+	return a
+}
+
+// An answer is a stream of server-sent events, or a single JSON document.
+type answer struct {
+	reader *Reader
+	lines  lineWriter
+	// document collects the lines from the first that opens a JSON object.
+	document []byte
+	used     Usage
+}
+
+func (a *answer) Write(p []byte) (int, error) { return a.lines.Write(p) }
+
+func (a *answer) Close() error {
+	a.lines.flush()
+	a.count(a.document)
+	return nil
+}
+
+func (a *answer) takeLine(line []byte) {
+	if data, isEvent := bytes.CutPrefix(line, []byte("data:")); isEvent {
+		a.count(data)
+		return
+	}
+	inDocument := len(a.document) > 0 || bytes.HasPrefix(line, []byte("{"))
+	if inDocument && len(a.document)+len(line) <= maxLine {
+		a.document = append(a.document, line...)
+	}
+}
+
+// statedUsage has the names of Anthropic's and OpenAI's APIs.
+type statedUsage struct {
+	anthropicUsage
+	Prompt     int64 `json:"prompt_tokens"`
+	Completion int64 `json:"completion_tokens"`
+}
+
+// count takes the usage in one piece of JSON, which covers the answer so far.
+func (a *answer) count(data []byte) {
+	if !bytes.Contains(data, []byte(`"usage`)) {
+		return
+	}
+	var piece struct {
+		Usage             statedUsage
+		Message, Response struct{ Usage statedUsage }
+		UsageMetadata     struct{ PromptTokenCount, CandidatesTokenCount, ThoughtsTokenCount int64 } // Google's
+	}
+	_ = json.Unmarshal(data, &piece) // what cannot be read stays zero
+
+	google := piece.UsageMetadata
+	used := a.used.atLeast(Usage{Input: google.PromptTokenCount, Output: google.CandidatesTokenCount + google.ThoughtsTokenCount})
+	for _, stated := range []statedUsage{piece.Usage, piece.Message.Usage, piece.Response.Usage} {
+		used = used.atLeast(stated.common()).atLeast(Usage{Input: stated.Prompt, Output: stated.Completion})
+	}
+	a.reader.change(func() { a.reader.metered = a.reader.metered.plus(used.minus(a.used)) })
+	a.used = used
+}
