@@ -151,9 +151,16 @@ func (p *Project) uncoveredManifest(e *ecosystem, d dir) (manifest string, isUnc
 	if isSample || isAccessory {
 		return "", false
 	}
-	runs := func(g *Step) bool { return g.Missing == "" }
-	isCovered := part != nil && (slices.ContainsFunc(p.gates[part], runs) || len(part.members()) > 0 || part.sharesSetup && slices.ContainsFunc(p.gates[part.workspace], runs))
-	return d.join(name), !isCovered
+	return d.join(name), part == nil || !p.checks(part)
+}
+
+// checks reports whether a gate that can run belongs to a part, or to the workspace that it is in or at the top of.
+func (p *Project) checks(part *part) bool {
+	related := append(part.members(), part)
+	if part.sharesSetup {
+		related = append(related, part.workspace)
+	}
+	return slices.ContainsFunc(p.Steps, func(s *Step) bool { return !s.isSetup && s.Missing == "" && slices.Contains(related, s.part) })
 }
 
 // leftOutCommands returns the commands of CI that check something, and that no gate runs as they are.
@@ -185,7 +192,9 @@ func (s *Step) does(command ciCommand) bool {
 // isPlumbing reports whether a command only prepares CI's machine, or is a piece of shell syntax.
 func isPlumbing(command string) bool {
 	words := strings.Fields(command)
-	if slices.ContainsFunc(words[:min(len(words), 4)], func(word string) bool { return word == "install" || word == "--version" }) && words[0] != "mvn" && words[0] != "./mvnw" {
+	leading := words[:min(len(words), 4)]
+	isMaven := words[0] == "mvn" || words[0] == "./mvnw" // whose `install` runs the tests
+	if slices.Contains(leading, "--version") || slices.Contains(leading, "install") && !isMaven {
 		return true
 	}
 	isAssignment := strings.Contains(words[0], "=") && (len(words) == 1 || containsAny(words[0], `="`, "=$(", "='"))

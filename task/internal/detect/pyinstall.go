@@ -49,6 +49,7 @@ func (py python) workspaceText() string {
 	return py.workspace.text("pyproject.toml")
 }
 
+// useUV leaves the environment to uv, which keeps it in the tree and has it ignored.
 func (py python) useUV() {
 	py.program = "uv"
 	py.caches = []string{"uv"}
@@ -139,6 +140,9 @@ func (py python) usePip() {
 	} else {
 		py.install += " --without-pip"
 	}
+	if slices.Contains(packages, "-e") && py.leavesEggInfo() {
+		py.install += ` && for d in *.egg-info src/*.egg-info; do test ! -d "$d" || echo '*' >"$d/.gitignore"; done`
+	}
 	py.reinstallCompiledCode()
 
 	for _, session := range sessions {
@@ -157,6 +161,14 @@ func (py python) usePip() {
 			c.fix = enter + c.fix
 		}
 	}
+}
+
+// leavesEggInfo reports whether setuptools installs the project and nothing ignores the
+// directory that it writes beside the sources, which would then be part of every task.
+func (py python) leavesEggInfo() bool {
+	backend := strings.Join(py.manifest.BuildSystem.Requires, " ")
+	isIgnored := slices.ContainsFunc(py.lineage(), func(d dir) bool { return strings.Contains(d.text(".gitignore"), "egg") })
+	return (backend == "" || strings.Contains(backend, "setuptools")) && !isIgnored
 }
 
 // pipArguments returns what `pip install` needs for the project and its tests.

@@ -114,11 +114,13 @@ func refineNative(p *part, hasTests bool) {
 		if other == p {
 			break
 		}
-		if !slices.Equal(other.ecosystem.testFiles, p.ecosystem.testFiles) || other.dir != p.dir {
+		isRival := other.dir == p.dir && slices.Equal(other.ecosystem.testFiles, cTests())
+		switch {
+		case !isRival:
 			isDriven = isDriven || !hasTests && other.holds(p.path) && !p.isRoot()
-		} else if hasTests && other.check("test") == nil {
+		case hasTests && other.check("test") == nil:
 			other.checks = nil
-		} else if len(other.checks) > 0 {
+		case len(other.checks) > 0:
 			isDriven = true
 		}
 	}

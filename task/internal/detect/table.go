@@ -125,7 +125,10 @@ func ecosystems() []*ecosystem {
 		testFiles: []string{"tests/*.rs"},
 		toolchain: toolchain{program: "cargo", caches: []string{"cargo"}, checks: []check{
 			{name: "fmt", run: "cargo fmt --all --check", program: "cargo-fmt", ifCI: []string{"cargo fmt"}, fix: "cargo fmt --all"},
-			{name: "lint", run: "cargo clippy --workspace --all-targets", program: "cargo-clippy", ifCI: []string{"cargo clippy"}, ifFiles: []string{"clippy.toml", ".clippy.toml"}},
+			{
+				name: "lint", run: "cargo clippy --workspace --all-targets", program: "cargo-clippy",
+				ifCI: []string{"cargo clippy"}, ifFiles: []string{"clippy.toml", ".clippy.toml"},
+			},
 			{name: "test", run: "cargo test --workspace", expect: expectPassed},
 		}},
 		untested: "cargo test --workspace",
@@ -272,7 +275,10 @@ func cTests() []string {
 
 // otherManifests and otherTests are those of ecosystems that have no row. They are reported as not covered.
 func otherManifests() []string {
-	return []string{"Package.swift", "pubspec.yaml", "build.sbt", "*.cabal", "dune-project", "rebar.config", "deps.edn", "project.clj", "MODULE.bazel", "Project.toml", "*.rockspec", "*.nimble", "gleam.toml"}
+	return []string{
+		"Package.swift", "pubspec.yaml", "build.sbt", "*.cabal", "dune-project", "rebar.config", "deps.edn",
+		"project.clj", "MODULE.bazel", "Project.toml", "*.rockspec", "*.nimble", "gleam.toml",
+	}
 }
 
 func otherTests() []string {
