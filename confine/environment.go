@@ -2,6 +2,7 @@ package confine
 
 import (
 	"cmp"
+	"maps"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -22,6 +23,14 @@ func (e environment) add(variables ...string) {
 	}
 }
 
+// prepend puts an entry at the start of a list of paths.
+func (e environment) prepend(name, entry string) {
+	if rest := e[name]; rest != "" {
+		entry += ":" + rest
+	}
+	e[name] = entry
+}
+
 // list returns the variables as NAME=value, sorted.
 func (e environment) list() []string {
 	list := make([]string, 0, len(e))
@@ -32,14 +41,21 @@ func (e environment) list() []string {
 	return list
 }
 
-// parentProxy returns a function that gives the user's own proxy for a URL, or nil.
-func (e environment) parentProxy() func(*url.URL) (*url.URL, error) {
-	config := httpproxy.Config{
-		HTTPProxy:  cmp.Or(e["HTTP_PROXY"], e["http_proxy"]),
-		HTTPSProxy: cmp.Or(e["HTTPS_PROXY"], e["https_proxy"]),
-		NoProxy:    cmp.Or(e["NO_PROXY"], e["no_proxy"]),
+// parentProxy returns a function that gives the user's own proxy for a URL, or
+// nil. Where no variable names one, byHost may.
+func (e environment) parentProxy(byHost map[string]*url.URL) func(*url.URL) (*url.URL, error) {
+	return func(target *url.URL) (*url.URL, error) {
+		fallback := cmp.Or(e["ALL_PROXY"], e["all_proxy"])
+		if own := byHost[target.Hostname()]; own != nil {
+			fallback = cmp.Or(fallback, own.String())
+		}
+		config := httpproxy.Config{
+			HTTPProxy:  cmp.Or(e["HTTP_PROXY"], e["http_proxy"], fallback),
+			HTTPSProxy: cmp.Or(e["HTTPS_PROXY"], e["https_proxy"], fallback),
+			NoProxy:    cmp.Or(e["NO_PROXY"], e["no_proxy"]),
+		}
+		return config.ProxyFunc()(target)
 	}
-	return config.ProxyFunc()
 }
 
 // The order of the last two lists is part of a policy's identity.
@@ -55,6 +71,7 @@ var (
 	// builtInVariables are granted in every policy.
 	builtInVariables = []string{
 		"LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "RUSTUP_TOOLCHAIN", "PYENV_VERSION",
+		"RBENV_VERSION", "NODENV_VERSION", "GOENV_VERSION", "JENV_VERSION", "MISE_ENV",
 	}
 	// certificateVariables are granted together with the paths that they name.
 	certificateVariables = []string{
@@ -73,6 +90,11 @@ func (p *Policy) deriveEnvironment() {
 	for _, name := range builtInVariables {
 		p.deriveVariable(name)
 	}
+	for _, name := range slices.Sorted(maps.Keys(p.userEnv)) {
+		if choosesToolVersion(name) {
+			p.deriveVariable(name)
+		}
+	}
 	for _, name := range certificateVariables {
 		path := p.userEnv[name]
 		if !filepath.IsAbs(path) {
@@ -83,6 +105,12 @@ func (p *Policy) deriveEnvironment() {
 			p.deriveVariable(name)
 		}
 	}
+}
+
+// choosesToolVersion recognises variables such as ASDF_NODEJS_VERSION and MISE_GO_VERSION.
+func choosesToolVersion(name string) bool {
+	rest, isVersion := strings.CutSuffix(name, "_VERSION")
+	return isVersion && (strings.HasPrefix(rest, "ASDF_") || strings.HasPrefix(rest, "MISE_"))
 }
 
 func (p *Policy) deriveVariable(name string) {

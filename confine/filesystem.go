@@ -112,6 +112,7 @@ func (s *Sandbox) completePrivateRoot(v *fileView, secrets []string) {
 	if s.layout.Alias != "" {
 		v.addAlias(s.layout.Dir, s.layout.Alias)
 	}
+	s.addSiblings(v)
 	// Parents come first. Of two mounts at one path, the later stays on top.
 	slices.SortStableFunc(v.mounts, func(a, b stage.Mount) int {
 		return cmp.Compare(strings.Count(a.Target, "/"), strings.Count(b.Target, "/"))
@@ -144,6 +145,27 @@ func (v *fileView) addAlias(workDir, alias string) {
 		}
 	}
 	v.mounts = append(v.mounts, repeated...)
+}
+
+// addSiblings links to each granted path that lies near the layout's Original,
+// so that a dependency at ../lib is found. A link grants nothing.
+func (s *Sandbox) addSiblings(v *fileView) {
+	const tooFar = "../../../"
+	if s.layout.Original == "" {
+		return
+	}
+	// In this order a directory comes before what it holds.
+	for _, granted := range slices.Sorted(slices.Values(s.policy.explicitPaths)) {
+		relative, err := filepath.Rel(s.layout.Original, granted)
+		if err != nil || !strings.HasPrefix(relative, "../") || strings.HasPrefix(relative, tooFar) {
+			continue
+		}
+		link := filepath.Join(s.layout.startDir(), relative)
+		isTaken := slices.ContainsFunc(v.mounts, func(m stage.Mount) bool { return below(link, m.Target) || below(m.Target, link) })
+		if !isTaken {
+			v.mount(stage.Mount{Kind: stage.Symlink, Source: granted, Target: link})
+		}
+	}
 }
 
 // isPrivateTemp reports whether no grant brings host files, and with them host

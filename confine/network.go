@@ -2,6 +2,7 @@ package confine
 
 import (
 	"context"
+	"encoding/pem"
 	"fmt"
 	"net"
 	"net/netip"
@@ -40,21 +41,20 @@ func (r *run) addNetwork(ctx context.Context) error {
 		}
 	}
 
+	r.network = r.policy.network
+	if len(r.layout.Proxies) > 0 {
+		r.network.Parent = r.policy.userEnv.parentProxy(r.layout.Proxies)
+	}
+
 	// The proxy is there even with no grant, so that it can name what was wanted.
-	general := proxy.Proxy{Network: r.policy.network, Rules: rules, Refused: r.denials.addNetwork}
+	general := proxy.Proxy{Network: r.network, Rules: rules, DialOwn: r.dialOwnListener, Refused: r.denials.addNetwork}
 	if !r.spec.Namespaces {
 		general.Secret = newSecret() // any program on the host can reach its port
 	}
 	if err := r.addProxy(ctx, general); err != nil {
 		return err
 	}
-	if err := r.addEndpoints(ctx, general); err != nil {
-		return err
-	}
-	if !r.spec.Namespaces {
-		r.broker = r.newBroker()
-	}
-	return nil
+	return r.addEndpoints(ctx, general)
 }
 
 // allowHostPort lets the sandbox reach one port of the host's loopback. A private
@@ -79,6 +79,7 @@ func (r *run) addProxy(ctx context.Context, p proxy.Proxy) error {
 	if err != nil {
 		return err
 	}
+	r.proxy = settings
 	compat.UseProxy(r.env, settings)
 	if len(p.Rules) == 0 && r.layout.MavenSettings == "" {
 		return nil
@@ -104,13 +105,15 @@ func (r *run) addEndpoints(ctx context.Context, general proxy.Proxy) error {
 	var proxied []*proxy.Endpoint
 	for _, e := range r.layout.Endpoints {
 		endpoint := &proxy.Endpoint{
-			Network:   r.policy.network,
-			Upstream:  e.Upstream,
-			Header:    e.Header,
-			Value:     e.Value,
-			Secret:    "taskr-" + newSecret(),
-			Registry:  e.Registry,
-			GoPrivate: e.GoPrivate,
+			Network:      r.network,
+			Upstream:     e.Upstream,
+			Header:       e.Header,
+			Value:        e.Value,
+			Secret:       "taskr-" + newSecret(),
+			Registry:     e.Registry,
+			GoPrivate:    e.GoPrivate,
+			NPM:          e.NPM,
+			Certificates: e.Certificates,
 		}
 		if !e.Registry {
 			endpoint.Answered = r.model.Answered
@@ -130,7 +133,7 @@ func (r *run) addEndpoints(ctx context.Context, general proxy.Proxy) error {
 		r.placeholders.define(e.Name, "host", localAddress(port))
 	}
 	if len(proxied) == 0 {
-		return nil
+		return r.addNodeCertificates(r.layout.NodeCertificates)
 	}
 	return r.addRegistryProxy(ctx, general, proxied)
 }
@@ -149,9 +152,17 @@ func (r *run) addRegistryProxy(ctx context.Context, general proxy.Proxy, endpoin
 	if err != nil {
 		return err
 	}
-	certificates := filepath.Join(r.runDir, "certificates.pem")
-	compat.UseRegistryProxy(r.env, settings, r.home.path(certificates))
-	return r.home.writeFile(certificates, compat.NodeCertificates(r.policy.env, registries.Certificate()))
+	compat.UseRegistryProxy(r.env, settings)
+	own := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: registries.Certificate()})
+	return r.addNodeCertificates(string(own) + r.layout.NodeCertificates)
+}
+
+func (r *run) addNodeCertificates(certificates string) error {
+	if certificates == "" {
+		return nil
+	}
+	file := filepath.Join(r.runDir, "certificates.pem")
+	return r.home.writeFile(file, compat.UseNodeCertificates(r.env, r.home.path(file), certificates))
 }
 
 // serve gives a server a free port on the loopback that the sandbox sees.

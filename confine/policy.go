@@ -84,7 +84,7 @@ func NewPolicy(r Request) (*Policy, error) {
 		links:     symlinks{},
 		resolver:  pathResolver{notLinks: map[string]bool{}},
 		env:       environment{},
-		network:   proxy.HostNetwork(userEnv.parentProxy()),
+		network:   proxy.HostNetwork(userEnv.parentProxy(nil)),
 	}
 	for _, path := range r.Hidden {
 		p.hidden = append(p.hidden, resolveExisting(path))

@@ -33,9 +33,12 @@ func (r *run) prepare(networkCtx context.Context) error {
 	r.env["HOME"] = r.layout.Home
 	r.env["TMPDIR"] = temp
 	r.env["PWD"] = r.spec.Dir
-	compat.SetJavaDirs(r.env, r.layout.Home, temp)
+	if os.Geteuid() == 0 {
+		compat.PrepareRoot(r.env)
+	}
 
-	if err := r.addFileSystem(); err != nil {
+	view, err := r.addFileSystem()
+	if err != nil {
 		return err
 	}
 	r.runDir = filepath.Join(".taskr-runs", newSecret())
@@ -43,18 +46,29 @@ func (r *run) prepare(networkCtx context.Context) error {
 	if err := r.addNetwork(networkCtx); err != nil {
 		return err
 	}
+	r.addJava(view)
+	r.spec.Rules = view.rules
+	r.spec.Mounts = view.mounts
+	if !r.spec.Namespaces {
+		r.broker = r.newBroker()
+	}
 	r.placeholders.define("run", "dir", r.runDir)
+	r.placeholders.define("work", "dir", r.layout.startDir())
 
 	replacer := r.placeholders.replacer()
 	if err := r.addLayoutSettings(replacer); err != nil {
 		return err
 	}
 	for i, service := range r.command.Services {
-		if err := r.addService(i, service); err != nil {
+		if err := r.addService(i, service, replacer); err != nil {
 			return err
 		}
 	}
 	r.env.add(r.command.Env...)
+	r.env = r.withSearchPaths(r.env, replacer)
+	if err := r.quietNode(); err != nil {
+		return err
+	}
 	r.spec.Env = r.env.list()
 	r.spec.Args = commandLine(r.command, replacer)
 	return nil
@@ -79,17 +93,15 @@ func (r *run) tempDir() (string, error) {
 	return resolveExisting(dir), nil
 }
 
-func (r *run) addFileSystem() error {
+func (r *run) addFileSystem() (*fileView, error) {
 	view := &fileView{privateRoot: r.spec.Namespaces}
 	for _, cache := range r.layout.Caches {
 		if err := r.addCache(view, cache); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	r.sandbox.addPaths(view, r.spec.Temp)
-	r.spec.Rules = view.rules
-	r.spec.Mounts = view.mounts
-	return nil
+	return view, nil
 }
 
 // addLayoutSettings sets the layout's variables and writes its files.
@@ -105,6 +117,15 @@ func (r *run) addLayoutSettings(placeholders *strings.Replacer) error {
 	return nil
 }
 
+// withSearchPaths returns a copy of env in which the layout's directories come first.
+func (r *run) withSearchPaths(env environment, placeholders *strings.Replacer) environment {
+	env = maps.Clone(env)
+	for name, dirs := range r.layout.SearchFirst {
+		env.prepend(name, placeholders.Replace(strings.Join(dirs, ":")))
+	}
+	return env
+}
+
 // commandLine replaces placeholders in a command's Options, and never in its Args.
 func commandLine(c Command, placeholders *strings.Replacer) []string {
 	line := []string{c.Args[0]}
@@ -116,7 +137,7 @@ func commandLine(c Command, placeholders *strings.Replacer) []string {
 
 // addService gives a service its port and its data directory. The variables
 // that it sets reach the command, and the services that come after it.
-func (r *run) addService(index int, s Service) error {
+func (r *run) addService(index int, s Service, placeholders *strings.Replacer) error {
 	port, err := r.freePort()
 	if err != nil {
 		return fmt.Errorf("find a port for the service %s: %w", s.Name, err)
@@ -128,7 +149,7 @@ func (r *run) addService(index int, s Service) error {
 	for name, value := range s.Env {
 		r.env[name] = os.Expand(value, func(key string) string { return cmp.Or(private[key], "$"+key) })
 	}
-	env := maps.Clone(r.env)
+	env := r.withSearchPaths(r.env, placeholders)
 	maps.Copy(env, private)
 	r.spec.Services = append(r.spec.Services, stage.Service{
 		Name:    s.Name,

@@ -18,7 +18,7 @@ var errNoListener = errors.New("nothing listens there")
 
 // publishPorts listens on the host for each published port, and forwards its
 // connections into the sandbox.
-func (r *run) publishPorts(ctx context.Context, runner *runnerDialer) error {
+func (r *run) publishPorts(ctx context.Context) error {
 	for _, port := range r.command.Publish {
 		listener, _, err := listenOnHost(port.Host)
 		if err != nil {
@@ -34,21 +34,20 @@ func (r *run) publishPorts(ctx context.Context, runner *runnerDialer) error {
 			continue
 		}
 		r.onCleanUp(func() { listener.Close() })
-		go proxy.Forward(ctx, listener, func() (net.Conn, error) {
-			if r.spec.Namespaces {
-				return runner.dial(port.Sandbox)
-			}
-			return r.dialOwnListener(ctx, port.Sandbox)
-		})
+		go proxy.Forward(ctx, listener, func() (net.Conn, error) { return r.dialOwnListener(ctx, proxy.Localhost(port.Sandbox)) })
 	}
 	return nil
 }
 
-// dialOwnListener connects to a port of the host's loopback, if the listener there is the sandbox's.
-func (r *run) dialOwnListener(ctx context.Context, port int) (net.Conn, error) {
-	for _, ip := range []string{"127.0.0.1", "::1"} {
-		address := netip.AddrPortFrom(netip.MustParseAddr(ip), uint16(port))
-		if r.broker.Owns(address) {
+// dialOwnListener connects to the first of some loopback addresses at which the sandbox listens.
+func (r *run) dialOwnListener(ctx context.Context, addresses []netip.AddrPort) (net.Conn, error) {
+	for _, address := range addresses {
+		if r.spec.Namespaces {
+			conn, err := r.runner.dial(address)
+			if !errors.Is(err, errNoListener) {
+				return conn, err
+			}
+		} else if r.broker.Owns(address) {
 			return r.policy.network.Dial(ctx, "tcp", address.String())
 		}
 	}
@@ -59,21 +58,28 @@ func (r *run) dialOwnListener(ctx context.Context, port int) (net.Conn, error) {
 type runnerDialer struct {
 	mu      sync.Mutex // held from a request to its answer
 	channel stage.Channel
-	closed  bool
+	isOpen  bool
 }
 
-func (d *runnerDialer) dial(port int) (net.Conn, error) {
+func (d *runnerDialer) open(channel stage.Channel) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.closed {
+	d.channel = channel
+	d.isOpen = true
+}
+
+func (d *runnerDialer) dial(address netip.AddrPort) (net.Conn, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.isOpen {
 		return nil, net.ErrClosed
 	}
-	if err := d.channel.Send(stage.Message{Kind: stage.Dial, Number: port}); err != nil {
+	if err := d.channel.Send(stage.Message{Kind: stage.Dial, Text: address.String()}); err != nil {
 		return nil, err
 	}
 	answer, err := d.channel.Receive()
 	if err != nil {
-		return nil, fmt.Errorf("connect to port %d of the sandbox: %w", port, err)
+		return nil, fmt.Errorf("connect to %s in the sandbox: %w", address, err)
 	}
 	if answer.FD == stage.NoFD {
 		return nil, errNoListener
@@ -87,5 +93,5 @@ func (d *runnerDialer) close() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.channel.Close()
-	d.closed = true
+	d.isOpen = false
 }

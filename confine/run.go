@@ -13,6 +13,7 @@ import (
 
 	"github.com/taskr-dev/taskr/confine/internal/broker"
 	"github.com/taskr-dev/taskr/confine/internal/compat"
+	"github.com/taskr-dev/taskr/confine/internal/proxy"
 	"github.com/taskr-dev/taskr/confine/internal/stage"
 )
 
@@ -40,6 +41,9 @@ type run struct {
 	// servers wait, by port, for the listeners that the runner opens under isolation Full.
 	servers map[int]server
 	broker  *broker.Broker // under isolation Landlock only
+	network proxy.Network  // the way out
+	proxy   compat.Proxy   // the way to the general proxy
+	runner  runnerDialer   // the way in, under isolation Full
 	denials denialLog
 	model   compat.ModelWatcher
 }
@@ -135,10 +139,10 @@ func (r *run) start(networkCtx context.Context, streams *streams) (pid int, cont
 		return 0, 0, err
 	}
 	defer guestDial.Close()
-	dialer := &runnerDialer{channel: dial}
-	r.onCleanUp(dialer.close)
+	r.runner.open(dial)
+	r.onCleanUp(r.runner.close)
 
-	if err := r.publishPorts(networkCtx, dialer); err != nil {
+	if err := r.publishPorts(networkCtx); err != nil {
 		return 0, 0, err
 	}
 	// Package stage expects the descriptors in this order.

@@ -18,6 +18,9 @@ type Layout struct {
 	Dir, Home string
 	// Alias, if set, is a second name for Dir under isolation Full. Commands start there.
 	Alias string
+	// Original, if set, is the directory that Dir stands in for. Under isolation Full,
+	// the granted paths beside it are found from Dir by the same relative path, such as ../lib.
+	Original string
 	// State is for the caches' private layers. No confined code sees it.
 	State string
 	// Write and Read are further paths of the sandbox's own. Unlike grants they
@@ -28,12 +31,19 @@ type Layout struct {
 	Caches []Cache
 	// Env holds NAME=value pairs. Placeholders in them are replaced.
 	Env []string
+	// SearchFirst maps a variable such as PATH to directories that come before whatever value
+	// it gets. Placeholders in them are replaced: "{{work.dir}}" is where commands start.
+	SearchFirst map[string][]string
 	// Files maps names below Home to contents, which are written before each run.
 	// Placeholders in both are replaced.
 	Files map[string]string
 	// MavenSettings holds XML elements to add to the settings that the sandbox writes for Maven.
 	MavenSettings string
-	Endpoints     []Endpoint
+	// NodeCertificates holds, as PEM, authorities for Node to trust beside its own.
+	NodeCertificates string
+	// Proxies maps a host's name to the user's proxy for it. The user's variables outrank it.
+	Proxies   map[string]*url.URL
+	Endpoints []Endpoint
 	// Network lists destinations beside the policy's, such as an agent's model hosts.
 	Network []string
 }
@@ -62,6 +72,8 @@ type Endpoint struct {
 	GoPrivate string
 	// Observer, if set, gets a copy of the body of each answer with status 200.
 	Observer Observer
+	// Certificates holds, as PEM, authorities that may vouch for Upstream beside the system's.
+	Certificates string
 }
 
 // Observer sees the answers of an [Endpoint] as they are passed on.

@@ -88,6 +88,7 @@ func (p *Policy) deriveToolchains() {
 	}
 	p.env["PATH"] = strings.Join(p.pathDirs, ":")
 	f.addVersionManagers()
+	f.addUsersPythonPackages()
 	f.addInstallationAt("GOROOT")
 	f.addInstallationAt("JAVA_HOME")
 }
@@ -209,21 +210,30 @@ type versionManager struct {
 	parts       []string // what to grant, relative to the root
 }
 
+// rootIn returns the default root, which follows XDG_DATA_HOME if it lies in that.
+func (m versionManager) rootIn(env environment, home string) string {
+	if rest, isData := strings.CutPrefix(m.defaultRoot, ".local/share/"); isData && filepath.IsAbs(env["XDG_DATA_HOME"]) {
+		return filepath.Join(env["XDG_DATA_HOME"], rest)
+	}
+	return filepath.Join(home, m.defaultRoot)
+}
+
 var versionManagers = []versionManager{
 	{"RUSTUP_HOME", ".rustup", []string{"toolchains", "settings.toml", "update-hashes"}},
 	{"PYENV_ROOT", ".pyenv", []string{"version"}},
 	{"RBENV_ROOT", ".rbenv", []string{"version"}},
 	{"VOLTA_HOME", ".volta", []string{"tools"}},
-	{"MISE_DATA_DIR", ".local/share/mise", []string{"installs"}},
+	{"MISE_DATA_DIR", ".local/share/mise", []string{"installs", "plugins"}},
 	{"MISE_GLOBAL_CONFIG_FILE", ".tool-versions", []string{"."}},
 	{"ASDF_DATA_DIR", ".asdf", []string{"installs", "plugins"}},
 	{"UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", []string{"."}},
+	{"NVM_DIR", ".nvm", []string{"nvm.sh", "nvm-exec", "alias", "versions"}},
 }
 
 func (f toolchainFinder) addVersionManagers() {
 	p := f.policy
 	for _, manager := range versionManagers {
-		root := cmp.Or(p.userEnv[manager.variable], filepath.Join(p.home, manager.defaultRoot))
+		root := cmp.Or(p.userEnv[manager.variable], manager.rootIn(p.userEnv, p.home))
 		for _, part := range manager.parts {
 			_, granted := p.deriveTool(filepath.Join(root, part), manager.variable)
 			if granted {
@@ -234,6 +244,18 @@ func (f toolchainFinder) addVersionManagers() {
 	// The rustc on PATH is only rustup's proxy, which an update of the compiler leaves unchanged.
 	if root := p.env["RUSTUP_HOME"]; root != "" {
 		p.toolFiles = append(p.toolFiles, glob(filepath.Join(root, "toolchains/*/bin/rustc"))...)
+	}
+}
+
+// addUsersPythonPackages grants what `pip install --user` has installed, also if it has no program on PATH.
+func (f toolchainFinder) addUsersPythonPackages() {
+	p := f.policy
+	base := cmp.Or(p.userEnv["PYTHONUSERBASE"], filepath.Join(p.home, ".local"))
+	if !filepath.IsAbs(base) {
+		return
+	}
+	for _, site := range glob(filepath.Join(base, "lib/python*/site-packages")) {
+		p.deriveTool(site, "pip install --user")
 	}
 }
 

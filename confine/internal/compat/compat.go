@@ -36,14 +36,13 @@ func (p Proxy) url() string {
 }
 
 // UseProxy sets the variables that point the common tools at a proxy.
-// Maven reads none of them: see MavenSettings.
+// Java and Maven read none of them: see MavenSettings.
 func UseProxy(env map[string]string, proxy Proxy) {
-	const direct = "localhost,127.0.0.1,::1"
+	const direct = "localhost,127.0.0.1,::1,0.0.0.0"
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"} {
 		env[name] = proxy.url()
 	}
 	env["NO_PROXY"] = direct
 	env["no_proxy"] = direct
 	useProxyInNode(env, proxy)
-	useProxyInJava(env, proxy)
 }

@@ -41,8 +41,7 @@ func TestMavenSettingsEscapeTheLogin(t *testing.T) {
 
 func TestJavaKeepsTheUsersOptions(t *testing.T) {
 	env := map[string]string{"JAVA_TOOL_OPTIONS": "-Xmx1g"}
-	SetJavaDirs(env, "/my home", "/tmp")
-	UseProxy(env, Proxy{Port: 81})
+	SetJavaOptions(env, "/my home", "/tmp", Proxy{Port: 81})
 	const want = `-Xmx1g -Duser.home="/my home" -Djava.io.tmpdir=/tmp ` +
 		`-Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=81 -Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort=81`
 	if got := env["JAVA_TOOL_OPTIONS"]; got != want {
@@ -58,9 +57,22 @@ func TestNodeCertificatesLeaveOutKeys(t *testing.T) {
 	if err := os.WriteFile(file, []byte(block("PRIVATE KEY", "key")+block("CERTIFICATE", "user")), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	got := NodeCertificates(map[string]string{nodeCertificatesVariable: file}, []byte("proxy"))
+	got := UseNodeCertificates(map[string]string{nodeCertificatesVariable: file}, "/new.pem", block("CERTIFICATE", "proxy"))
 	if want := block("CERTIFICATE", "proxy") + block("CERTIFICATE", "user"); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestWithHome(t *testing.T) {
+	const passwd = "root:x:0:0::/root:/bin/sh\nme:x:7:0:Me:/home/me:/bin/zsh\n"
+	for account, want := range map[Account]string{
+		{Name: "other", UID: 7, Home: "/h"}:          "root:x:0:0::/root:/bin/sh\nme:x:7:0:Me:/h:/bin/zsh\n",
+		{Name: "remote", UID: 8, GID: 9, Home: "/h"}: "remote:x:8:9::/h:/bin/sh\n" + passwd,
+		{UID: 7, Home: "/a:b"}:                       passwd,
+	} {
+		if got := WithHome(passwd, account); got != want {
+			t.Errorf("%+v: got %q, want %q", account, got, want)
+		}
 	}
 }
 

@@ -6,27 +6,47 @@ import (
 	"strings"
 )
 
-// SetJavaDirs tells Java its home and its temporary directory.
-// It reads neither HOME nor TMPDIR.
-func SetJavaDirs(env map[string]string, home, temp string) {
+// SetJavaOptions tells every JVM its home, its temporary directory and the proxy,
+// since it reads none of the usual variables. Each JVM repeats them on stderr.
+func SetJavaOptions(env map[string]string, home, temp string, proxy Proxy) {
 	appendOptions(env, "JAVA_TOOL_OPTIONS", fmt.Sprintf(`-Duser.home="%s" -Djava.io.tmpdir=%s`, home, temp))
+	for _, property := range proxyProperties(proxy) {
+		appendOptions(env, "JAVA_TOOL_OPTIONS", "-D"+property)
+	}
 }
 
-func useProxyInJava(env map[string]string, proxy Proxy) {
+func proxyProperties(proxy Proxy) []string {
+	var properties []string
 	for _, scheme := range proxiedSchemes {
-		appendOptions(env, "JAVA_TOOL_OPTIONS",
-			fmt.Sprintf("-D%s.proxyHost=%s", scheme, loopback),
-			fmt.Sprintf("-D%s.proxyPort=%d", scheme, proxy.Port),
-		)
-		if proxy.needsLogin() {
-			// Not in JAVA_TOOL_OPTIONS, which every JVM prints as it starts.
-			appendOptions(env, "GRADLE_OPTS",
-				fmt.Sprintf("-D%s.proxyUser=%s", scheme, proxy.User),
-				fmt.Sprintf("-D%s.proxyPassword=%s", scheme, proxy.Password),
-				"-Djdk.http.auth.tunneling.disabledSchemes=", // allows Basic logins for CONNECT
-			)
-		}
+		properties = append(properties, scheme+".proxyHost="+loopback, fmt.Sprintf("%s.proxyPort=%d", scheme, proxy.Port))
 	}
+	return properties
+}
+
+// UseProxyInJavaTools sets the variables that the start scripts of Gradle and sbt read. No JVM prints those.
+func UseProxyInJavaTools(env map[string]string, proxy Proxy) {
+	for _, property := range proxyProperties(proxy) {
+		appendOptions(env, "GRADLE_OPTS", "-D"+property)
+		appendOptions(env, "SBT_OPTS", "-D"+property)
+	}
+	if !proxy.needsLogin() {
+		return
+	}
+	for _, scheme := range proxiedSchemes {
+		appendOptions(env, "GRADLE_OPTS",
+			fmt.Sprintf("-D%s.proxyUser=%s", scheme, proxy.User),
+			fmt.Sprintf("-D%s.proxyPassword=%s", scheme, proxy.Password),
+			"-Djdk.http.auth.tunneling.disabledSchemes=", // allows Basic logins for CONNECT
+		)
+	}
+}
+
+// JavaNetworkFiles are where a JDK keeps its default proxy: since Java 9, and in Java 8.
+var JavaNetworkFiles = []string{"conf/net.properties", "lib/net.properties", "jre/lib/net.properties"}
+
+// WithJavaProxy adds a proxy to the text of one of the JavaNetworkFiles.
+func WithJavaProxy(text string, proxy Proxy) string {
+	return text + "\n" + strings.Join(proxyProperties(proxy), "\n") + "\n"
 }
 
 // appendOptions adds to a variable that holds options separated by spaces.

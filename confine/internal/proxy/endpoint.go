@@ -3,6 +3,8 @@ package proxy
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"io"
 	"net"
@@ -30,6 +32,10 @@ type Endpoint struct {
 	Registry bool
 	// GoPrivate holds the patterns of the Go modules that no other proxy may be asked for.
 	GoPrivate string
+	// NPM also lets through the tarballs that the upstream's host keeps outside the upstream's path.
+	NPM bool
+	// Certificates holds, as PEM, authorities that may vouch for the upstream beside the system's.
+	Certificates string
 	// Answered, if set, is told the status of each answer. An upstream that
 	// cannot be reached counts as 502.
 	Answered func(status int)
@@ -84,6 +90,7 @@ func (e *Endpoint) handler(ctx context.Context, localOrigin string) http.Handler
 	transport := newTransport()
 	transport.DialContext = e.Network.Dial
 	transport.Proxy = func(r *http.Request) (*url.URL, error) { return e.Network.Parent(r.URL) }
+	transport.TLSClientConfig = e.tlsConfig()
 	context.AfterFunc(ctx, transport.CloseIdleConnections)
 
 	forward := newReverseProxy(transport, e.addCredential)
@@ -113,7 +120,7 @@ func (e *Endpoint) handler(ctx context.Context, localOrigin string) http.Handler
 			return
 		}
 		// TRACE would echo the credential.
-		if r.Method == http.MethodTrace || r.Method == http.MethodConnect || !e.containsPath(r.URL.Path) {
+		if r.Method == http.MethodTrace || r.Method == http.MethodConnect || !e.serves(r.URL) {
 			http.Error(w, "taskr: not a request for this upstream", http.StatusForbidden)
 			return
 		}
@@ -127,6 +134,24 @@ func (e *Endpoint) report(status int) {
 	if e.Answered != nil {
 		e.Answered(status)
 	}
+}
+
+// tlsConfig returns nil where the defaults will do.
+func (e *Endpoint) tlsConfig() *tls.Config {
+	if e.Certificates == "" {
+		return nil
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool()
+	}
+	roots.AppendCertsFromPEM([]byte(e.Certificates))
+	return &tls.Config{RootCAs: roots}
+}
+
+// serves reports whether a URL on the upstream's host gets the credential.
+func (e *Endpoint) serves(u *url.URL) bool {
+	return e.containsPath(u.Path) || (e.NPM && isNPMTarball(u))
 }
 
 // containsPath reports whether a request's path lies at or below the upstream's.

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"net/netip"
 	"net/url"
 )
 
@@ -21,6 +22,8 @@ type Proxy struct {
 	Rules   []Rule
 	// Registries are reached without a rule.
 	Registries Registries
+	// DialOwn, if set, connects to one of the sandbox's own listeners, which need no rule.
+	DialOwn func(ctx context.Context, addresses []netip.AddrPort) (net.Conn, error)
 	// Secret, if set, is the password that every request must give.
 	Secret string
 	// Refused is told the HOST:PORT of each destination that the rules do not allow.

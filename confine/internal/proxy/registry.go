@@ -13,7 +13,11 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"path"
+	"regexp"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 )
 
@@ -69,15 +73,39 @@ func certificateTemplate(endpoints []*Endpoint) *x509.Certificate {
 // Certificate returns the certificate that clients must trust, in DER form.
 func (r Registries) Certificate() []byte { return r.certificate.Certificate[0] }
 
-// endpointFor returns the registry that a URL lies in, or nil.
+// endpointFor returns the registry that a URL lies in, or else one that it is a tarball of, or nil.
 func (r Registries) endpointFor(u *url.URL) *Endpoint {
+	var sameOrigin []*Endpoint
 	for _, e := range r.endpoints {
-		sameOrigin := e.Upstream.Scheme == u.Scheme && destination(e.Upstream) == destination(u)
-		if sameOrigin && e.containsPath(u.Path) {
+		if e.Upstream.Scheme == u.Scheme && destination(e.Upstream) == destination(u) {
+			sameOrigin = append(sameOrigin, e)
+		}
+	}
+	for _, e := range sameOrigin {
+		if e.containsPath(u.Path) {
 			return e
 		}
 	}
+	if len(sameOrigin) > 0 && sameOrigin[0].serves(u) {
+		return sameOrigin[0]
+	}
 	return nil
+}
+
+// npmTarballPattern matches the end of a path such as /lib/-/lib-1.0.0.tgz or /lib/-/@acme/lib-1.0.0.tgz.
+const npmTarballPattern = `^(?:/[\w@.~+-]+)*/([\w.~-]+)/-/(?:@[\w.~-]+/)?([\w.~+-]+)\.tgz$`
+
+var npmTarball = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(npmTarballPattern) })
+
+// isNPMTarball reports whether a URL can be nothing but a package. GitLab and
+// Azure keep those outside the registry's path, and npm sends its token there too.
+func isNPMTarball(u *url.URL) bool {
+	match := npmTarball().FindStringSubmatch(u.Path)
+	if match == nil || u.RawQuery != "" || path.Clean(u.Path) != u.Path {
+		return false
+	}
+	name, file := match[1], match[2]
+	return strings.HasPrefix(file, name+"-")
 }
 
 // upstreamAt returns the URL of a registry at the HOST:PORT that a tunnel asks for, or nil.

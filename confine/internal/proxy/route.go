@@ -50,6 +50,8 @@ type route struct {
 	// the ones that were checked, so a second lookup cannot change them.
 	parent    *url.URL
 	addresses []netip.AddrPort
+	// isOwn says that the addresses are on the sandbox's loopback, and only its own listeners count.
+	isOwn bool
 }
 
 // findRoute checks a destination against the rules.
@@ -63,6 +65,9 @@ func (p *Proxy) findRoute(ctx context.Context, scheme, address string) (route, e
 		return route{}, err
 	}
 	target := net.JoinHostPort(host, strconv.Itoa(port))
+	if own := loopbackAddresses(host, port); own != nil && p.DialOwn != nil && !p.anyRuleNames(host, port) {
+		return route{target: target, addresses: own, isOwn: true}, nil
+	}
 	if !p.anyRuleCovers(host, port) {
 		return route{}, p.refuse(target)
 	}
@@ -130,6 +135,13 @@ func (p *Proxy) dialRoute(ctx context.Context, r route) (net.Conn, error) {
 	if r.parent != nil {
 		return p.dialThroughParent(ctx, r.parent, r.target)
 	}
+	if r.isOwn {
+		conn, err := p.DialOwn(ctx, r.addresses)
+		if err != nil {
+			return nil, p.refuse(r.target)
+		}
+		return conn, nil
+	}
 	lastErr := errors.New("no address")
 	for i, address := range r.addresses {
 		// The more addresses remain, the less time each gets, down to a tenth.
@@ -146,8 +158,11 @@ func (p *Proxy) dialRoute(ctx context.Context, r route) (net.Conn, error) {
 }
 
 func (p *Proxy) dialThroughParent(ctx context.Context, parent *url.URL, target string) (net.Conn, error) {
+	if parent.Scheme == "socks5" || parent.Scheme == "socks5h" {
+		return p.dialThroughSOCKS(ctx, parent, target)
+	}
 	if !isHTTP(parent) {
-		return nil, fmt.Errorf("taskr: cannot chain through a %s proxy; set HTTPS_PROXY to an HTTP one", parent.Scheme)
+		return nil, fmt.Errorf("taskr: cannot chain through a %s proxy; set HTTPS_PROXY to an HTTP or SOCKS5 one", parent.Scheme)
 	}
 	port := cmp.Or(parent.Port(), defaultPort(parent.Scheme))
 	conn, err := p.Network.Dial(ctx, "tcp", net.JoinHostPort(parent.Hostname(), port))

@@ -26,7 +26,7 @@ const (
 	Connected                     // FD, if any, is the connection that Dial asked for
 
 	Signal // send the signal Number to the command
-	Dial   // connect to port Number of the private loopback
+	Dial   // connect to the address Text of the private loopback
 )
 
 // Message travels on a Channel.

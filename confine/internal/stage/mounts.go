@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -27,7 +28,7 @@ var deviceLinks = []Mount{
 // A pendingMount has been created, but is not yet attached at its target.
 type pendingMount struct {
 	mount Mount
-	fd    int // the detached mount; unused for a Symlink
+	fd    int // the detached mount; unused for a Symlink or a Text
 }
 
 // buildRoot replaces the file system with one that holds only the given mounts
@@ -112,7 +113,7 @@ func standardMounts() ([]pendingMount, error) {
 	return pending, nil
 }
 
-// openMount returns the descriptor of a detached mount, or -1 for a Symlink.
+// openMount returns the descriptor of a detached mount, or -1 for a Symlink or a Text.
 func openMount(m Mount) (int, error) {
 	switch m.Kind {
 	case ReadOnly:
@@ -227,6 +228,9 @@ func pivotToEmptyRoot() error {
 }
 
 func (p pendingMount) attach() error {
+	if p.mount.Kind == Text {
+		return attachText(p.mount)
+	}
 	if _, err := os.Lstat(p.mount.Target); err != nil {
 		if err := p.createTarget(); err != nil {
 			return err
@@ -238,6 +242,26 @@ func (p pendingMount) attach() error {
 	defer unix.Close(p.fd)
 	err := unix.MoveMount(p.fd, "", unix.AT_FDCWD, p.mount.Target, unix.MOVE_MOUNT_F_EMPTY_PATH)
 	return os.NewSyscallError("move_mount", err)
+}
+
+// attachText covers a file, if it is there. The text lies in the new root, in a file that then loses its name.
+func attachText(m Mount) error {
+	const draft = "/.taskr-text"
+	if _, err := os.Lstat(m.Target); errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	if err := os.WriteFile(draft, []byte(m.Source), 0o444); err != nil {
+		return err
+	}
+	fd, err := cloneTree(draft, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	if err := unix.MoveMount(fd, "", unix.AT_FDCWD, m.Target, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
+		return os.NewSyscallError("move_mount", err)
+	}
+	return os.Remove(draft)
 }
 
 // createTarget creates the link, or else a directory or file to mount on.

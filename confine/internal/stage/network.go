@@ -2,15 +2,13 @@ package stage
 
 import (
 	"fmt"
+	"net/netip"
 	"os"
 
 	"golang.org/x/sys/unix"
 )
 
-var (
-	loopback4 = [4]byte{127, 0, 0, 1}
-	loopback6 = [16]byte{15: 1}
-)
+var loopback4 = [4]byte{127, 0, 0, 1}
 
 // openNetwork brings the private loopback up, and sends the host a listener
 // for each port. The host accepts on those from outside the namespace.
@@ -55,7 +53,7 @@ func sendListener(port int) error {
 	return control.Send(Message{Kind: Listener, Number: port, FD: fd})
 }
 
-// serveDials connects to published ports for the host, which cannot reach the
+// serveDials connects to the sandbox's listeners for the host, which cannot reach the
 // private loopback itself.
 func serveDials(requests Channel) {
 	for {
@@ -63,16 +61,23 @@ func serveDials(requests Channel) {
 		if err != nil {
 			return
 		}
-		fd := connect(unix.AF_INET, &unix.SockaddrInet4{Port: request.Number, Addr: loopback4})
-		if fd == NoFD { // Node binds "localhost" to ::1 alone
-			fd = connect(unix.AF_INET6, &unix.SockaddrInet6{Port: request.Number, Addr: loopback6})
-		}
+		fd := connect(request.Text)
 		_ = requests.Send(Message{Kind: Connected, FD: fd}) // if the host is gone, the next Receive says so
 	}
 }
 
-// connect returns a connected socket, or NoFD.
-func connect(family int, address unix.Sockaddr) int {
+// connect returns a socket that is connected to IP:PORT, or NoFD.
+func connect(text string) int {
+	target, err := netip.ParseAddrPort(text)
+	if err != nil {
+		return NoFD
+	}
+	family := unix.AF_INET6
+	var address unix.Sockaddr = &unix.SockaddrInet6{Port: int(target.Port()), Addr: target.Addr().As16()}
+	if target.Addr().Is4() {
+		family = unix.AF_INET
+		address = &unix.SockaddrInet4{Port: int(target.Port()), Addr: target.Addr().As4()}
+	}
 	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return NoFD

@@ -30,7 +30,7 @@ const (
 	controlFD  = 3 + iota // the Channel for reports and signals
 	specFD                // the encoded Spec
 	hostStatFD            // the host's /proc/PID/stat, which tells when it is suspended
-	dialFD                // the Channel for connections to published ports
+	dialFD                // the Channel for connections to the sandbox's own listeners
 )
 
 // Spec describes a sandbox and the command to run in it.
@@ -65,6 +65,7 @@ const (
 	Symlink // Source is the link's text
 	Mask    // something empty and unreadable that hides the target
 	Overlay // Source is the lowest layer
+	Text    // a read-only file that covers the target; Source is its content
 )
 
 // Mount is one part of the private file system.
