@@ -47,7 +47,7 @@ type Result struct {
 	Denials []confine.Denial `json:"denials,omitempty"`
 	// OnBase is its status on the base, where the caller has checked that.
 	OnBase Status `json:"on_base,omitempty"`
-	// Notes warn that its command may not check what it seems to.
+	// Notes warn that its command may not check what it seems to. The caller may add what bears on a failure.
 	Notes []string `json:"notes,omitempty"`
 }
 

@@ -99,9 +99,12 @@ func (r *Repo) writeInertCommonDir() error {
 	if err := r.writeOverrides(); err != nil { // this creates the directory
 		return err
 	}
+	if err := r.writeRemotes(); err != nil {
+		return err
+	}
 	configPath := filepath.Join(r.taskrDir(), "config")
 	// From there git sees only some of what keeps objects alive, so it must never prune.
-	config := r.inertConfig() + NoHooks + neverPrune + includeText(overridesName)
+	config := r.inertConfig() + NoHooks + neverPrune + includeText(overridesName) + includeText(remotesName)
 	if readOptional(configPath) == config {
 		return nil // the configuration is written last, so the links are there too
 	}

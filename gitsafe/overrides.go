@@ -32,6 +32,12 @@ func (r *Repo) DisableCommands(gitDirs ...string) error {
 	if err := ensureIncluded(r.taskrDir(), overridesName); err != nil {
 		return err
 	}
+	if err := r.writeRemotes(); err != nil {
+		return fmt.Errorf("write the remotes of the tasks' directories: %w", err)
+	}
+	if err := ensureIncluded(r.taskrDir(), remotesName); err != nil {
+		return err
+	}
 	for _, gitDir := range gitDirs {
 		if err := ensureIncluded(gitDir, r.overridesPath()); err != nil {
 			return err

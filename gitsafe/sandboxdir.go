@@ -13,6 +13,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"golang.org/x/sys/unix"
 
+	"github.com/taskr-dev/taskr/gitsafe/internal/config"
 	"github.com/taskr-dev/taskr/gitsafe/internal/index"
 	"github.com/taskr-dev/taskr/gitsafe/internal/refs"
 )
@@ -21,8 +22,9 @@ import (
 // never opens one as a repository, follows no link out of it, waits for no FIFO
 // in it, and reads no more than these sizes.
 const (
-	maxSandboxRefSize   = 4096
-	maxSandboxIndexSize = 64 << 20
+	maxSandboxRefSize    = 4096
+	maxSandboxIndexSize  = 64 << 20
+	maxSandboxConfigSize = 4 << 20
 )
 
 // Private describes a sandbox git directory: the one that confined code sees.
@@ -37,6 +39,10 @@ type Private struct {
 	Index []byte
 	// Config follows the built-in configuration. One that exists is left alone.
 	Config string
+	// Remotes gives it the repository's remotes, without their credentials.
+	Remotes bool
+	// Submodules are the paths of those that git is to take for initialised.
+	Submodules []string
 }
 
 // WritePrivate creates or updates a sandbox git directory. Whatever confined
@@ -66,12 +72,12 @@ func (s *Store) writeSandboxDir(dir string, p Private) error {
 	}
 
 	files := s.inheritedFiles()
-	maps.Copy(files, sandboxRefFiles(root, p))
+	maps.Copy(files, sandboxRefFiles(root, p, s.remoteHeads(p.Refs)))
 	if p.Index != nil {
 		files["index"] = string(p.Index)
 	}
-	if !existsIn(root, "config") {
-		files["config"] = s.repo.inertConfig() + p.Config
+	if err := s.writeSandboxConfig(root, p); err != nil {
+		return err
 	}
 	for name, text := range files {
 		if err := replaceIn(root, name, text); err != nil {
@@ -79,6 +85,55 @@ func (s *Store) writeSandboxDir(dir string, p Private) error {
 		}
 	}
 	return nil
+}
+
+// writeSandboxConfig creates the configuration, or replaces the part that follows
+// the repository if that has changed. What confined git has set stays.
+func (s *Store) writeSandboxConfig(root *os.Root, p Private) error {
+	const lastWritten = "taskr-clone"
+	clone := s.cloneConfig(p)
+	text := s.repo.inertConfig() + p.Config
+	if existsIn(root, "config") {
+		before := string(readAtMost(root, lastWritten, maxSandboxConfigSize))
+		if before == clone {
+			return nil
+		}
+		text = strings.Replace(string(readAtMost(root, "config", maxSandboxConfigSize)), before, "", 1)
+	}
+	if err := replaceIn(root, "config", text+clone); err != nil {
+		return err
+	}
+	if clone == "" {
+		return root.RemoveAll(lastWritten)
+	}
+	return replaceIn(root, lastWritten, clone)
+}
+
+// cloneConfig returns the configuration that makes a sandbox git directory look like a clone.
+func (s *Store) cloneConfig(p Private) string {
+	text := ""
+	if p.Remotes {
+		text = s.repo.remotesConfig()
+	}
+	for _, path := range p.Submodules {
+		text += "[submodule]\n\tactive = " + config.Quote(":(literal)"+path) + "\n"
+	}
+	return text
+}
+
+// remoteHeads returns, by name, the files of symbolic refs such as refs/remotes/origin/HEAD.
+func (s *Store) remoteHeads(copied map[string]Hash) map[string]string {
+	files := map[string]string{}
+	for name := range copied {
+		if !strings.HasPrefix(name, "refs/remotes/") || !strings.HasSuffix(name, "/HEAD") {
+			continue
+		}
+		ref, err := s.repo.refStorage().Reference(plumbing.ReferenceName(name))
+		if err == nil && !copied[ref.Target().String()].IsZero() {
+			files[name] = symbolicRefText(ref.Target().String())
+		}
+	}
+	return files
 }
 
 // inheritedFiles returns, by name, the files that give a sandbox git directory
@@ -112,8 +167,8 @@ func LendToPrivate(dir string, objectDirs []string) error {
 }
 
 // sandboxRefFiles returns, by name, the files that hold HEAD and the refs.
-func sandboxRefFiles(root *os.Root, p Private) map[string]string {
-	files := map[string]string{}
+func sandboxRefFiles(root *os.Root, p Private, symbolic map[string]string) map[string]string {
+	files := maps.Clone(symbolic)
 	if p.Branch == "" {
 		files["HEAD"] = hashRefText(p.Head)
 	} else {
@@ -123,6 +178,9 @@ func sandboxRefFiles(root *os.Root, p Private) map[string]string {
 
 	var packed strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(p.Refs)) {
+		if _, isSymbolic := symbolic[name]; isSymbolic {
+			continue
+		}
 		if plumbing.ReferenceName(name).IsBranch() {
 			// If confined git moved the branch, it is loose and would hide a packed one.
 			files[name] = hashRefText(p.Refs[name])

@@ -98,10 +98,28 @@ func (d *Dir) GitDir() string {
 // last snapshot or sync. Its other branches, its stash and its settings stay.
 func (d *Dir) WriteSandboxGit(p gitsafe.Private) error {
 	p.Index = d.cache.Root.EncodeIndex()
-	if d.settings.Filters["lfs"] {
-		p.Config += lfsFilterConfig
-	}
+	p.Config += d.filterConfig()
+	p.Remotes = true
+	p.Submodules = d.topRepository().submodulePaths()
 	return d.writeGitDir(d.GitDir(), p)
+}
+
+func (d *Dir) filterConfig() string {
+	if d.settings.Filters["lfs"] {
+		return lfsFilterConfig
+	}
+	return ""
+}
+
+// submodulePaths lists the repository's own populated submodules.
+func (r repository) submodulePaths() []string {
+	var paths []string
+	r.node.Walk("", func(prefix string, node *statcache.Node) {
+		if node.Populated {
+			paths = append(paths, prefix+node.Name)
+		}
+	})
+	return paths
 }
 
 // writeGitDir creates or updates a git directory. If that fails, confined code
@@ -131,10 +149,12 @@ func (d *Dir) writeSubmoduleGitDirs(r repository) error {
 		return nil
 	}
 	p := gitsafe.Private{Head: commit, Index: r.node.EncodeIndex(), Config: gitsafe.NoHooks}
-	if err := d.writeGitDir(r.sandboxGitDir(), p); err != nil {
+	if err := d.writeGitDir(r.hostGitDir(), p); err != nil {
 		return err
 	}
-	if err := d.writeGitDir(r.hostGitDir(), p); err != nil {
+	p.Config += d.filterConfig()
+	p.Submodules = r.submodulePaths()
+	if err := d.writeGitDir(r.sandboxGitDir(), p); err != nil {
 		return err
 	}
 	if err := replaceFile(r.commitFile(), []byte(commit.String())); err != nil {

@@ -36,6 +36,20 @@ func (c Config) lfsPath(id string) string {
 	return filepath.Join(c.Repo.CommonDir, "lfs", "objects", id[:2], id[2:4], id)
 }
 
+// findLFSObject also looks beside the objects of submodules and alternates, as git-lfs does in those.
+func (c Config) findLFSObject(id string) (path string, found bool) {
+	paths := []string{c.lfsPath(id)}
+	for _, objects := range c.Store.Dirs() {
+		paths = append(paths, filepath.Join(filepath.Dir(objects), "lfs", "objects", id[:2], id[2:4], id))
+	}
+	for _, path := range paths {
+		if _, err := os.Stat(path); err == nil {
+			return path, true
+		}
+	}
+	return "", false
+}
+
 // smudgeLFS writes the object that a blob points to. If the blob is no pointer,
 // or the repository does not have the object, it writes the blob itself.
 func (d *Dir) smudgeLFS(w io.Writer, path string, blob gitsafe.Hash) error {
@@ -44,8 +58,11 @@ func (d *Dir) smudgeLFS(w io.Writer, path string, blob gitsafe.Hash) error {
 		return err
 	}
 	if id, isPointer := parseLFSPointer(pointer); isPointer {
-		object, err := os.Open(d.lfsPath(id))
-		if err == nil {
+		if stored, found := d.findLFSObject(id); found {
+			object, err := os.Open(stored)
+			if err != nil {
+				return err
+			}
 			defer object.Close()
 			return copyLFSObject(w, object, id)
 		}

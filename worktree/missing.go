@@ -44,8 +44,8 @@ func FetchedSince(c Config) string {
 // hasObject takes the id of an LFS object or of a commit, which differ in length.
 func (c Config) hasObject(id string) bool {
 	if len(id) == lfsIDLength {
-		_, err := os.Stat(c.lfsPath(id))
-		return err == nil
+		_, found := c.findLFSObject(id)
+		return found
 	}
 	var commit gitsafe.Hash
 	if err := commit.UnmarshalText([]byte(id)); err != nil {

@@ -32,7 +32,7 @@ func mayImport() map[string][]string {
 func taskLayers() [][]string {
 	return [][]string{
 		{"symlink", "transcript"},
-		{"problem", "event", "lock", "history", "settings", "protect", "treefiles"},
+		{"problem", "event", "lock", "history", "settings", "protect", "treefiles", "leftout"},
 		{"statedir", "launch", "watch", "agent", "tools", "detect"},
 		{"record", "config", "sandboxgit", "githook"},
 		{"workspace", "gatedir"},

@@ -37,10 +37,10 @@ func (s *Stream) Denials(denials []confine.Denial) {
 	}
 }
 
-// gateResults writes the end of each failed gate's log, and then the table of all gates.
+// gateResults writes an excerpt of each failed gate's log, and then the table of all gates.
 func (p *Printer) gateResults(verdict gate.Verdict) {
 	for _, failure := range verdict.Failures() {
-		p.logTail(failure)
+		p.logExcerpt(failure)
 	}
 	rows := [][]string{p.Out.header("GATE", "STATUS", "TIME", "NOTE")}
 	results := verdict.Results()
@@ -57,15 +57,13 @@ func (p *Printer) gateResults(verdict gate.Verdict) {
 	}
 }
 
-func (p *Printer) logTail(result gate.Result) {
+func (p *Printer) logExcerpt(result gate.Result) {
 	const maxLines, maxBytes = 30, 16 << 10
 
 	title := fmt.Sprintf("── %s %s", result.Name, result.Status)
 	p.Out.Line(p.Out.paint(bad, title) + p.Out.paint(faint, ": "+Escape(result.Log)))
-	tail := strings.TrimRight(gate.Tail(result.Log, maxBytes), "\n")
-	if tail != "" {
-		lines := strings.Split(tail, "\n")
-		for _, line := range lines[max(len(lines)-maxLines, 0):] {
+	if excerpt := gate.Excerpt(result.Log, maxLines, maxBytes); excerpt != "" {
+		for line := range strings.SplitSeq(excerpt, "\n") {
 			p.Out.Line("  " + cleanOutput(line))
 		}
 	}

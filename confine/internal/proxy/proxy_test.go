@@ -1,9 +1,12 @@
 package proxy
 
 import (
+	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strings"
 	"testing"
@@ -84,6 +87,48 @@ func TestParentSecretAndHeaderLimit(t *testing.T) {
 	}
 }
 
+func TestSOCKSParent(t *testing.T) {
+	parent := startServing(t, func(_ context.Context, listener net.Listener) {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer conn.Close()
+		greeting := make([]byte, len("\x05\x01\x00"))
+		request := make([]byte, len("\x05\x01\x00\x03\x06a.test\x01\xbb"))
+		_, _ = io.ReadFull(conn, greeting)
+		fmt.Fprint(conn, "\x05\x00")
+		_, _ = io.ReadFull(conn, request)
+		fmt.Fprintf(conn, "\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00reached %s", request[5:11])
+	})
+	fake := &fakeNetwork{serverAddress: parent, parent: &url.URL{Scheme: "socks5h", Host: "corp.test:1080"}}
+	proxy := &Proxy{Network: fake.network(), Rules: parseRules(t, "a.test")}
+	expectAnswer(t, startServing(t, proxy.Serve), rawRequest("CONNECT", "a.test:443"), "reached a.test")
+}
+
+// The loopback is the sandbox's own. Only a grant by name leads to the host's.
+func TestLoopbackStaysInside(t *testing.T) {
+	for _, c := range []struct{ grants, target, history string }{
+		{"*:81", "127.0.0.2:81", "inside [127.0.0.2:81], refused"},
+		{"*:81", "[::]:81", "inside [127.0.0.1:81 [::1]:81], refused"},
+		{"*:81", "app.localhost:81", "inside [127.0.0.1:81 [::1]:81], refused"},
+		{"127.0.0.2:81", "127.0.0.2:81", "127.0.0.2:81"},
+	} {
+		for _, request := range bothWays("GET", c.target, "/") {
+			fake := &fakeNetwork{serverAddress: startOrigin(t, sayReached)}
+			proxy := &Proxy{Network: fake.network(), Rules: parseRules(t, c.grants), Refused: func(string) { fake.record("refused") }}
+			proxy.DialOwn = func(_ context.Context, addresses []netip.AddrPort) (net.Conn, error) {
+				fake.record(fmt.Sprint("inside ", addresses))
+				return nil, net.ErrClosed
+			}
+			exchange(t, startServing(t, proxy.Serve), request)
+			if got := fake.history(); got != c.history {
+				t.Errorf("%+v: history %q", c, got)
+			}
+		}
+	}
+}
+
 // newRegistry returns an endpoint for a path of up.test, whose secret is "fake".
 func newRegistry(fake *fakeNetwork, path, authorization string) *Endpoint {
 	return &Endpoint{
@@ -137,6 +182,9 @@ func TestRegistriesAtTheirOwnAddresses(t *testing.T) {
 		newRegistry(fake, "/npm/acme/", "inner"),
 	})
 	check(t, err)
+	for _, endpoint := range registries.endpoints {
+		endpoint.NPM = true
+	}
 	noGrants := &Proxy{Network: fake.network(), Registries: registries, Refused: func(string) {}}
 	withGrants := &Proxy{Network: fake.network(), Registries: registries, Rules: parseRules(t, "*.test *:81")}
 	withSecret := &Proxy{Network: fake.network(), Registries: registries, Secret: "s"}
@@ -150,6 +198,14 @@ func TestRegistriesAtTheirOwnAddresses(t *testing.T) {
 		{noGrants, "PUT", "up.test:80", "/npm/a", "read-only"},
 		{noGrants, "GET", "up.test:80", "/npm/../other", "not granted"},
 		{noGrants, "GET", "up.test:81", "/npm/a", "not granted"},
+		{noGrants, "GET", "up.test:80", "/projects/7/@acme/lib/-/@acme/lib-1.0.0.tgz", `as "INNER"`},
+		{noGrants, "GET", "up.test:80", "/npm/lib/-/lib-1.0.0.tgz", `as "OUTER"`},
+		{noGrants, "GET", "up.test:80", "/project/-/archive/project-main.tgz", "not granted"},
+		{noGrants, "GET", "up.test:80", "/project/-/archive.tgz", "not granted"},
+		{noGrants, "GET", "up.test:80", "/users%3F/lib/-/lib-1.tgz", "not granted"},
+		{noGrants, "GET", "up.test:80", "/a/../lib/-/lib-1.tgz", "not granted"},
+		{noGrants, "GET", "up.test:80", "/lib/-/lib-1.tgz?path=users", "not granted"},
+		{withGrants, "GET", "other.test:80", "/lib/-/lib-1.tgz", `as ""`},
 		{withGrants, "GET", "up.test:80", "/npmx", `as ""`},
 		{withGrants, "GET", "up.test:81", "/npm/a", `as ""`},
 		{withGrants, "GET", "other.test:80", "/npm/a", `as ""`},

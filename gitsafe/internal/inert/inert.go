@@ -36,7 +36,7 @@ type Overrides map[string]string
 // New returns the overrides that hold whatever the user's configuration is.
 func New() Overrides {
 	// A task's .gitmodules says what to clone, and a new clone has none of these overrides.
-	o := Overrides{"submodule.recurse": "false"}
+	o := Overrides{"submodule.recurse": "false", "fetch.recursesubmodules": "false", "push.recursesubmodules": "no"}
 	for event := range strings.FieldsSeq(hookEvents) {
 		o["hook."+event+".enabled"] = "false"
 	}

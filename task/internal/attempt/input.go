@@ -9,8 +9,11 @@ import (
 	"github.com/taskr-dev/taskr/task/internal/record"
 )
 
-// logExcerpt is how many bytes of a failed gate's output the agent reads.
-const logExcerpt = 8 << 10
+// How much of a failed gate's output the agent reads.
+const (
+	excerptLines = 400
+	excerptBytes = 8 << 10
+)
 
 // input is what the agent reads: all that the user has asked for, in order, and
 // then what stands in the way of a pass. One that continues its conversation
@@ -70,6 +73,6 @@ func describeFailure(text *strings.Builder, result gate.Result) {
 	for _, denial := range result.Denials {
 		fmt.Fprintf(text, "\nThe sandbox denied it %s access to %s. Only the user can allow that; do not work around it.", denial.Kind, denial.Target)
 	}
-	output := strings.ToValidUTF8(gate.Tail(result.Log, logExcerpt), "?")
-	fmt.Fprintf(text, "\nThe end of its output:\n\n%s\n\n", strings.TrimSpace(output))
+	output := strings.ToValidUTF8(gate.Excerpt(result.Log, excerptLines, excerptBytes), "?")
+	fmt.Fprintf(text, "\nFrom its output:\n\n%s\n\n", strings.TrimSpace(output))
 }

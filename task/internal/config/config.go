@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gate"
@@ -24,6 +25,8 @@ type Config struct {
 	tools    tools.User
 	policy   *confine.Policy
 	copies   []Copy
+	// installedCopies finds where the user has installed the project, once.
+	installedCopies func() tools.Copies
 }
 
 // newConfig builds the policy, and checks every grant against the machine.
@@ -46,6 +49,7 @@ func (l *Loader) newConfig(checkout *gitsafe.Repo, f *file) (*Config, error) {
 	if err != nil {
 		return nil, c.locateGrant(err)
 	}
+	c.installedCopies = sync.OnceValue(func() tools.Copies { return c.tools.FindCopies(readGrants(c.policy)) })
 	if err := c.checkLinksToGrants(); err != nil {
 		return nil, err
 	}
@@ -55,6 +59,7 @@ func (l *Loader) newConfig(checkout *gitsafe.Repo, f *file) (*Config, error) {
 	if err := c.user.checkCertificates(); err != nil {
 		return nil, err
 	}
+	l.warnOfExposure(c.policy)
 	// A fault in a registry's settings shows now, before anything is created.
 	if _, err := c.Layout(""); err != nil {
 		return nil, err

@@ -16,9 +16,11 @@ func (l *Loader) Allow(grants []confine.Grant) error {
 	if err != nil {
 		return err
 	}
-	if _, err := l.NewPolicy(grants); err != nil {
+	policy, err := l.NewPolicy(grants)
+	if err != nil {
 		return err
 	}
+	l.warnOfExposure(policy)
 	before, err := l.parseCheckout(l.Repo)
 	if err != nil {
 		return err

@@ -121,15 +121,22 @@ const gitConfigFile = ".config/git/config"
 
 // Layout returns what the sandboxes of agent, setup and gates have in common, around one's own places.
 func (c *Config) Layout(places statedir.Sandbox) (confine.Layout, error) {
-	layout, err := c.withTools(confine.Layout{Dir: places.Work(), Home: places.Home(), State: places.Layers()})
+	layout, err := c.withTools(confine.Layout{Dir: places.Work(), Home: places.Home(), State: places.Layers(), Original: c.checkout.Root})
 	if err != nil {
 		return layout, err
 	}
-	isProxyGranted := slices.ContainsFunc(c.policy.Grants(), func(g confine.Grant) bool {
-		return g.Kind == "env" && g.Value == "GOPROXY"
-	})
-	c.tools.KeepModulesPrivate(&layout, tools.GoSandbox{InheritsProxy: isProxyGranted})
+	c.tools.KeepModulesPrivate(&layout, tools.GoSandbox{InheritsProxy: c.grantsVariable("GOPROXY")})
+	c.tools.PreferOwnPrograms(&layout)
+	for _, name := range c.tools.NPMLoginVariables() {
+		if !c.grantsVariable(name) {
+			layout.Env = slices.Insert(layout.Env, 0, name+"=")
+		}
+	}
 	return layout, nil
+}
+
+func (c *Config) grantsVariable(name string) bool {
+	return slices.ContainsFunc(c.policy.Grants(), func(g confine.Grant) bool { return g.Kind == "env" && g.Value == name })
 }
 
 func (c *Config) withTools(layout confine.Layout) (confine.Layout, error) {
@@ -147,6 +154,9 @@ func (c *Config) withTools(layout confine.Layout) (confine.Layout, error) {
 			return layout, r.fault(err)
 		}
 	}
+	c.tools.ChooseVersions(&layout)
+	c.tools.AddInstalled(&layout)
+	c.tools.PreferTree(&layout, c.installedCopies(), c.grantsVariable)
 	return layout, nil
 }
 
@@ -159,6 +169,7 @@ func (c *Config) ToolSettings() (string, error) {
 	}
 	delete(layout.Files, gitConfigFile)
 	text := fmt.Sprint(layout.Caches, layout.Env, layout.Files, layout.MavenSettings)
+	text += layout.NodeCertificates
 	for _, endpoint := range layout.Endpoints {
 		text += endpoint.Upstream.String()
 	}

@@ -30,6 +30,8 @@ type Options struct {
 	Jobs int
 	// quiet reports no gate's progress, but for a wait.
 	quiet bool
+	// leftOut, if not nil, receives by gate what the sandbox lacks that bears on its failure.
+	leftOut map[string][]string
 }
 
 func (o Options) selectFrom(all *gate.Plan) (*gate.Plan, error) {
@@ -62,6 +64,7 @@ func (d *Dir) Check(ctx context.Context, c *config.Config, subject Subject, o Op
 	if err := d.pool.RequireGates(c, subject.Task); err != nil {
 		return gate.Verdict{}, err
 	}
+	o.leftOut = map[string][]string{}
 	verdict, err := d.check(ctx, c, subject, o)
 	if err == nil && o.Fixer != nil {
 		err = o.Fixer.fixFailures(ctx, d, c, verdict.Gates)
@@ -71,6 +74,7 @@ func (d *Dir) Check(ctx context.Context, c *config.Config, subject Subject, o Op
 	if err == nil && isComparable && !o.NoBase {
 		d.compareWithBase(ctx, c, subject, verdict.Gates)
 	}
+	addLeftOut(&verdict, o.leftOut)
 	return verdict, err
 }
 
@@ -104,6 +108,11 @@ func (d *Dir) check(ctx context.Context, c *config.Config, subject Subject, o Op
 		}
 	}
 	verdict, err := gate.Check(ctx, request)
+	if o.leftOut != nil {
+		for _, failure := range verdict.Failures() {
+			o.leftOut[failure.Name] = files.leftOutOfGate(failure)
+		}
+	}
 	return verdict, c.Locate(err)
 }
 

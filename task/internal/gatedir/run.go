@@ -94,7 +94,7 @@ func (c *checkout) tryCommand(ctx context.Context, o RunOptions) (confine.Result
 
 // prepare readies the checkout for a definition's command, or for any program if that is zero.
 func (c *checkout) prepare(ctx context.Context, definition gate.Gate) (*confine.Sandbox, error) {
-	const excerptSize = 4 << 10
+	const excerptLines, excerptBytes = 60, 4 << 10
 
 	request, err := c.request(c.config.Gates())
 	if err != nil {
@@ -105,8 +105,11 @@ func (c *checkout) prepare(ctx context.Context, definition gate.Gate) (*confine.
 		return nil, c.config.Locate(err)
 	}
 	for _, failed := range failures {
+		for _, note := range c.leftOutOfGate(failed) {
+			c.dir.pool.Events.Notice(failed.Name + ": " + note)
+		}
 		if definition.Name != "" || failed.Name == gate.SetupName {
-			return nil, problem.Failure(failed.Name+" failed:\n"+gate.Tail(failed.Log, excerptSize), "its log is "+failed.Log)
+			return nil, problem.Failure(failed.Name+" failed:\n"+gate.Excerpt(failed.Log, excerptLines, excerptBytes), "its log is "+failed.Log)
 		}
 		// A program may well be for another part of the repository.
 		c.dir.pool.Events.Notice(failed.Name + " failed; its log is " + failed.Log)

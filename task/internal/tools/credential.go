@@ -2,6 +2,7 @@ package tools
 
 import (
 	"cmp"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/url"
@@ -68,23 +69,39 @@ func (u User) npmCredential(registry *url.URL) Credential {
 // credentialIn returns what one npmrc would have npm send to a registry. A setting
 // such as //host/path/:_authToken applies to all below that path, and the longest wins.
 func (u User) credentialIn(config npmConfig, file string, registry *url.URL) (Credential, bool) {
-	schemes := []struct{ key, name string }{{"_authToken", "Bearer"}, {"_auth", "Basic"}}
 	// The path is cleaned apart from the host, or a ".." in it would pick another host's token.
 	place := registry.Host + strings.TrimSuffix(path.Clean("/"+registry.EscapedPath()), "/")
 	for ; place != "."; place = path.Dir(place) {
-		for _, scheme := range schemes {
-			secret, variables := u.expandVariables(config["//"+place+"/:"+scheme.key])
-			if secret == "" {
+		for _, prefix := range []string{"//" + place + "/:", "//" + place + ":"} {
+			authorization, variables := u.authorizationAt(config, prefix)
+			if authorization == "" {
 				continue
 			}
 			source := file
 			if len(variables) > 0 {
 				source = strings.Join(variables, " and ") + ", named in " + file
 			}
-			return Credential{Source: source, authorization: scheme.name + " " + secret}, true
+			return Credential{Source: source, authorization: authorization}, true
 		}
 	}
 	return Credential{}, false
+}
+
+// authorizationAt returns the header that the settings with one prefix make, or "", and the variables that it draws on.
+func (u User) authorizationAt(config npmConfig, prefix string) (authorization string, variables []string) {
+	if token, variables := u.expandVariables(config[prefix+"_authToken"]); token != "" {
+		return "Bearer " + token, variables
+	}
+	if login, variables := u.expandVariables(config[prefix+"_auth"]); login != "" {
+		return "Basic " + login, variables
+	}
+	name, inName := u.expandVariables(config[prefix+"username"])
+	encoded, inPassword := u.expandVariables(config[prefix+"_password"])
+	password, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
+	if name == "" || len(password) == 0 || err != nil {
+		return "", nil
+	}
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(name+":"+string(password))), append(inName, inPassword...)
 }
 
 // expandVariables also returns the variables that the text names, each with its "$".

@@ -3,6 +3,10 @@ package tools
 import (
 	"cmp"
 	"encoding/xml"
+	"net"
+	"net/url"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/taskr-dev/taskr/confine"
@@ -14,6 +18,39 @@ const mavenCentral = "https://repo.maven.apache.org"
 type mavenSettings struct {
 	LocalRepository string        `xml:"localRepository"`
 	Mirrors         []mavenMirror `xml:"mirrors>mirror"`
+	Proxies         []mavenProxy  `xml:"proxies>proxy"`
+}
+
+type mavenProxy struct {
+	Active   string `xml:"active"`
+	Host     string `xml:"host"`
+	Port     string `xml:"port"`
+	Username string `xml:"username"`
+	Password string `xml:"password"`
+	Except   string `xml:"nonProxyHosts"`
+}
+
+// mavenProxy returns the first active proxy, unless the repositories are excepted from it.
+func (u User) mavenProxy() string {
+	for _, proxy := range u.readMavenSettings().Proxies {
+		if proxy.Active == "false" || slices.ContainsFunc(u.mavenAddresses(), proxy.excepts) {
+			continue
+		}
+		address := url.URL{Scheme: "http", Host: net.JoinHostPort(proxy.Host, cmp.Or(proxy.Port, "8080"))}
+		if proxy.Username != "" {
+			address.User = url.UserPassword(proxy.Username, proxy.Password)
+		}
+		return address.String()
+	}
+	return ""
+}
+
+func (p mavenProxy) excepts(address string) bool {
+	parsed, err := url.Parse(address)
+	return err == nil && slices.ContainsFunc(strings.Split(p.Except, "|"), func(pattern string) bool {
+		matches, _ := path.Match(strings.TrimSpace(pattern), parsed.Hostname()) // a malformed pattern matches nothing
+		return matches
+	})
 }
 
 // mavenMirrors is the element that goes into the sandbox's settings.xml.

@@ -105,7 +105,8 @@ func (u User) warmYarn(l *confine.Layout) {
 		Immutable: []string{"*.zip"},
 	})
 	setenv(l, "XDG_CACHE_HOME", below(l.Home, ".cache")) // as root, yarn 1 would use /usr/local/share
-	setenv(l, "YARN_NPM_REGISTRY_SERVER", u.readNPMConfig().registries()[defaultScope])
+	setenv(l, "YARN_NPM_REGISTRY_SERVER", cmp.Or(u.yarnRegistry(), u.readNPMConfig().registries()[defaultScope]))
+	setenv(l, "YARN_REGISTRY", u.yarnRegistry())
 	u.warmNode(l)
 }
 
@@ -123,6 +124,78 @@ func (u User) warmNode(l *confine.Layout) {
 		addToNpmrc(l, registryKey(scope), registries[scope])
 	}
 	addToNpmrc(l, "update-notifier", "false")
+	config := u.readNPMConfig()
+	for _, key := range sharedNPMSettings {
+		if value := config[key]; value != "" {
+			addToNpmrc(l, key, confine.Verbatim(value))
+		}
+	}
+	l.NodeCertificates = u.npmCertificates()
+}
+
+// sharedNPMSettings decide whether and how an installation succeeds. None holds a secret or a path.
+var sharedNPMSettings = []string{
+	"strict-ssl", "legacy-peer-deps", "strict-peer-dependencies", "auto-install-peers", "engine-strict", "ignore-scripts",
+	"replace-registry-host", "prefer-offline", "fetch-retries", "fetch-timeout", "audit", "fund", "save-exact",
+}
+
+func (u User) npmCertificatesFile() string { return u.expandHome(u.readNPMConfig()["cafile"]) }
+
+// npmCertificates returns the authorities that the user's own settings name. A checkout's have no say.
+func (u User) npmCertificates() string {
+	text := string(readOptional(u.npmCertificatesFile()))
+	for line := range strings.Lines(string(readOptional(u.usersNpmrc()))) {
+		key, value, _ := strings.Cut(line, "=")
+		if key = strings.TrimSpace(key); key == "ca" || key == "ca[]" {
+			text += "\n" + strings.ReplaceAll(strings.Trim(value, " \t\r\n\""), `\n`, "\n")
+		}
+	}
+	return onlyCertificates([]byte(text))
+}
+
+func (u User) npmProxy() string {
+	config := u.readNPMConfig()
+	for _, key := range []string{"https-proxy", "proxy"} {
+		if value := config[key]; value != "" && value != "null" && value != "false" {
+			return value
+		}
+	}
+	return ""
+}
+
+// NPMLoginVariables lists the variables from which the checkout's .npmrc takes
+// a login. yarn and pnpm refuse the whole file unless they are defined.
+func (u User) NPMLoginVariables() []string {
+	var names []string
+	for key, value := range u.checkoutNpmrc.config {
+		setting := key[strings.LastIndexByte(key, ':')+1:]
+		name, isVariable := strings.CutPrefix(value, "${")
+		name, isWhole := strings.CutSuffix(name, "}")
+		isLogin := slices.Contains([]string{"_authToken", "_auth", "_password", "username", "email"}, setting)
+		if isLogin && isVariable && isWhole && !strings.ContainsAny(name, "${}:?-=") {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (u User) yarnrcs() []string { return []string{u.inHome(".yarnrc.yml"), u.inHome(".yarnrc")} }
+
+// yarnRegistry returns the default registry in yarn's own settings, or "".
+func (u User) yarnRegistry() string {
+	if address := cmp.Or(u.Env["YARN_NPM_REGISTRY_SERVER"], u.Env["YARN_REGISTRY"]); address != "" {
+		return withoutLogin(address)
+	}
+	for _, file := range u.yarnrcs() {
+		for line := range strings.Lines(string(readOptional(file))) {
+			key, value, _ := strings.Cut(line, " ") // an indented line belongs to a scope
+			if key == "npmRegistryServer:" || key == "registry" {
+				return withoutLogin(strings.Trim(value, " \t\r\n\"'"))
+			}
+		}
+	}
+	return ""
 }
 
 // addToNpmrc adds a setting to the sandbox's npmrc. Each run has its own, since it may hold the run's secret.
@@ -141,7 +214,8 @@ func (u User) npmAddresses() []string {
 }
 
 func (u User) yarnAddresses() []string {
-	return u.nodeAddresses("https://registry.npmjs.org", "https://registry.yarnpkg.com")
+	addresses := u.nodeAddresses("https://registry.npmjs.org", "https://registry.yarnpkg.com")
+	return append(addresses, webAddresses(u.yarnRegistry())...)
 }
 
 // nodeAddresses returns the registries that need no token, followed by the

@@ -37,6 +37,8 @@ func (u User) Connect(name string, r settings.Registry, l *confine.Layout) error
 
 	switch r.Kind {
 	case "npm":
+		endpoint.Certificates = u.npmCertificates() + onlyCertificates(readOptional(u.Env["NODE_EXTRA_CA_CERTS"]))
+		useProxy(l, u.npmProxy(), r.URL)
 		endpoint.NPM = u.npmTakesProxy(upstream)
 		if endpoint.NPM {
 			connectNPMByProxy(registry, l)

@@ -35,7 +35,8 @@ func TestNPMTakesProxy(t *testing.T) {
 
 func TestTokenGoesOnlyToItsHost(t *testing.T) {
 	home := t.TempDir()
-	npmrc := "//npm.example.test/:_authToken=host\n//npm.example.test/team/:_auth=team\n"
+	npmrc := "//npm.example.test/:_authToken=host\n//npm.example.test/team/:_auth=team\n" +
+		"//npm.example.test/feed/:username=u\n//npm.example.test/feed/:_password=cA==\n//bare.example.test:_authToken=bare\n"
 	if err := os.WriteFile(home+"/.npmrc", []byte(npmrc), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -44,6 +45,8 @@ func TestTokenGoesOnlyToItsHost(t *testing.T) {
 		"https://npm.example.test":                  "Bearer host",
 		"https://npm.example.test/other/":           "Bearer host",
 		"https://npm.example.test/team/npm/":        "Basic team",
+		"https://npm.example.test/feed/":            "Basic dTpw",
+		"https://bare.example.test/":                "Bearer bare",
 		"https://npm.example.test:8443/":            "",
 		"https://other.test/../npm.example.test/":   "",
 		"https://other.test?/../npm.example.test/":  "",

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -14,6 +15,23 @@ type cargoConfig struct {
 	Source     map[string]cargoSource `toml:"source,omitempty"`
 	Registries map[string]cargoSource `toml:"registries,omitempty"`
 }
+
+// cargoHTTP is the part that stays on the host.
+type cargoHTTP struct {
+	Proxy  string `toml:"proxy"`
+	CAInfo string `toml:"cainfo"`
+}
+
+func (u User) readCargoHTTP() cargoHTTP {
+	var config struct {
+		HTTP cargoHTTP `toml:"http"`
+	}
+	_ = toml.Unmarshal(readOptional(u.cargoConfigFile()), &config) // a fault is for cargo to report, on the host
+	return config.HTTP
+}
+
+func (u User) cargoProxy() string            { return cmp.Or(u.Env["CARGO_HTTP_PROXY"], u.readCargoHTTP().Proxy) }
+func (u User) cargoCertificatesFile() string { return u.readCargoHTTP().CAInfo }
 
 type cargoSource struct {
 	ReplaceWith string `toml:"replace-with,omitempty"`
@@ -49,6 +67,7 @@ func (u User) warmCargo(l *confine.Layout) {
 		Immutable: []string{"cache/*/*.crate", "src/*/*"},
 	})
 	addCache(l, confine.Cache{Name: "cargo-git", Source: u.inCargoHome("git"), Link: ".cargo/git"})
+	u.copyCertificates(l, "CARGO_HTTP_CAINFO", u.cargoCertificatesFile())
 	if text, err := toml.Marshal(u.readCargoConfig()); err == nil && len(text) > 0 {
 		l.Files[".cargo/config.toml"] = string(text)
 	}
@@ -58,7 +77,7 @@ func (u User) cargoAddresses() []string {
 	config := u.readCargoConfig()
 	mirror := config.Source["crates-io"].ReplaceWith
 	if address := cmp.Or(config.Source[mirror].Registry, config.Registries[mirror].Index); address != "" {
-		return []string{address}
+		return []string{strings.TrimPrefix(address, "sparse+")}
 	}
 	return []string{"https://index.crates.io", "https://static.crates.io"}
 }

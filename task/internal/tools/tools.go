@@ -22,19 +22,21 @@ type tool struct {
 	warm func(User, *confine.Layout)
 	// addresses returns the URLs from which the tool fetches packages.
 	addresses func(User) []string
+	// proxy, if set, returns the proxy that the tool's own settings name, or "".
+	proxy func(User) string
 }
 
 var allTools = []tool{
 	{name: "go", warm: User.warmGo, addresses: User.goAddresses},
-	{name: "npm", warm: User.warmNPM, addresses: User.npmAddresses},
-	{name: "pnpm", warm: User.warmPNPM, addresses: User.npmAddresses},
-	{name: "yarn", warm: User.warmYarn, addresses: User.yarnAddresses},
-	{name: "pip", warm: User.warmPip, addresses: User.pipAddresses},
+	{name: "npm", warm: User.warmNPM, addresses: User.npmAddresses, proxy: User.npmProxy},
+	{name: "pnpm", warm: User.warmPNPM, addresses: User.npmAddresses, proxy: User.npmProxy},
+	{name: "yarn", warm: User.warmYarn, addresses: User.yarnAddresses, proxy: User.npmProxy},
+	{name: "pip", warm: User.warmPip, addresses: User.pipAddresses, proxy: User.pipProxy},
 	{name: "uv", warm: User.warmUV, addresses: User.uvAddresses},
-	{name: "cargo", warm: User.warmCargo, addresses: User.cargoAddresses},
-	{name: "maven", warm: User.warmMaven, addresses: User.mavenAddresses},
+	{name: "cargo", warm: User.warmCargo, addresses: User.cargoAddresses, proxy: User.cargoProxy},
+	{name: "maven", warm: User.warmMaven, addresses: User.mavenAddresses, proxy: User.mavenProxy},
 	{name: "gradle", warm: User.warmGradle, addresses: User.gradleAddresses},
-	{name: "bun", warm: User.warmBun, addresses: User.npmAddresses},
+	{name: "bun", warm: User.warmBun, addresses: User.npmAddresses, proxy: User.npmProxy},
 	plainTool("deno", ".cache/deno/remote", ".cache/deno/npm"),
 	plainTool("poetry", ".cache/pypoetry/artifacts", ".cache/pypoetry/cache"),
 	plainTool("composer", ".cache/composer"),
@@ -69,6 +71,9 @@ func (u User) Warm(name string, l *confine.Layout) {
 		return
 	}
 	t.warm(u, l)
+	if t.proxy != nil {
+		useProxy(l, t.proxy(u), t.addresses(u)...)
+	}
 	var existing []confine.Cache
 	for _, cache := range l.Caches {
 		if source, err := filepath.EvalSymlinks(cache.Source); err == nil {
@@ -133,4 +138,12 @@ func setenv(l *confine.Layout, name, value string) {
 	if value != "" {
 		l.Env = append(l.Env, name+"="+value)
 	}
+}
+
+// searchFirst puts directories at the start of a variable such as PATH.
+func searchFirst(l *confine.Layout, name string, dirs ...string) {
+	if l.SearchFirst == nil {
+		l.SearchFirst = map[string][]string{}
+	}
+	l.SearchFirst[name] = append(l.SearchFirst[name], dirs...)
 }

@@ -14,6 +14,7 @@ import (
 // User is the user's environment, and what a checkout adds to it.
 type User struct {
 	Env           map[string]string
+	checkout      string // its root, if there is one
 	checkoutNpmrc npmrc
 }
 
@@ -29,6 +30,7 @@ func (u User) In(root string) User {
 	if root == "" {
 		return u
 	}
+	u.checkout = root
 	const name = ".npmrc"
 	route := symlink.Follow(root, name)
 	u.checkoutNpmrc = npmrc{name: "the checkout's " + name, config: readAssignments(route.End)}
@@ -41,7 +43,8 @@ func (u User) In(root string) User {
 // Files lists the user's own files that this package reads.
 func (u User) Files() []string {
 	files := []string{u.usersNpmrc(), u.pnpmrc(), u.goEnvFile(), u.netrc(), u.uvConfigFile(), u.cargoConfigFile(), u.mavenSettingsFile()}
-	return slices.Concat(files, u.pipConfigFiles())
+	certificates := []string{u.npmCertificatesFile(), u.pipCertificatesFile(), u.cargoCertificatesFile(), u.Env["NODE_EXTRA_CA_CERTS"]}
+	return slices.Concat(files, certificates, u.pipConfigFiles(), u.yarnrcs(), u.versionFiles())
 }
 
 // below returns a path in a directory. Unlike filepath.Join, it does not turn
