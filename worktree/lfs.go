@@ -36,11 +36,13 @@ func (c Config) lfsPath(id string) string {
 	return filepath.Join(c.Repo.CommonDir, "lfs", "objects", id[:2], id[2:4], id)
 }
 
-// findLFSObject also looks beside the objects of submodules and alternates, as git-lfs does in those.
+// findLFSObject also looks in the git directories of the submodules.
 func (c Config) findLFSObject(id string) (path string, found bool) {
 	paths := []string{c.lfsPath(id)}
 	for _, objects := range c.Store.Dirs() {
-		paths = append(paths, filepath.Join(filepath.Dir(objects), "lfs", "objects", id[:2], id[2:4], id))
+		if strings.HasPrefix(objects, c.Repo.CommonDir+"/") {
+			paths = append(paths, filepath.Join(filepath.Dir(objects), "lfs", "objects", id[:2], id[2:4], id))
+		}
 	}
 	for _, path := range paths {
 		if _, err := os.Stat(path); err == nil {
