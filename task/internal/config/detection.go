@@ -39,14 +39,15 @@ func detectCheckout(checkout *gitsafe.Repo, options detect.Options) (*detect.Pro
 		return nil, err
 	}
 
+	tracked := make([]string, 0, len(index)+len(files))
 	for _, entry := range index {
 		wasWalked := !options.Offline || !strings.Contains(entry.Name, "/")
 		isDeleted := wasWalked && !statedir.Exists(filepath.Join(checkout.Root, entry.Name))
 		if !isDeleted {
-			files = append(files, entry.Name)
+			tracked = append(tracked, entry.Name)
 		}
 	}
-	return detect.Detect(files, readBelow(checkout.Root), options), nil
+	return detect.Detect(append(tracked, files...), readBelow(checkout.Root), options), nil
 }
 
 // readBelow reads regular files, and follows no link out of the directory, so that

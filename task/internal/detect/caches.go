@@ -3,7 +3,6 @@ package detect
 import (
 	"path"
 	"slices"
-	"strings"
 )
 
 // A cacheRule brings in a cache for the files of some names, wherever they lie.
@@ -32,14 +31,12 @@ func cacheRules() []cacheRule {
 }
 
 func cachesByNames(files []string) []string {
-	names := map[string]bool{}
-	for _, file := range files {
-		names[path.Base(file)] = true
+	var patterns []string
+	for _, rule := range cacheRules() {
+		patterns = append(patterns, rule.files...)
 	}
+	files = filesNamed(files, patterns)
 	exists := func(pattern string) bool {
-		if !strings.Contains(pattern, "*") {
-			return names[pattern]
-		}
 		return slices.ContainsFunc(files, func(file string) bool { return endsIn(file, pattern) })
 	}
 	var caches []string

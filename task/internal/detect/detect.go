@@ -52,7 +52,9 @@ type Project struct {
 
 // Detect looks at a project's files, which are given by their paths from its root.
 func Detect(files []string, read func(name string) ([]byte, error), options Options) *Project {
-	names := slices.Compact(slices.Sorted(slices.Values(files)))
+	names := slices.Clone(files)
+	slices.Sort(names)
+	names = slices.Compact(names)
 	root := dir{tree: &tree{names: names, read: read, texts: map[string]string{}, packages: map[string]packageJSON{}}, path: "."}
 	s := &survey{
 		root:      root,

@@ -2,6 +2,7 @@ package detect
 
 import (
 	"flag"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -198,4 +199,16 @@ func FuzzManifests(f *testing.F) {
 		}
 		project.suggest(t, Options{})
 	})
+}
+
+// Every command detects while there is no settings file.
+func BenchmarkOffline(b *testing.B) {
+	var names []string
+	for i := range 80_000 {
+		names = append(names, fmt.Sprintf("d%03d/e%02d/file%05d.c", i/1000, i/20%50, i))
+	}
+	read := func(string) ([]byte, error) { return nil, fs.ErrNotExist }
+	for b.Loop() {
+		Detect(names, read, Options{Offline: true})
+	}
 }

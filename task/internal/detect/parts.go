@@ -80,31 +80,19 @@ func (p *part) refine() {
 }
 
 func (s *survey) findManifests() {
-	byName := map[string]*ecosystem{}
-	byPattern := map[string]*ecosystem{}
-	var patterns []string
+	var markers []string
 	for _, e := range s.table {
-		for _, marker := range e.markers {
-			if strings.Contains(marker, "*") {
-				byPattern[marker] = e
-				patterns = append(patterns, marker)
-			} else {
-				byName[marker] = e
+		markers = append(markers, e.markers...)
+	}
+	files := filesNamed(s.root.files(), markers)
+	for _, e := range s.table {
+		var dirs []dir
+		for _, file := range files {
+			// TOML has no way to name a directory that is not UTF-8.
+			if endsIn(file, e.markers...) && utf8.ValidString(file) {
+				dirs = append(dirs, s.root.at(path.Dir(file)))
 			}
 		}
-	}
-	for _, file := range s.root.files() {
-		name := path.Base(file)
-		e := byName[name]
-		if i := slices.IndexFunc(patterns, func(pattern string) bool { return matches(pattern, name) }); i >= 0 {
-			e = byPattern[patterns[i]]
-		}
-		// TOML has no way to name a directory that is not UTF-8.
-		if e != nil && utf8.ValidString(file) {
-			s.manifests[e] = append(s.manifests[e], s.root.at(path.Dir(file)))
-		}
-	}
-	for e, dirs := range s.manifests {
 		slices.SortFunc(dirs, compareDirs)
 		s.manifests[e] = slices.Compact(dirs)
 	}

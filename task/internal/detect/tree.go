@@ -140,6 +140,21 @@ func endsIn(name string, patterns ...string) bool {
 	})
 }
 
+// filesNamed returns the files whose names fit one of many patterns. No pattern may have a * in its extension.
+func filesNamed(files, patterns []string) []string {
+	byExtension := map[string][]string{}
+	for _, pattern := range patterns {
+		byExtension[path.Ext(pattern)] = append(byExtension[path.Ext(pattern)], pattern)
+	}
+	var found []string
+	for _, file := range files {
+		if endsIn(file, byExtension[path.Ext(file)]...) {
+			found = append(found, file)
+		}
+	}
+	return found
+}
+
 func containsAny(text string, words ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
 }
