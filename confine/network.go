@@ -22,7 +22,7 @@ type server func(context.Context, net.Listener)
 func localAddress(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
 
 // addNetwork sets up all that the sandbox can connect to: the granted ports of
-// the host's loopback, the proxy and the endpoints.
+// the host's loopback, the proxy, the endpoints and the handlers.
 func (r *run) addNetwork(ctx context.Context) error {
 	rules := r.sandbox.networkRules
 	reachesOut := len(rules) > 0 || len(r.layout.Endpoints) > 0
@@ -54,7 +54,10 @@ func (r *run) addNetwork(ctx context.Context) error {
 	if err := r.addProxy(ctx, general); err != nil {
 		return err
 	}
-	return r.addEndpoints(ctx, general)
+	if err := r.addEndpoints(ctx, general); err != nil {
+		return err
+	}
+	return r.addHandlers(ctx)
 }
 
 // allowHostPort lets the sandbox reach one port of the host's loopback. A private

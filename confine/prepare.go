@@ -59,6 +59,9 @@ func (r *run) prepare(networkCtx context.Context) error {
 	if err := r.addLayoutSettings(replacer); err != nil {
 		return err
 	}
+	if err := r.addPrograms(); err != nil {
+		return err
+	}
 	for i, service := range r.command.Services {
 		if err := r.addService(i, service, replacer); err != nil {
 			return err

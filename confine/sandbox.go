@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -44,6 +46,11 @@ type Layout struct {
 	// Proxies maps a host's name to the user's proxy for it. The user's variables outrank it.
 	Proxies   map[string]*url.URL
 	Endpoints []Endpoint
+	// Handlers answer the sandbox in this process, by name. The placeholder "{{NAME.url}}"
+	// becomes a handler's address, which is secret and lasts for one run.
+	Handlers map[string]http.Handler
+	// Programs maps names to executables, which are readable and come first on PATH under those names.
+	Programs map[string]string
 	// Network lists destinations beside the policy's, such as an agent's model hosts.
 	Network []string
 }
@@ -100,6 +107,7 @@ func (p *Policy) Sandbox(l Layout) (*Sandbox, error) {
 	if err := p.Check(); err != nil {
 		return nil, err
 	}
+	l.Read = slices.AppendSeq(slices.Clip(l.Read), maps.Values(l.Programs))
 	for _, path := range slices.Concat(l.writablePaths(), l.Read, []string{l.State, l.startDir()}) {
 		if !filepath.IsAbs(path) {
 			return nil, fmt.Errorf("layout path %q is not absolute", path)

@@ -65,6 +65,8 @@ type Request struct {
 	// Clean accepts only clean passes of this very tree. NoCache accepts none.
 	// Both start from a fresh checkout if anything has to run.
 	Clean, NoCache bool
+	// Advisory uses the stored passes, and adds none.
+	Advisory bool
 
 	// LogLimit is in bytes.
 	LogLimit int64

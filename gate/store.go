@@ -138,7 +138,7 @@ func (c *check) findPass(j *job) (result Result, found bool) {
 func (c *check) placesToStore(j *job) []passPlace {
 	forTree := c.treePlace(j.gate, j.key, c.request.Tree)
 	switch {
-	case j.gate.NoCache:
+	case j.gate.NoCache, c.request.Advisory:
 		return nil
 	case !c.fresh:
 		return []passPlace{c.warmPlace(j.key)}

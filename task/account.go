@@ -12,6 +12,9 @@ type Options struct {
 	// Dir lies in a checkout, or in a task's worktree.
 	Dir     string
 	Environ []string
+	// Program, if set, is the path of the taskr executable with which agents ask for a
+	// verdict. It must be absolute and free of links. Otherwise they have any that is on PATH.
+	Program string
 	// Isolation, if set, outranks TASKR_ISOLATION and the user's settings.
 	Isolation confine.Isolation
 	// SettingsFrom, if set, is the revision whose taskr.toml counts.

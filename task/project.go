@@ -101,6 +101,7 @@ type operation struct {
 	repo        *gitsafe.Repo
 	state       statedir.Repo
 	currentTask string
+	program     string
 	events      event.Sink
 	settings    *config.Loader
 	git         *sandboxgit.Git
@@ -132,6 +133,7 @@ func (p *Project) operationFor(user *config.User) *operation {
 		repo:        p.repo,
 		state:       p.state,
 		currentTask: p.currentTask,
+		program:     p.options.Program,
 		events:      events,
 		settings:    settings,
 		git:         git,
@@ -141,7 +143,7 @@ func (p *Project) operationFor(user *config.User) *operation {
 }
 
 func (op *operation) runner() attempt.Runner {
-	return attempt.Runner{Tasks: op.tasks, Gates: op.gates, Settings: op.settings}
+	return attempt.Runner{Tasks: op.tasks, Gates: op.gates, Settings: op.settings, Program: op.program}
 }
 
 func (op *operation) queue() landing.Queue {

@@ -33,7 +33,7 @@ func taskLayers() [][]string {
 	return [][]string{
 		{"symlink", "transcript"},
 		{"problem", "event", "lock", "history", "settings", "protect", "treefiles", "leftout"},
-		{"statedir", "launch", "watch", "agent", "tools", "detect"},
+		{"statedir", "channel", "launch", "watch", "agent", "tools", "detect"},
 		{"record", "config", "sandboxgit", "githook"},
 		{"workspace", "gatedir"},
 		{"attempt", "landing", "fleet", "gc"},

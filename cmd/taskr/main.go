@@ -14,9 +14,11 @@ const gcPercent = 400
 
 func main() {
 	debug.SetGCPercent(gcPercent)
+	program, _ := os.Executable() // without it, agents have whichever taskr is on PATH
 	os.Exit(cli.Run(cli.Process{
 		Args:    os.Args[1:],
 		Environ: os.Environ(),
+		Program: program,
 		Stdin:   os.Stdin,
 		Stdout:  os.Stdout,
 		Stderr:  os.Stderr,

@@ -26,6 +26,8 @@ type Process struct {
 	// Args are the arguments after the program's name.
 	Args    []string
 	Environ []string
+	// Program is the path of this executable, or empty if that is not known.
+	Program string
 
 	Stdin, Stdout, Stderr *os.File
 }
@@ -76,6 +78,9 @@ func Run(process Process) int {
 // execute parses the arguments and runs the command that they name.
 func (a *app) execute(ctx context.Context) error {
 	root := newRootCommand(a)
+	if sandbox, found := task.Inside(a.process.getenv); found {
+		a.restrictToSandbox(root, sandbox)
+	}
 	root.SetArgs(a.process.Args)
 	root.SetOut(a.process.Stdout)
 	root.SetErr(a.process.Stderr)
@@ -122,6 +127,7 @@ func (a *app) taskOptions() task.Options {
 	return task.Options{
 		Dir:          ".",
 		Environ:      a.process.Environ,
+		Program:      a.process.Program,
 		Isolation:    confine.Isolation(a.flags.isolation),
 		SettingsFrom: a.flags.settingsFrom,
 		Trust:        a.askTrust,

@@ -34,7 +34,10 @@ func newGateCommand(a *app) *cobra.Command {
 runs the gates on a copy of it. In a task's worktree it checks that task. A gate that
 has a stored pass for the same inputs is not run again.
 
-ARGS go to the end of the gate's command, or where that says "$@". Such a run stores no pass.`,
+ARGS go to the end of the gate's command, or where that says "$@". Such a run stores no pass.
+
+Inside a task's sandbox, the agent can run it with the names of gates and --json. The
+taskr outside then checks that task, and stores no pass.`,
 		Example: `  taskr gate test
   taskr gate test -- -run TestLogin
   taskr gate --fix

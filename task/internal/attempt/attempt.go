@@ -25,6 +25,8 @@ type Runner struct {
 	Tasks    *workspace.Store
 	Gates    *gatedir.Pool
 	Settings *config.Loader
+	// Program is the taskr executable that agents get, if any.
+	Program string
 }
 
 // Start creates a task, and runs its agent and gates.
@@ -48,7 +50,7 @@ func (r Runner) Start(ctx context.Context, name string, from workspace.CreateOpt
 	}
 	defer task.Close()
 
-	l := &loop{task: task, gates: r.Gates, config: c, work: w, worker: worker}
+	l := &loop{runner: r, task: task, config: c, work: w, worker: worker}
 	err = l.run()
 	// A start in which nothing could run leaves no task behind.
 	untouched := !l.agentRan && task.Record().Tree == task.Record().StartTree
@@ -110,7 +112,7 @@ func (r Runner) Resume(ctx context.Context, name string, w Work) (record.Record,
 	if err != nil {
 		return record.Record{}, err
 	}
-	l := &loop{task: task, gates: r.Gates, config: c, work: w, worker: worker}
+	l := &loop{runner: r, task: task, config: c, work: w, worker: worker}
 	err = l.run()
 	return task.Record(), err
 }

@@ -73,7 +73,7 @@ func (l *loop) runGates(ctx context.Context, fixer *gatedir.Fixer) (gate.Verdict
 	r := l.task.Record()
 	l.checked = r.Tree
 	l.task.Report().Phase(event.Gates, r.Attempts)
-	dir := l.gates.ForTask(l.task.Dir(), l.task.Objects())
+	dir := l.runner.Gates.ForTask(l.task.Dir(), l.task.Objects())
 	defer dir.Close()
 	return dir.Check(ctx, l.config, gatedir.TaskSubject(r), gatedir.Options{Occasion: gate.OnTask, Fixer: fixer})
 }

@@ -8,15 +8,14 @@ import (
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/config"
 	"github.com/taskr-dev/taskr/task/internal/event"
-	"github.com/taskr-dev/taskr/task/internal/gatedir"
 	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/workspace"
 )
 
 // loop is one run of a task that is Running.
 type loop struct {
+	runner Runner
 	task   *workspace.Owned
-	gates  *gatedir.Pool
 	config *config.Config
 	work   Work
 	worker *worker

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gate"
@@ -18,6 +19,16 @@ import (
 
 // launch runs the worker's command, with its output in the task's log and before the user.
 func (l *loop) launch(ctx context.Context, layout confine.Layout, command confine.Command) (confine.Result, error) {
+	if l.worker.reportsEvents() {
+		briefing, err := l.briefing(layout)
+		if err != nil {
+			return confine.Result{}, err
+		}
+		command.Stdin = io.MultiReader(command.Stdin, strings.NewReader(briefing))
+	}
+	closeChannel := l.openChannel(&layout)
+	defer closeChannel()
+
 	dir := l.task.Dir()
 	log, err := l.newLog(dir.AgentLog(), dir.AttemptLog)
 	if err != nil {
@@ -91,7 +102,7 @@ func meterModel(layout *confine.Layout, reader *transcript.Reader) (found bool) 
 	return found
 }
 
-// reportsEvents reports whether the worker's output is to be decoded.
+// reportsEvents reports whether the worker is a headless preset, whose output is to be decoded.
 func (w *worker) reportsEvents() bool { return !w.interactive && transcript.IsKnown(w.agentName()) }
 
 // An optionalWriter never fails: a reader that has gone away, as with `| head`, must not stop the agent.

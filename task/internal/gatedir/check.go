@@ -24,6 +24,8 @@ type Options struct {
 	Fixer *Fixer
 	// Clean accepts only passes from a fresh checkout of this very tree. NoCache accepts none.
 	Clean, NoCache bool
+	// Advisory stores no pass.
+	Advisory bool
 	// NoBase spares finding out whether a failure is the base's too.
 	NoBase bool
 	// Jobs bounds the gates that run at once.
@@ -99,6 +101,7 @@ func (d *Dir) check(ctx context.Context, c *config.Config, subject Subject, o Op
 	}
 	request.Clean = o.Clean
 	request.NoCache = o.NoCache
+	request.Advisory = o.Advisory
 	request.Jobs = o.Jobs
 	if o.quiet {
 		request.Report = func(result gate.Result) {
