@@ -26,8 +26,13 @@ func (u User) FindCopies(readable []string) Copies {
 	if u.checkout == "" {
 		return copies
 	}
-	packages := u.checkoutsPackages()
-	for _, site := range pythonSitesBelow(readable) {
+	projects := u.pythonProjects()
+	packages := u.packagesOf(projects)
+	sites := activeSites(readable)
+	if len(projects) > 0 {
+		sites = append(sites, sharedSites(readable)...) // these may be many, and taskr starts often
+	}
+	for _, site := range sites {
 		var dirs []string
 		for _, name := range namesIn(site) {
 			if dir, isOwn := packages[name]; isOwn {
@@ -60,8 +65,8 @@ func namesIn(dir string) []string {
 	return names
 }
 
-// pythonSitesBelow knows the shapes of the grants that lead to a Python.
-func pythonSitesBelow(readable []string) []string {
+// activeSites returns the user's own site, and those of the environments on PATH, among the readable directories.
+func activeSites(readable []string) []string {
 	var sites []string
 	for _, dir := range readable {
 		switch filepath.Base(dir) {
@@ -69,6 +74,16 @@ func pythonSitesBelow(readable []string) []string {
 			sites = append(sites, dir)
 		case "lib":
 			sites = append(sites, pythonSitesIn(dir)...)
+		}
+	}
+	return sites
+}
+
+// sharedSites returns those of the system and of version managers.
+func sharedSites(readable []string) []string {
+	var sites []string
+	for _, dir := range readable {
+		switch filepath.Base(dir) {
 		case "usr":
 			sites = append(sites, pythonSitesIn(below(dir, "local/lib"))...)
 			sites = append(sites, below(dir, "lib/python3/dist-packages"))
@@ -89,26 +104,44 @@ func pythonSitesOfVersions(dir string) []string {
 	return sites
 }
 
-// checkoutsPackages maps the names of the checkout's top-level packages and modules to the directory that holds them.
-func (u User) checkoutsPackages() map[string]string {
-	packages := map[string]string{}
-	isManifest := func(name string) bool { return exists(below(u.checkout, name)) }
-	if !slices.ContainsFunc([]string{"pyproject.toml", "setup.py", "setup.cfg"}, isManifest) {
-		return packages
+// entriesInCheckout follows no link, which could lead anywhere and so tell a task what lies there.
+func (u User) entriesInCheckout(dir string) []os.DirEntry {
+	path := filepath.Join(u.checkout, dir)
+	if resolved(path) != path {
+		return nil
 	}
-	for _, dir := range []string{".", "lib", "src"} {
-		// A link could lead anywhere, and so tell a task what lies there.
-		path := filepath.Join(u.checkout, dir)
-		if resolved(path) != path {
-			continue
+	entries, _ := os.ReadDir(path) // what cannot be listed counts as empty
+	return entries
+}
+
+// pythonProjects lists the directories with a manifest: the root, those in it, and those in the usual homes of a monorepo's parts.
+func (u User) pythonProjects() []string {
+	dirs := []string{"."}
+	for _, parent := range []string{".", "packages", "libs", "apps", "services", "python"} {
+		for _, entry := range u.entriesInCheckout(parent) {
+			if entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
+				dirs = append(dirs, filepath.Join(parent, entry.Name()))
+			}
 		}
-		entries, _ := os.ReadDir(path) // what cannot be listed counts as empty
-		for _, entry := range entries {
-			name := entry.Name()
-			isModule := strings.HasSuffix(name, ".py") && name != "setup.py"
-			isPackage := entry.IsDir() && exists(filepath.Join(path, name, "__init__.py"))
-			if isModule || isPackage {
-				packages[name] = dir
+	}
+	return slices.DeleteFunc(dirs, func(dir string) bool {
+		return !exists(filepath.Join(u.checkout, dir, "pyproject.toml")) && !exists(filepath.Join(u.checkout, dir, "setup.py"))
+	})
+}
+
+// packagesOf maps the names of projects' top-level packages and modules to the directory that holds them.
+func (u User) packagesOf(projects []string) map[string]string {
+	packages := map[string]string{}
+	for _, project := range projects {
+		for _, dir := range []string{project, filepath.Join(project, "lib"), filepath.Join(project, "src")} {
+			for _, entry := range u.entriesInCheckout(dir) {
+				name := entry.Name()
+				isModule := strings.HasSuffix(name, ".py") && name != "setup.py"
+				isPackage := entry.IsDir() && exists(filepath.Join(u.checkout, dir, name, "__init__.py"))
+				// Careless packages install their tests, which makes those no copy of this project's.
+				if (isModule || isPackage) && name != "tests" && name != "test" {
+					packages[name] = dir
+				}
 			}
 		}
 	}

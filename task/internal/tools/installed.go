@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/taskr-dev/taskr/confine"
@@ -48,22 +49,37 @@ func pythonLiteral[T string | map[string][]string](value T) string {
 	return string(text)
 }
 
+// gemHome is where a GEM_HOME of the user's own choice appears in the private home.
+const gemHome = ".gems"
+
 // addGems treats the user's gems as caches, so that a run can install further ones beside them.
 func (u User) addGems(l *confine.Layout) {
-	const gemHome = ".gems"
 	inUserDir := []string{"*/{gems,extensions}/*", "*/cache/*.gem"}
 	// The directories above these hold the user's key for rubygems.org.
 	u.addGemDir(l, confine.Cache{Name: "gem-user", Source: u.inDataHome("gem/ruby"), Link: ".local/share/gem/ruby", Immutable: inUserDir})
 	u.addGemDir(l, confine.Cache{Name: "gem-user-old", Source: u.inHome(".gem/ruby"), Link: ".gem/ruby", Immutable: inUserDir})
-	home := u.Env["GEM_HOME"]
-	isAdded := strings.HasPrefix(home, u.inDataHome("gem/ruby")) || strings.HasPrefix(home, u.inHome(".gem/ruby"))
-	if !isAdded && !exists(below(home, "credentials")) {
-		isAdded = u.addGemDir(l, confine.Cache{Name: "gem-home", Source: home, Link: gemHome, Immutable: []string{"{gems,extensions}/*", "cache/*.gem"}})
-		home = u.inHome(gemHome)
+	name := u.gemHomeName()
+	if name == "" {
+		return
 	}
-	if isAdded {
-		setenv(l, "GEM_HOME", below(l.Home, u.nameInPrivateHome(home)))
+	home := confine.Cache{Name: "gem-home", Source: u.Env["GEM_HOME"], Link: gemHome, Immutable: []string{"{gems,extensions}/*", "cache/*.gem"}}
+	holdsKey := exists(below(home.Source, "credentials"))
+	if isUserGemDir(name) || (!holdsKey && u.addGemDir(l, home)) {
+		setenv(l, "GEM_HOME", below(l.Home, name))
 	}
+}
+
+// gemHomeName returns the place of GEM_HOME below the private home, or "" if it is not set.
+func (u User) gemHomeName() string {
+	name := u.nameInPrivateHome(u.Env["GEM_HOME"])
+	if name == "" || isUserGemDir(name) {
+		return name
+	}
+	return gemHome
+}
+
+func isUserGemDir(name string) bool {
+	return strings.HasPrefix(name, ".gem/ruby/") || strings.HasPrefix(name, ".local/share/gem/ruby/")
 }
 
 // addGemDir reports whether it has added the directory. No setting asks for it, so it
@@ -90,12 +106,11 @@ func (u User) nameInPrivateHome(dir string) string {
 // start of PATH. What a run installs then comes before an older copy of the user's.
 func (u User) PreferOwnPrograms(l *confine.Layout) {
 	dirs := []string{".local/bin", "go/bin", ".cargo/bin"}
+	if name := u.gemHomeName(); name != "" {
+		dirs = append(dirs, below(name, "bin"))
+	}
 	for _, dir := range filepath.SplitList(u.Env["PATH"]) {
-		name := u.nameInPrivateHome(dir)
-		switch {
-		case dir == below(u.Env["GEM_HOME"], "bin") && dir != "/bin" && !strings.Contains(name, "gem/ruby/"):
-			dirs = append(dirs, ".gems/bin")
-		case !filepath.IsAbs(name) && (strings.Contains(name, "gem/ruby/") || isToolsBin(name)):
+		if name := u.nameInPrivateHome(dir); isUserGemDir(name) || slices.Contains(rarerBinDirs, name) {
 			dirs = append(dirs, name)
 		}
 	}
@@ -104,10 +119,5 @@ func (u User) PreferOwnPrograms(l *confine.Layout) {
 	}
 }
 
-func isToolsBin(name string) bool {
-	switch name {
-	case "bin", ".bun/bin", ".deno/bin", ".dotnet/tools", ".yarn/bin", ".mix/escripts", ".config/composer/vendor/bin":
-		return true
-	}
-	return false
-}
+// rarerBinDirs come first only for a user who has them on PATH.
+var rarerBinDirs = []string{"bin", ".bun/bin", ".deno/bin", ".dotnet/tools", ".yarn/bin", ".mix/escripts", ".config/composer/vendor/bin"}
