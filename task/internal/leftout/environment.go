@@ -58,7 +58,7 @@ func (f Failure) programNotes(complaints string) []string {
 		if dir == "" {
 			continue
 		}
-		_, inCheckout := within(f.Checkout, dir)
+		inCheckout := within(f.Checkout, dir)
 		// The sandbox may have another program of the name, as with the python of an active virtual environment.
 		isLost := !f.FindsProgram(name) || (inCheckout && slices.Contains(inCommand, name))
 		switch {

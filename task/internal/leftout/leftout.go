@@ -85,9 +85,9 @@ func (f Failure) script() string {
 	return strings.Join(f.Command, " ")
 }
 
-func within(dir, path string) (relative string, inside bool) {
+func within(dir, path string) bool {
 	relative, err := filepath.Rel(dir, path)
-	return relative, err == nil && filepath.IsLocal(relative)
+	return err == nil && filepath.IsLocal(relative)
 }
 
 func (f Failure) serverNotes() []string {

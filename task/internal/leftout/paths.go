@@ -49,7 +49,7 @@ func (f Failure) fromRoot(word string) (relative string, isNear bool) {
 	if rest, found := strings.CutPrefix(word, f.Checkout+"/"); found {
 		return filepath.Clean(rest), true
 	}
-	if _, isBeside := within(filepath.Dir(f.CopyInside), word); !isBeside {
+	if !within(filepath.Dir(f.CopyInside), word) {
 		return "", false
 	}
 	relative, err := filepath.Rel(f.CopyInside, word)
@@ -89,8 +89,7 @@ func (f Failure) siblingNote(path string) string {
 	}
 	name, _, _ := strings.Cut(path[len(ups):], "/")
 	sibling := filepath.Join(f.Checkout, ups, name)
-	_, holdsCheckout := within(sibling, f.Checkout)
-	if holdsCheckout || strings.HasPrefix(name, ".") { // a hidden one may hold credentials
+	if within(sibling, f.Checkout) || strings.HasPrefix(name, ".") { // a hidden one may hold credentials
 		return ""
 	}
 	if !f.MayRead(filepath.Join(f.Checkout, path)) {
