@@ -31,7 +31,9 @@ type Command struct {
 	Services []Service
 	// Publish makes ports of the sandbox reachable from the host.
 	Publish []Port
-	// Headless ends the run once a model endpoint has refused it several times in a row.
+	// Headless ends the run once a model endpoint has refused it for good: after three
+	// rejections or failed connections in a row, or five minutes or a hundred answers
+	// of rate limits and server errors.
 	Headless bool
 }
 
@@ -61,4 +63,8 @@ type Result struct {
 	// ModelRefusal is the HTTP status of a model endpoint's last answer, if that
 	// was 401, 403, 429 or a server error. An unreachable upstream counts as 502.
 	ModelRefusal int
+	// ModelError says why the upstream could not be reached, if that was the refusal.
+	ModelError string
+	// GaveUp means that a Headless run was ended because of such refusals.
+	GaveUp bool
 }

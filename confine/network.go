@@ -119,7 +119,14 @@ func (r *run) addEndpoints(ctx context.Context, general proxy.Proxy) error {
 			Certificates: e.Certificates,
 		}
 		if !e.Registry {
-			endpoint.Answered = r.model.Answered
+			endpoint.Watcher = &r.model
+		}
+		if transport := e.Transport; transport != nil {
+			endpoint.Headers = transport.Headers
+			endpoint.ClientCertificates = transport.ClientCertificates
+			if transport.Proxy != nil {
+				endpoint.Network.Parent = transport.Proxy
+			}
 		}
 		if e.Observer != nil {
 			endpoint.Observe = e.Observer.Answer

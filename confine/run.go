@@ -82,7 +82,8 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
 	}
 	result, err := r.execute(commandCtx, networkCtx)
 	result.Denials = r.denials.list()
-	result.ModelRefusal = r.model.LastRefusal()
+	result.ModelRefusal, result.ModelError = r.model.Finish()
+	result.GaveUp = commandCtx.Err() != nil && ctx.Err() == nil
 	return result, errors.Join(err, ctx.Err())
 }
 

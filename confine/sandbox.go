@@ -2,6 +2,7 @@ package confine
 
 import (
 	"cmp"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"maps"
@@ -65,6 +66,10 @@ type Pin struct{ Source, Target string }
 // The placeholder "{{NAME.host}}" becomes that address, and "{{NAME.key}}" the
 // run's stand-in for the credential. A client sends the stand-in as its key, or
 // as the first element of a request's path.
+//
+// Without a Header, Value takes the stand-in's place in whichever of the usual
+// headers the client sent it in. Without a Value too, the upstream gets no key.
+// A query in the Upstream of a model is added to each request.
 type Endpoint struct {
 	Name          string
 	Upstream      *url.URL
@@ -81,6 +86,18 @@ type Endpoint struct {
 	Observer Observer
 	// Certificates holds, as PEM, authorities that may vouch for Upstream beside the system's.
 	Certificates string
+	// Transport may be nil.
+	Transport *EndpointTransport
+}
+
+// EndpointTransport says how an [Endpoint] reaches its upstream. Each field is optional.
+type EndpointTransport struct {
+	// Headers are set in each request, after the credential. The sandbox does not see them.
+	Headers http.Header
+	// ClientCertificates identify the user to an upstream that asks.
+	ClientCertificates []tls.Certificate
+	// Proxy chooses the proxy for a URL, in place of the policy's environment.
+	Proxy func(*url.URL) (*url.URL, error)
 }
 
 // Observer sees the answers of an [Endpoint] as they are passed on.

@@ -84,7 +84,7 @@ func (a *Account) Login(name, key string) error {
 	if err != nil {
 		return err
 	}
-	found, err := user.FindAgent(name)
+	found, err := a.findAgent(user, name)
 	if err != nil {
 		return err
 	}

@@ -15,19 +15,42 @@ import (
 
 func newDoctorCommand(a *app) *cobra.Command {
 	var appArmorProfile bool
+	var agent string
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Try out the sandbox, and show what this kernel enforces",
-		Args:  cobra.NoArgs,
+		Long: `Doctor runs probes in a sandbox, and shows what the kernel denied them.
+
+With --agent it runs nothing. It shows the endpoint, the source of the key, the model
+and the files that the agent would get in a new task, and what of your set-up it would not.`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if appArmorProfile {
 				return a.printAppArmorProfile()
+			}
+			if cmd.Flags().Changed("agent") {
+				return a.describeAgent(agent)
 			}
 			return a.diagnose(cmd.Context())
 		},
 	}
 	cmd.Flags().BoolVar(&appArmorProfile, "apparmor-profile", false, "print the AppArmor profile that lets this binary use user namespaces")
+	cmd.Flags().StringVar(&agent, "agent", "", "show how the agent `NAME` would be set up in a task")
+	cmd.MarkFlagsMutuallyExclusive("agent", "apparmor-profile")
+	completeFlag(cmd, "agent", completeAgents())
 	return cmd
+}
+
+func (a *app) describeAgent(name string) error {
+	account, err := task.OpenAccount(a.taskOptions())
+	if err != nil {
+		return err
+	}
+	setup, err := account.AgentSetup(name)
+	if err != nil {
+		return err
+	}
+	return printResult(a, setup, a.printer.AgentSetup)
 }
 
 // diagnose prints what it learned of the kernel even if that cannot confine.

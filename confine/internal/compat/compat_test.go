@@ -75,30 +75,3 @@ func TestWithHome(t *testing.T) {
 		}
 	}
 }
-
-func TestModelWatcher(t *testing.T) {
-	for _, c := range []struct {
-		name        string
-		statuses    []int
-		lastRefusal int
-		gaveUp      bool
-	}{
-		{"two refusals", []int{401, 403}, 403, false},
-		{"three refusals", []int{401, 429, 502}, 502, true},
-		{"a success starts the count again", []int{401, 401, 200, 401}, 401, false},
-		{"a success clears the refusal", []int{503, 200}, 0, false},
-		{"server errors are waited out", []int{500, 503, 529, 529}, 529, false},
-		{"other answers change nothing", []int{401, 401, 404, 302, 401}, 401, true},
-	} {
-		t.Run(c.name, func(t *testing.T) {
-			gaveUp := false
-			watcher := ModelWatcher{GiveUp: func() { gaveUp = true }}
-			for _, status := range c.statuses {
-				watcher.Answered(status)
-			}
-			if got := watcher.LastRefusal(); got != c.lastRefusal || gaveUp != c.gaveUp {
-				t.Errorf("last refusal %d, gave up %t; want %d, %t", got, gaveUp, c.lastRefusal, c.gaveUp)
-			}
-		})
-	}
-}

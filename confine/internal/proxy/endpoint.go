@@ -7,11 +7,13 @@ import (
 	"crypto/x509"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -20,9 +22,14 @@ import (
 type Endpoint struct {
 	Network  Network
 	Upstream *url.URL
-	// Header is set to Value, which is or ends in the credential.
+	// Header is set to Value, which is or ends in the credential. Without
+	// a Header, Value takes the place of Secret in the client's own headers.
 	Header string
 	Value  string
+	// Headers are set after that. They may hold further secrets.
+	Headers http.Header
+	// ClientCertificates identify the user to an upstream that asks.
+	ClientCertificates []tls.Certificate
 	// Secret stands in for the credential inside the sandbox. A client proves
 	// that it belongs to the run by sending it as its key, or as the first
 	// element of the path.
@@ -36,18 +43,23 @@ type Endpoint struct {
 	NPM bool
 	// Certificates holds, as PEM, authorities that may vouch for the upstream beside the system's.
 	Certificates string
-	// Answered, if set, is told the status of each answer. An upstream that
-	// cannot be reached counts as 502.
-	Answered func(status int)
+	// Watcher may be nil.
+	Watcher Watcher
 	// Observe, if set, returns a writer for a copy of the body of each answer with status 200.
 	Observe func() io.WriteCloser
+}
+
+// A Watcher learns what became of each request to an upstream.
+type Watcher interface {
+	Answered(status int, header http.Header)
+	Unreachable(err error)
 }
 
 // maxRedactedBody limits the answers that are read into memory.
 const maxRedactedBody = 256 << 20
 
 // keyHeaders are the headers in which clients send their key.
-var keyHeaders = []string{"Authorization", "X-Api-Key", "X-Goog-Api-Key"}
+var keyHeaders = []string{"Authorization", "X-Api-Key", "X-Goog-Api-Key", "Api-Key"}
 
 // Serve answers requests at a local address until ctx ends.
 func (e *Endpoint) Serve(ctx context.Context, listener net.Listener) {
@@ -96,14 +108,17 @@ func (e *Endpoint) handler(ctx context.Context, localOrigin string) http.Handler
 	forward := newReverseProxy(transport, e.addCredential)
 	forward.FlushInterval = -1 // models stream their answers
 	forward.ModifyResponse = func(response *http.Response) error {
-		e.report(response.StatusCode)
+		if e.Watcher != nil {
+			e.Watcher.Answered(response.StatusCode, response.Header)
+		}
 		e.observe(response)
 		e.redactHeaders(response.Header, localOrigin)
 		return e.redactBody(response, localOrigin)
 	}
 	forward.ErrorHandler = func(w http.ResponseWriter, r *http.Request, err error) {
-		if clientGaveUp := r.Context().Err() != nil; !clientGaveUp {
-			e.report(http.StatusBadGateway)
+		clientGaveUp := r.Context().Err() != nil
+		if e.Watcher != nil && !clientGaveUp {
+			e.Watcher.Unreachable(err)
 		}
 		writeError(w, err)
 	}
@@ -130,15 +145,9 @@ func (e *Endpoint) handler(ctx context.Context, localOrigin string) http.Handler
 	}
 }
 
-func (e *Endpoint) report(status int) {
-	if e.Answered != nil {
-		e.Answered(status)
-	}
-}
-
 // tlsConfig returns nil where the defaults will do.
 func (e *Endpoint) tlsConfig() *tls.Config {
-	if e.Certificates == "" {
+	if e.Certificates == "" && len(e.ClientCertificates) == 0 {
 		return nil
 	}
 	roots, err := x509.SystemCertPool()
@@ -146,7 +155,7 @@ func (e *Endpoint) tlsConfig() *tls.Config {
 		roots = x509.NewCertPool()
 	}
 	roots.AppendCertsFromPEM([]byte(e.Certificates))
-	return &tls.Config{RootCAs: roots}
+	return &tls.Config{RootCAs: roots, Certificates: e.ClientCertificates}
 }
 
 // serves reports whether a URL on the upstream's host gets the credential.
@@ -169,15 +178,43 @@ func (e *Endpoint) addCredential(r *httputil.ProxyRequest) {
 	r.Out.Host = ""
 	for _, name := range keyHeaders {
 		r.Out.Header.Del(name)
+		scheme, hasSecret := strings.CutSuffix(r.In.Header.Get(name), e.Secret)
+		if hasSecret && e.Header == "" && e.Value != "" {
+			r.Out.Header.Set(name, scheme+e.Value)
+		}
 	}
 	r.Out.Header.Del("Accept-Encoding") // redactBody must be able to read the answer
-	r.Out.Header.Set(e.Header, e.Value)
+	if e.Header != "" {
+		r.Out.Header.Set(e.Header, e.Value)
+	}
+	maps.Copy(r.Out.Header, e.Headers.Clone())
+	if e.Upstream.RawQuery != "" && !e.Registry {
+		query := r.Out.URL.Query()
+		maps.Copy(query, e.Upstream.Query())
+		r.Out.URL.RawQuery = query.Encode()
+	}
 }
 
-// credential returns Value without a scheme such as "Bearer ".
-func (e *Endpoint) credential() string {
-	return e.Value[strings.LastIndexByte(e.Value, ' ')+1:]
+// minHeaderSecret is the length below which the value of a further header is no
+// secret. Replacing such a word would only garble the answer.
+const minHeaderSecret = 8
+
+// redactions pairs each secret that the upstream is sent with the stand-in.
+func (e *Endpoint) redactions() []string {
+	var pairs []string
+	if e.Value != "" {
+		pairs = append(pairs, withoutScheme(e.Value), e.Secret)
+	}
+	for name := range e.Headers {
+		if secret := withoutScheme(e.Headers.Get(name)); len(secret) >= minHeaderSecret {
+			pairs = append(pairs, secret, e.Secret)
+		}
+	}
+	return pairs
 }
+
+// withoutScheme returns a header's value without a word such as "Bearer ".
+func withoutScheme(value string) string { return value[strings.LastIndexByte(value, ' ')+1:] }
 
 // upstreamRoot returns what every link to the upstream begins with.
 func (e *Endpoint) upstreamRoot() string {
@@ -187,13 +224,17 @@ func (e *Endpoint) upstreamRoot() string {
 // redactHeaders drops cookies and replaces the credential. It also makes
 // redirects lead to localOrigin, if there is one.
 func (e *Endpoint) redactHeaders(header http.Header, localOrigin string) {
-	pairs := []string{e.credential(), e.Secret}
+	pairs := e.redactions()
 	if localOrigin != "" {
 		pairs = append(pairs, e.upstreamRoot(), fmt.Sprintf("%s/%s/", localOrigin, e.Secret))
 	}
 	replacer := strings.NewReplacer(pairs...)
 	header.Del("Set-Cookie")
-	for _, values := range header {
+	for name, values := range header {
+		// A local server's key may be as short as "x", which a media type holds too.
+		if name == "Content-Type" || name == "Content-Length" {
+			continue
+		}
 		for i, value := range values {
 			values[i] = replacer.Replace(value)
 		}
@@ -216,7 +257,9 @@ func (e *Endpoint) redactBody(r *http.Response, localOrigin string) error {
 	if err != nil {
 		return fmt.Errorf("taskr: read the answer of %s: %w", e.Upstream.Host, err)
 	}
-	body = bytes.ReplaceAll(body, []byte(e.credential()), []byte(e.Secret))
+	for pair := range slices.Chunk(e.redactions(), 2) {
+		body = bytes.ReplaceAll(body, []byte(pair[0]), []byte(pair[1]))
+	}
 	if isRegistryJSON && localOrigin != "" {
 		body = bytes.ReplaceAll(body, []byte(e.upstreamRoot()), []byte(localOrigin+"/"))
 	}

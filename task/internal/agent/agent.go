@@ -1,8 +1,9 @@
 // Package agent knows how to start coding agents with state of their own and
 // without their keys.
 //
-// [Find] returns an agent's definition, [Agent.Open] finds its credential, and
-// [Session.Join] adds what it needs to a sandbox. A key stays outside: the agent
+// [Find] returns an agent's definition, [Agent.Open] reads how the user has set it
+// up, and [Session.Join] adds what it needs to a sandbox. A key stays outside, and
+// goes only where the agent itself would send it: the agent
 // gets a stand-in and a local address, behind which taskr puts the real key in.
 // Only a subscription's login file, which the agent must renew, is shared with it.
 package agent
@@ -39,25 +40,18 @@ type Agent struct {
 	InteractiveResume []string
 
 	installHint string
-	// grantedHosts and grantedVariables are the network and env of its definition.
+	// grantedHosts, grantedVariables, namedServers and namedProvider are the network, env, mcp and provider of its definition.
 	grantedHosts     []string
 	grantedVariables []string
-	// providers are those whose keys it can use, the preferred one first.
-	providers []provider
+	namedServers     []string
+	namedProvider    string
+	// program is nil for an agent in whose way to its model taskr has no part.
+	program program
+	// variablesOfInterest are patterns for those that the agent may read, so that a report can name the ones that it lacks.
+	variablesOfInterest []string
+	archive             archive
 	// subscription is nil for an agent that has no login file to share.
 	subscription *subscription
-	// configure, if set, says what the agent's program needs in the sandbox.
-	configure func(*Session, *setup) error
-}
-
-// A subscription is a login in a file, which the agent rewrites as it renews its token.
-type subscription struct {
-	// inHome is where the agent keeps the file on the host, below the user's home.
-	inHome string
-	// inState is where it looks for it in a sandbox, below its state directory.
-	inState string
-	// hosts are those that it must reach to use and renew the login.
-	hosts []string
 }
 
 // Find returns an agent. A definition that has a preset's name changes that preset.
@@ -76,18 +70,26 @@ func Find(name string, defined map[string]settings.Agent) (*Agent, error) {
 		return nil, &Error{Problem: "agent " + name + " has no command", Remedy: "add run under [agents." + name + "]"}
 	}
 
+	if !isPreset && len(definition.MCP) > 0 {
+		return nil, &Error{
+			Problem: "agent " + name + " is no preset, so taskr does not know where its MCP servers are defined",
+			Remedy:  "remove mcp under [agents." + name + "], and give them in its command",
+		}
+	}
+
 	a.Name = name
 	a.grantedHosts = definition.Network
 	a.grantedVariables = definition.Env
+	a.namedServers = definition.MCP
+	a.namedProvider = definition.Provider
 	a.overrideCommands(definition)
 	if definition.Provider != "" {
 		p, known := providerNamed(definition.Provider)
 		if !known {
 			return nil, &Error{Problem: fmt.Sprintf("unknown provider %q", definition.Provider), Remedy: "use anthropic, openai or google"}
 		}
-		a.providers = []provider{p}
 		if !isPreset {
-			a.configure = p.configureCustomAgent
+			a.program = customProgram{provider: p}
 		}
 	}
 	return &a, nil

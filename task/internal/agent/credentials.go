@@ -1,149 +1,98 @@
 package agent
 
 import (
-	"net/url"
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/taskr-dev/taskr/task/internal/settings"
-	"github.com/taskr-dev/taskr/task/internal/symlink"
 )
 
-// Host is what an agent takes from the user.
-type Host struct {
-	Env map[string]string
-	// Keys is the directory that `taskr login` writes.
-	Keys string
-	// TasksWrite lists the directories in which a task's files may lie or land. No link there is followed.
-	TasksWrite []string
+// What `taskr login` keeps for an agent.
+const (
+	keyExtension = ".key"
+	// A login has a directory of its own, since an agent renews it by renaming a new file, under a lock beside it.
+	loginExtension = ".shared"
+	// The first release kept just the file.
+	oldLoginExtension = ".login"
+)
+
+// A subscription is a login in a file, which the agent rewrites as it renews its token.
+type subscription struct {
+	// onHost returns where the agent keeps the file outside taskr.
+	onHost func(Host) string
+	// inState is where it looks for it in a sandbox, below its state directory.
+	inState string
+	// hosts are those that it must reach to use and renew the login.
+	hosts []string
 }
 
-func (h Host) keyFile(agent string) string {
-	return filepath.Join(h.Keys, url.PathEscape(agent)+".key")
-}
-
-func (h Host) loginFile(agent string) string {
-	return filepath.Join(h.Keys, url.PathEscape(agent)+".login")
-}
-
-// home returns a path in the user's home. Without HOME it is still absolute,
-// so that nothing is taken from the working directory.
-func (h Host) home(name string) string {
-	return filepath.Join("/", h.Env["HOME"], name)
-}
-
-// dir returns the directory that a variable names, or else one in the user's home.
-// It passes over a relative path, since the working directory may be a task's.
-func (h Host) dir(variable, inHome string) string {
-	if dir := h.Env[variable]; filepath.IsAbs(dir) {
-		return dir
-	}
-	return h.home(inHome)
-}
-
-func (h Host) claudeDir() string { return h.dir("CLAUDE_CONFIG_DIR", ".claude") }
-func (h Host) codexDir() string  { return h.dir("CODEX_HOME", ".codex") }
-func (h Host) geminiDir() string { return filepath.Join(h.dir("GEMINI_CLI_HOME", "."), ".gemini") }
-
-func (h Host) opencodeDir() string {
-	return filepath.Join(h.dir("XDG_CONFIG_HOME", ".config"), "opencode")
-}
-
-// Files lists what the presets take the user's instructions and choice of model from. They need not exist.
-func (h Host) Files() []string {
-	var files []string
-	add := func(dir string, names ...string) {
-		for _, name := range names {
-			files = append(files, filepath.Join(dir, name))
-		}
-	}
-	add(h.claudeDir(), "settings.json")
-	add(h.claudeDir(), claudeInstructions...)
-	add(h.codexDir(), "config.toml", "AGENTS.md")
-	add(h.geminiDir(), "settings.json", "GEMINI.md")
-	add(h.opencodeDir(), "opencode.json", "AGENTS.md")
-	return files
-}
-
-// mayFollow reports whether no task can have chosen where a path leads.
-func (h Host) mayFollow(path string) bool {
-	_, found := symlink.Follow("/", path).LinkIn(h.TasksWrite)
-	return !found
-}
-
-// findCredential prefers the environment, then a stored key, then a subscription.
-func (s *Session) findCredential() error {
-	if len(s.providers) == 0 {
-		return nil
-	}
-	key, found := s.keyFromEnvironment()
-	if !found {
-		key, found = s.storedKey()
-	}
-	if found {
-		var err error
-		s.model, err = newModel(s.host, key)
-		return err
-	}
-	if s.hasStoredLogin() {
-		s.sharedLogin = s.host.loginFile(s.Name)
-		return nil
-	}
-	if len(s.grantedHosts) > 0 && len(s.grantedVariables) > 0 {
-		return nil // the user has arranged another provider
-	}
-	return &Error{
-		Problem: "agent " + s.Name + " has no key",
-		Remedy:  "set " + s.providers[0].keyVariables[0] + ", or run `taskr login " + s.Name + "`",
-	}
-}
-
-func (s *Session) keyFromEnvironment() (credential, bool) {
-	for _, p := range s.providers {
-		for _, variable := range p.keyVariables {
-			if secret := s.host.Env[variable]; secret != "" {
-				return credential{provider: p, secret: secret, source: "$" + variable, isToken: strings.HasSuffix(variable, "_TOKEN")}, true
-			}
-		}
-	}
-	return credential{}, false
-}
-
-// storedKey returns the key that `taskr login` saved. If the agent has
-// several providers, the key's prefix tells whose it is.
-func (s *Session) storedKey() (credential, bool) {
-	data, err := os.ReadFile(s.host.keyFile(s.Name))
+// storedKey returns the key that `taskr login` saved.
+func (s *Session) storedKey() (key variable, found bool) {
+	data, err := os.ReadFile(s.own.host.stored(s.Name, keyExtension))
 	if err != nil {
-		return credential{}, false
+		return variable{}, false
 	}
-	secret := string(data)
-	for _, p := range s.providers {
-		if len(s.providers) == 1 || strings.HasPrefix(secret, p.keyPrefix) {
-			return credential{provider: p, secret: secret, source: "`taskr login`"}, true
-		}
+	return variable{value: string(data), source: "`taskr login`"}, true
+}
+
+// findKey prefers a variable to the stored key.
+func (s *Session) findKey(variables ...string) (key variable, found bool) {
+	if key, found := s.own.firstSet(variables...); found {
+		return key, true
 	}
-	return credential{}, false
+	return s.storedKey()
 }
 
 func (s *Session) hasStoredLogin() bool {
-	if s.subscription == nil {
-		return false
+	for _, extension := range []string{loginExtension, oldLoginExtension} {
+		if _, err := os.Lstat(s.own.host.stored(s.Name, extension)); err == nil {
+			return s.subscription != nil
+		}
 	}
-	_, err := os.Stat(s.host.loginFile(s.Name))
-	return err == nil
+	return false
+}
+
+// withoutKey is for an agent whose key was not found. It needs a subscription, or grants of its own.
+func (s *Session) withoutKey(variable string) error {
+	switch {
+	case s.hasStoredLogin():
+		s.sharesLogin = true
+	case len(s.grantedHosts) > 0 && len(s.grantedVariables) > 0:
+		s.direct = "a provider that [agents." + s.Name + "] grants"
+	default:
+		return &Error{
+			Problem: "agent " + s.Name + " has no key",
+			Remedy:  "set " + variable + ", or run `taskr login " + s.Name + "`",
+		}
+	}
+	return nil
+}
+
+// connectDirectly is for a provider that the agent signs in to by itself, such as a cloud.
+// Hosts and secrets are examples of what it has to be granted.
+func (s *Session) connectDirectly(provider, hosts, secrets string) error {
+	if len(s.grantedHosts) == 0 {
+		return &Error{
+			Problem: fmt.Sprintf("agent %s is set up for %s, which it has no grant to reach", s.Name, provider),
+			Remedy:  fmt.Sprintf("under [agents.%s], put %s in network and %s in env", s.Name, hosts, secrets),
+		}
+	}
+	s.direct = provider
+	return nil
 }
 
 // StoreKey saves a key or a long-lived token.
 func (a *Agent) StoreKey(host Host, key string) error {
-	if len(a.providers) == 0 {
+	if a.program == nil {
 		return &Error{Problem: "agent " + a.Name + " has no provider", Remedy: "add provider under [agents." + a.Name + "]"}
 	}
 	key = strings.TrimSpace(strings.TrimPrefix(key, "\ufeff"))
 	if key == "" || strings.ContainsFunc(key, isNotVisibleASCII) {
 		return &Error{Problem: "that is not a key", Remedy: "give one line with no spaces"}
 	}
-	return writePrivate(host.keyFile(a.Name), []byte(key))
+	return sharedDir(host.Keys).writeFile(filepath.Base(host.stored(a.Name, keyExtension)), []byte(key))
 }
 
 func isNotVisibleASCII(r rune) bool { return r <= ' ' || r > '~' }
@@ -156,14 +105,37 @@ func (a *Agent) StoreLogin(host Host) (string, error) {
 			Remedy:  "give it a key or a long-lived token, such as that of `claude setup-token`",
 		}
 	}
-	from := host.home(a.subscription.inHome)
-	login, err := settings.Read(from, settings.MaxSize)
+	from := a.subscription.onHost(host)
+	login, err := readRegular(from)
 	if err != nil {
 		return "", &Error{Problem: "cannot read the login: " + err.Error(), Remedy: "sign in with " + a.Name + " itself first"}
 	}
-	if err := writePrivate(host.loginFile(a.Name), login); err != nil {
+	dir, name := filepath.Split(a.loginFile(host))
+	if err := sharedDir(dir).writeFile(name, login); err != nil {
 		return "", err
 	}
-	os.Remove(host.keyFile(a.Name)) // if there is one, it would be preferred to the login
+	// Either would be preferred to the new login.
+	for _, extension := range []string{keyExtension, oldLoginExtension} {
+		if err := os.Remove(host.stored(a.Name, extension)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return "", err
+		}
+	}
 	return from, nil
+}
+
+// loginFile is the copy that all tasks share. They can write it, so taskr never reads it.
+func (a *Agent) loginFile(host Host) string {
+	return filepath.Join(host.stored(a.Name, loginExtension), filepath.Base(a.subscription.inState))
+}
+
+// adoptOldLogin moves a login that the first release stored to its directory.
+func (a *Agent) adoptOldLogin(host Host) error {
+	file := a.loginFile(host)
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return err
+	}
+	if err := os.Rename(host.stored(a.Name, oldLoginExtension), file); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }

@@ -1,63 +1,192 @@
 package agent
 
 import (
-	"encoding/json"
+	"cmp"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
+
+	"github.com/taskr-dev/taskr/confine"
 )
 
 func geminiPreset() Agent {
-	const gemini = "gemini --approval-mode=yolo --skip-trust"
+	interactive := strings.Fields("gemini --approval-mode=yolo --skip-trust " + choices)
+	headless := slices.Concat(interactive, strings.Fields("--output-format stream-json"))
 	return Agent{
-		Run:               strings.Fields(gemini + " --output-format stream-json"),
-		Resume:            strings.Fields(gemini + " --output-format stream-json --resume latest"),
-		Interactive:       strings.Fields(gemini),
-		InteractiveResume: strings.Fields(gemini + " --resume latest"),
-		installHint:       "run `npm install -g @google/gemini-cli`",
-		providers:         []provider{google},
-		configure:         configureGemini,
+		Run:                 headless,
+		Resume:              headless,
+		Interactive:         interactive,
+		InteractiveResume:   interactive,
+		installHint:         "run `npm install -g @google/gemini-cli`",
+		program:             &gemini{},
+		variablesOfInterest: []string{"GEMINI_*", "GOOGLE_*"},
+		archive: archive{
+			files:      ".gemini/tmp/*/chats/session-*.jsonl",
+			identify:   identifyGeminiConversation,
+			beginFlag:  "--session-id",
+			resumeFlag: "--resume",
+		},
 		subscription: &subscription{
-			inHome:  ".gemini/oauth_creds.json",
+			onHost:  func(h Host) string { return filepath.Join(geminiHome(h), ".gemini/oauth_creds.json") },
 			inState: ".gemini/oauth_creds.json",
 			hosts:   []string{"cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com"},
 		},
 	}
 }
 
-// geminiSettings is settings.json. The switches stay false: they turn off what would use the network.
-type geminiSettings struct {
-	Model    json.RawMessage `json:"model,omitempty"`
-	Security struct {
-		Auth struct {
-			SelectedType string `json:"selectedType"`
-		} `json:"auth"`
-	} `json:"security"`
-	Privacy struct {
-		UsageStatistics bool `json:"usageStatisticsEnabled"`
-	} `json:"privacy"`
-	General struct {
-		AutoUpdate         bool `json:"enableAutoUpdate"`
-		UpdateNotification bool `json:"enableAutoUpdateNotification"`
-	} `json:"general"`
+func geminiHome(h Host) string { return h.dir("GEMINI_CLI_HOME", ".") }
+
+func identifyGeminiConversation(_ string, entries []archiveEntry) string {
+	if !hasUserMessage(entries) {
+		return ""
+	}
+	return entries[0].SessionID
 }
 
-func configureGemini(s *Session, needs *setup) error {
-	needs.setenv("GEMINI_CLI_HOME", needs.stateDir)
-	needs.setenv("GEMINI_SANDBOX", "false")
-	needs.passOn(s.host, "GEMINI_MODEL")
-	if s.Model != "" {
-		needs.setenv("GEMINI_MODEL", s.Model)
+// geminiKeys are those of settings.json that a task takes over.
+var geminiKeys = []string{"model", "modelConfigs", "context", "skills", "agents", "billing"}
+
+// geminiVariables shape its requests, and hold no secret.
+var geminiVariables = []string{
+	"GEMINI_MODEL", "GEMINI_API_KEY_AUTH_MECHANISM", "GOOGLE_GENAI_API_VERSION",
+	"GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID", "GOOGLE_CLOUD_LOCATION",
+}
+
+// The ways in which Gemini CLI signs in.
+const (
+	geminiKey     = "gemini-api-key"
+	geminiLogin   = "oauth-personal"
+	geminiVertex  = "vertex-ai"
+	geminiCompute = "compute-default-credentials"
+)
+
+// gemini is Gemini CLI.
+type gemini struct {
+	settingsPath string
+	settings     document
+	signIn       string
+}
+
+func (g *gemini) load(own *ownSetup) {
+	home := geminiHome(own.host)
+	dir := filepath.Join(home, ".gemini")
+	// Only the first of these files counts, and the environment outranks it.
+	for _, path := range []string{filepath.Join(dir, ".env"), filepath.Join(home, ".env")} {
+		if variables := own.settings(path, dotenvFormat); variables != nil {
+			own.setVariables(path, own.unset(variables))
+			break
+		}
 	}
-	signIn := "oauth-personal"
-	if s.model != nil {
-		signIn = "gemini-api-key"
-		needs.setenv("GOOGLE_GEMINI_BASE_URL", s.model.localURL())
-		needs.setenv("GEMINI_API_KEY", standInKey)
+	g.settingsPath = filepath.Join(dir, "settings.json")
+	g.settings = own.settings(g.settingsPath, jsonFormat)
+	own.consultCertificates(nodeCertificates)
+
+	names := g.settings.table("context").texts("fileName")
+	if !slices.Contains(names, "GEMINI.md") {
+		names = append(names, "GEMINI.md")
+	}
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return !filepath.IsLocal(name) }) {
+		own.inheritInstructions(filepath.Join(dir, name), filepath.Join(".gemini", name), ".gemini/imports-of-"+filepath.Base(name))
+	}
+	own.inheritEach(dir, ".gemini", "agents", "commands", "skills")
+	own.inherit(filepath.Join(home, ".agents/skills"), ".agents/skills")
+	own.omitKeys(g.settingsPath, g.settings.without(geminiKeys...).without("mcpServers", "security", "$schema"))
+	own.omitPaths(dir, "extensions")
+}
+
+func (g *gemini) connect(s *Session) error {
+	s.ownModel = variable{value: g.settings.table("model").text("name"), source: g.settingsPath}
+	if model, found := s.own.firstSet("GEMINI_MODEL"); found {
+		s.ownModel = model
+	}
+	if err := s.chooseServers(g.settings.table("mcpServers"), g.settingsPath); err != nil {
+		return err
+	}
+	if err := checkGeminiProject(s.own); err != nil {
+		return err
+	}
+	if other, found := s.otherProvider(google); found {
+		g.signIn = geminiKey
+		return other.connect(s)
 	}
 
-	usersDir := s.host.geminiDir()
-	needs.inherit(filepath.Join(usersDir, "GEMINI.md"), ".gemini/GEMINI.md")
-	config := geminiSettings{Model: chosenModel(filepath.Join(usersDir, "settings.json"))}
-	config.Security.Auth.SelectedType = signIn
-	return needs.addJSON(".gemini/settings.json", config)
+	g.signIn = cmp.Or(g.settings.table("security", "auth").text("selectedType"), geminiSignInOf(s.own))
+	if g.signIn == geminiVertex || g.signIn == geminiCompute {
+		return s.connectDirectly("Vertex AI", "aiplatform.googleapis.com or your region's host", "GOOGLE_API_KEY or "+googleSecrets)
+	}
+	key, hasKey := s.findKey(google.keyVariables...)
+	prefersLogin := g.signIn == geminiLogin && s.hasStoredLogin()
+	if prefersLogin || !hasKey {
+		g.signIn = geminiKey
+		if s.hasStoredLogin() {
+			g.signIn = geminiLogin
+		}
+		return s.withoutKey(google.keyVariables[0])
+	}
+	g.signIn = geminiKey
+	// A comma ends a header only where another name follows.
+	next := regexp.MustCompile(`,(\s*[^,:]+:)`)
+	headers := strings.Split(next.ReplaceAllString(s.own.getenv("GEMINI_CLI_CUSTOM_HEADERS"), "\n$1"), "\n")
+	return s.addRoute(route{address: google.address(s.own), key: key, headers: parseHeaders(headers), certificates: nodeCertificates})
+}
+
+// geminiSignInOf returns the way that the variables choose.
+func geminiSignInOf(own *ownSetup) string {
+	switch {
+	case own.getenv("GOOGLE_GENAI_USE_GCA") == "true":
+		return geminiLogin
+	case own.getenv("GOOGLE_GENAI_USE_VERTEXAI") == "true":
+		return geminiVertex
+	default:
+		return geminiKey
+	}
+}
+
+// checkGeminiProject refuses a checkout whose variables would take Gemini CLI to another provider.
+func checkGeminiProject(own *ownSetup) error {
+	for _, file := range []string{".gemini/.env", ".env"} {
+		variables := own.projectSettings(file, dotenvFormat)
+		if variables == nil {
+			continue
+		}
+		if _, isSet := own.unset(variables)[google.urlVariable]; isSet && variables.text(google.urlVariable) != own.getenv(google.urlVariable) {
+			return projectChooses(file, google.urlVariable, "your environment")
+		}
+		const vertex = "GOOGLE_GENAI_USE_VERTEXAI"
+		if own.unset(variables).text(vertex) == "true" && own.getenv(vertex) != "true" {
+			return projectChooses(file, vertex, "your environment")
+		}
+		return nil
+	}
+	return nil
+}
+
+func (g *gemini) configure(s *Session, needs *setup) error {
+	needs.passOn(geminiVariables...)
+	needs.setenv("GEMINI_CLI_HOME", confine.Verbatim(needs.stateDir))
+	needs.setenv("GEMINI_SANDBOX", "false")
+	if s.Model != "" {
+		needs.setenv("GEMINI_MODEL", confine.Verbatim(s.Model))
+	}
+	if len(s.routes) > 0 {
+		needs.setenv(google.urlVariable, s.routes[0].localURL())
+		needs.setenv(google.keyVariables[0], s.routes[0].standIn())
+	} else {
+		needs.passOn("GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_VERTEX_BASE_URL", google.urlVariable)
+	}
+	needs.homeLinks[".gemini/skills"] = ".gemini/skills"
+	needs.homeLinks[".agents/skills"] = ".agents/skills"
+
+	settings := g.settings.only(geminiKeys...).with(document{
+		"mcpServers": s.servers,
+		"security":   document{"auth": document{"selectedType": g.signIn}},
+		// These would use the network.
+		"privacy": document{"usageStatisticsEnabled": false},
+		"general": document{"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+	})
+	if context := settings.table("context"); context != nil {
+		settings["context"] = context.without("includeDirectories") // the sandbox lacks them
+	}
+	return needs.addJSON(".gemini/settings.json", settings)
 }

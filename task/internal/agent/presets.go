@@ -1,10 +1,5 @@
 package agent
 
-import (
-	"encoding/json"
-	"os"
-)
-
 // Presets lists the built-in agents, each named as its program is.
 func Presets() []string { return []string{"claude", "codex", "gemini", "opencode"} }
 
@@ -19,26 +14,12 @@ func presets() map[string]Agent {
 	}
 }
 
-// chosenModel returns the value of "model" in a JSON file of the user's, or nil.
-// Nothing else of the file is taken: it may hold hooks and keys.
-func chosenModel(path string) json.RawMessage {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil
-	}
-	var chosen struct{ Model json.RawMessage }
-	if err := json.Unmarshal(data, &chosen); err != nil {
-		return nil
-	}
-	return chosen.Model
-}
-
-// addJSON adds a file to the state.
-func (s *setup) addJSON(name string, content any) error {
-	text, err := json.Marshal(content)
-	if err != nil {
-		return err
-	}
-	s.stateFiles[name] = string(text)
-	return nil
+// A program is what taskr knows of an agent's own settings. Its methods are called in this order.
+type program interface {
+	// load reads the user's settings. It names every file of theirs that any later step may read.
+	load(own *ownSetup)
+	// connect finds the way to the model that the agent would take without taskr.
+	connect(s *Session) error
+	// configure says what the agent needs in one sandbox.
+	configure(s *Session, needs *setup) error
 }

@@ -1,12 +1,6 @@
 package agent
 
-import (
-	"cmp"
-	"net/url"
-	"strings"
-
-	"github.com/taskr-dev/taskr/confine"
-)
+import "strings"
 
 // A provider is a vendor of models, with the conventions of its API.
 type provider struct {
@@ -56,69 +50,56 @@ func providerNamed(name string) (provider, bool) {
 	return provider{}, false
 }
 
-// configureCustomAgent sets the provider's usual variables, for an agent that taskr does not know.
-func (p provider) configureCustomAgent(s *Session, needs *setup) error {
-	address := ""
-	if s.model != nil {
-		address = s.model.localURL()
+// address returns the one in the provider's variable, or else its own.
+func (p provider) address(own *ownSetup) variable {
+	if address, found := own.firstSet(p.urlVariable); found {
+		return address
 	}
-	needs.setenv(p.keyVariables[0], standInKey)
-	needs.setenv(p.urlVariable, address)
+	return variable{value: p.defaultURL, source: "the default"}
+}
+
+// header returns the one that carries a key to the provider.
+func (p provider) header(own *ownSetup, key variable) string {
+	if isClaudeOAuth(key.value) {
+		return "Authorization"
+	}
+	for _, name := range p.keyVariables {
+		if strings.HasSuffix(name, "_TOKEN") && own.variables[name] == key {
+			return "Authorization"
+		}
+	}
+	return p.keyHeader
+}
+
+// isClaudeOAuth reports whether a key is what `claude setup-token` prints.
+func isClaudeOAuth(key string) bool { return strings.HasPrefix(key, "sk-ant-oat") }
+
+// connect takes the provider's key and address from its variables.
+func (p provider) connect(s *Session) error {
+	key, found := s.findKey(p.keyVariables...)
+	if !found {
+		return s.withoutKey(p.keyVariables[0])
+	}
+	return s.addRoute(route{address: p.address(s.own), key: key, keyHeader: p.header(s.own, key), certificates: nodeCertificates})
+}
+
+// otherProvider returns the one that a preset's definition names, unless that is its usual one.
+func (s *Session) otherProvider(usual provider) (other provider, found bool) {
+	other, found = providerNamed(s.namedProvider)
+	return other, found && other.name != usual.name
+}
+
+// A customProgram is one that taskr does not know. It gets a provider's usual variables.
+type customProgram struct{ provider provider }
+
+func (customProgram) load(own *ownSetup) { own.consultCertificates(nodeCertificates) }
+
+func (c customProgram) connect(s *Session) error { return c.provider.connect(s) }
+
+func (c customProgram) configure(s *Session, needs *setup) error {
+	if len(s.routes) > 0 {
+		needs.setenv(c.provider.keyVariables[0], s.routes[0].standIn())
+		needs.setenv(c.provider.urlVariable, s.routes[0].localURL())
+	}
 	return nil
-}
-
-// The name of the model's endpoint, and the placeholders that confine derives from it.
-const (
-	endpointName = "model"
-	standInKey   = "{{" + endpointName + ".key}}"
-	localHost    = "{{" + endpointName + ".host}}"
-)
-
-// A credential is a key or a token for one provider.
-type credential struct {
-	provider provider
-	secret   string
-	// source says where it comes from, for people.
-	source string
-	// isToken means that it came from a variable for bearer tokens.
-	isToken bool
-}
-
-// isClaudeOAuth reports whether it is what `claude setup-token` prints.
-func (c credential) isClaudeOAuth() bool { return strings.HasPrefix(c.secret, "sk-ant-oat") }
-
-// header returns the HTTP header that carries the credential.
-func (c credential) header() (name, value string) {
-	secret := strings.TrimSpace(c.secret)
-	if c.isToken || c.isClaudeOAuth() || c.provider.keyHeader == "Authorization" {
-		return "Authorization", "Bearer " + secret
-	}
-	return c.provider.keyHeader, secret
-}
-
-// A model is a provider's API behind an endpoint, which adds the credential outside the sandbox.
-type model struct {
-	credential credential
-	endpoint   confine.Endpoint
-}
-
-func newModel(host Host, c credential) (*model, error) {
-	p := c.provider
-	upstream, err := url.Parse(cmp.Or(host.Env[p.urlVariable], p.defaultURL))
-	if err != nil || !isWebAddress(upstream) {
-		return nil, &Error{Problem: p.urlVariable + " is not an http or https address", Remedy: "correct or unset it"}
-	}
-	header, value := c.header()
-	endpoint := confine.Endpoint{Name: endpointName, Upstream: upstream, Header: header, Value: value}
-	return &model{credential: c, endpoint: endpoint}, nil
-}
-
-func isWebAddress(address *url.URL) bool {
-	isHTTP := address.Scheme == "http" || address.Scheme == "https"
-	return isHTTP && address.Host != ""
-}
-
-// localURL is the model's base address as the agent sees it.
-func (m *model) localURL() string {
-	return "http://" + localHost + strings.TrimSuffix(m.endpoint.Upstream.Path, "/")
 }

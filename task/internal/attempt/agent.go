@@ -10,13 +10,18 @@ import (
 
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gate"
+	"github.com/taskr-dev/taskr/task/internal/agent"
 	"github.com/taskr-dev/taskr/task/internal/event"
 	"github.com/taskr-dev/taskr/task/internal/record"
 )
 
 // agentTurn runs setup and the agent, and takes a snapshot. The outcome is empty if the gates are to follow.
 func (l *loop) agentTurn(ctx context.Context) (record.Outcome, error) {
-	input := l.input()
+	conversation, err := l.findConversation(ctx)
+	if err != nil {
+		return record.Outcome{}, err
+	}
+	input := l.input(conversation)
 	var result confine.Result
 	var setupFailure *gate.Result
 	runErr := l.task.Enter(ctx, l.config, func(layout confine.Layout) error {
@@ -29,11 +34,14 @@ func (l *loop) agentTurn(ctx context.Context) (record.Outcome, error) {
 			setupFailure = failure
 			return nil
 		}
-		result, err = l.runAgent(ctx, layout, input)
+		result, err = l.runAgent(ctx, layout, conversation, input)
 		l.agentRan = l.agentRan || !couldNotStart(err)
 		return err
 	})
 
+	if l.didWithoutAnswer(result) {
+		result.ModelRefusal = 0
+	}
 	outcome := l.judge(result)
 	if setupFailure != nil {
 		outcome = record.Outcome{State: record.Failed, Reason: "setup failed before the agent ran"}
@@ -59,7 +67,22 @@ func (l *loop) agentTurn(ctx context.Context) (record.Outcome, error) {
 	return outcome, nil
 }
 
-func (l *loop) runAgent(ctx context.Context, layout confine.Layout, input string) (confine.Result, error) {
+// findConversation records the id before the agent runs, so that nothing that ends the run can lose it.
+func (l *loop) findConversation(ctx context.Context) (agent.Conversation, error) {
+	session := l.worker.session
+	if session == nil {
+		return agent.Conversation{}, nil
+	}
+	r := l.task.Record()
+	history := agent.History{State: l.task.Dir().AgentState(session.Name), ID: r.Transcript.Conversation, HasFinished: r.Conversation}
+	conversation := session.Conversation(history, l.worker.interactive)
+	if conversation.ID == history.ID {
+		return conversation, nil
+	}
+	return conversation, l.task.Apply(ctx, func(r *record.Record) { r.SetConversation(conversation.ID) })
+}
+
+func (l *loop) runAgent(ctx context.Context, layout confine.Layout, conversation agent.Conversation, input string) (confine.Result, error) {
 	r := l.task.Record()
 	l.task.Report().Phase(event.Agent, r.Attempts+1)
 	command := confine.Command{
@@ -75,14 +98,16 @@ func (l *loop) runAgent(ctx context.Context, layout confine.Layout, input string
 		if err := session.Join(&layout, l.task.Dir().AgentState(session.Name)); err != nil {
 			return confine.Result{}, err
 		}
-		begin, resume := l.worker.commands()
-		command.Args = begin
-		if l.worker.continues(r) {
-			command.Args = resume
-		}
-		command.Options = session.CommandOptions
+		session.SetCommand(&command, conversation)
 	}
 	return l.launch(ctx, layout, command)
+}
+
+// didWithoutAnswer reports whether the agent ended well whatever its model said last, which may have been
+// about a title or a summary. A preset's status shows that. Other agents exit with 0 after any refusal.
+func (l *loop) didWithoutAnswer(result confine.Result) bool {
+	endedWell := result.ExitCode == 0 && !result.TimedOut && !result.GaveUp
+	return endedWell && l.worker.session != nil && l.worker.session.IsPreset(l.worker.interactive)
 }
 
 // judge tells the agent's own failure from an interruption by its model's host.
@@ -107,6 +132,9 @@ func (l *loop) modelTrouble(result confine.Result) string {
 		return ""
 	}
 	host := session.Upstream()
+	if result.ModelRefusal != 0 && result.ModelError != "" {
+		return fmt.Sprintf("the model host %s cannot be reached: %s", host, result.ModelError)
+	}
 	switch status := result.ModelRefusal; status {
 	case 0:
 	case http.StatusUnauthorized, http.StatusForbidden:
@@ -114,7 +142,7 @@ func (l *loop) modelTrouble(result confine.Result) string {
 	case http.StatusTooManyRequests:
 		return host + " is rate-limiting the key (HTTP 429)"
 	default:
-		return fmt.Sprintf("the model host %s cannot be reached or is failing (HTTP %d)", host, status)
+		return fmt.Sprintf("the model host %s is overloaded or failing (HTTP %d)", host, status)
 	}
 	// An agent that reaches its model by itself may have failed for want of a grant.
 	if result.ExitCode == 0 || host != "" {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/taskr-dev/taskr/gate"
+	"github.com/taskr-dev/taskr/task/internal/agent"
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/record"
 )
@@ -18,7 +19,7 @@ const (
 // input is what the agent reads: all that the user has asked for, in order, and
 // then what stands in the way of a pass. One that continues its conversation
 // gets only what is new, if anything is.
-func (l *loop) input() string {
+func (l *loop) input(conversation agent.Conversation) string {
 	r := l.task.Record()
 	var parts []string
 	if r.Unsent != "" {
@@ -27,7 +28,7 @@ func (l *loop) input() string {
 	if text := feedback(r); text != "" {
 		parts = append(parts, text)
 	}
-	if len(parts) == 0 || !l.worker.continues(r) {
+	if len(parts) == 0 || !conversation.HasPrompt {
 		parts = append(r.Instructions(), parts...)
 	}
 	return strings.Join(parts, "\n\n")

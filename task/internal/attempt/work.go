@@ -119,20 +119,3 @@ func (w *worker) chooseMode(work Work, hasInput bool) error {
 	}
 	return nil
 }
-
-// commands returns how the agent begins a conversation, and how it continues one, which is nil if it cannot.
-func (w *worker) commands() (begin, resume []string) {
-	if w.interactive {
-		return w.session.Interactive, w.session.InteractiveResume
-	}
-	return w.session.Run, w.session.Resume
-}
-
-// continues reports whether the worker remembers its earlier attempts at a task.
-func (w *worker) continues(r record.Record) bool {
-	if w.session == nil {
-		return false
-	}
-	_, resume := w.commands()
-	return r.Conversation && resume != nil
-}

@@ -113,6 +113,15 @@ func (c *Config) MaxTokens() int64 {
 // Locate gives a fault in a gate's definition its file and line.
 func (c *Config) Locate(err error) error { return c.project.Locate(err) }
 
+// FindAgent returns a preset, or an agent that either file defines.
+func (c *Config) FindAgent(name string) (*agent.Agent, error) {
+	defined := map[string]settings.Agent{}
+	for _, from := range c.grantFiles() {
+		maps.Copy(defined, from.grants.Agents)
+	}
+	return agent.Find(name, defined)
+}
+
 // OpenAgent finds an agent and its credential. With no name that is the one
 // that the settings choose, or else the first preset that is installed.
 // With no model it gets that of the settings, if they have one for it.
@@ -125,11 +134,7 @@ func (c *Config) OpenAgent(name, model string) (*agent.Session, error) {
 		hint := "install one of " + strings.Join(agent.Presets(), ", ") + ", or give a command after --"
 		return nil, problem.Usage("no agent is installed or chosen", hint)
 	}
-	defined := map[string]settings.Agent{}
-	for _, from := range c.grantFiles() {
-		maps.Copy(defined, from.grants.Agents)
-	}
-	found, err := agent.Find(name, defined)
+	found, err := c.FindAgent(name)
 	if err != nil {
 		return nil, err
 	}
@@ -138,9 +143,10 @@ func (c *Config) OpenAgent(name, model string) (*agent.Session, error) {
 		return nil, found.NotInstalled(program)
 	}
 	host := c.user.AgentHost()
-	host.TasksWrite = c.user.sandboxesWrite(c.grantFiles())
+	host.Checkout = c.checkout.Root
+	host.Writable = c.user.sandboxesWrite(c.grantFiles())
 	for _, checkout := range c.checkout.Checkouts() {
-		host.TasksWrite = append(host.TasksWrite, checkout.Root)
+		host.Checkouts = append(host.Checkouts, checkout.Root)
 	}
 	return found.Open(host, cmp.Or(model, c.modelFor(name)))
 }
@@ -150,10 +156,7 @@ func (c *Config) modelFor(name string) string {
 	if c.project.Model != "" && cmp.Or(c.project.Agent, name) == name {
 		return c.project.Model
 	}
-	if cmp.Or(c.user.file.Agent, name) == name {
-		return c.user.file.Model
-	}
-	return ""
+	return c.user.modelFor(name)
 }
 
 func installedAgent(policy *confine.Policy) string {

@@ -111,7 +111,24 @@ func (u *User) SnapshotLimits() worktree.Limits {
 // FindAgent returns a preset, or an agent that the user's own file defines.
 func (u *User) FindAgent(name string) (*agent.Agent, error) { return agent.Find(name, u.file.Agents) }
 
+// OpenAgent is [Config.OpenAgent] outside a repository.
+func (u *User) OpenAgent(name string) (*agent.Session, error) {
+	found, err := u.FindAgent(name)
+	if err != nil {
+		return nil, err
+	}
+	return found.Open(u.AgentHost(), u.modelFor(name))
+}
+
+// modelFor returns the model in the user's own file, unless that names another agent.
+func (u *User) modelFor(name string) string {
+	if cmp.Or(u.file.Agent, name) != name {
+		return ""
+	}
+	return u.file.Model
+}
+
 // AgentHost is where agents' credentials are looked for.
 func (u *User) AgentHost() agent.Host {
-	return agent.Host{Env: u.env, Keys: u.home.Keys(), TasksWrite: []string{string(u.home)}}
+	return agent.Host{Env: u.env, Keys: u.home.Keys(), Writable: []string{string(u.home)}}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/transcript"
 )
 
 // Run is what a start or a resume asks for.
@@ -61,6 +62,12 @@ func (r *Record) addUnsent(message string) {
 	default:
 		r.Unsent += separator + message
 	}
+}
+
+// SetConversation says which of the agent's conversations is the task's from now on.
+func (r *Record) SetConversation(id string) {
+	r.Transcript.Conversation = id
+	r.Transcript.ConversationUsage = transcript.Usage{}
 }
 
 // AgentFinished counts an attempt in which the agent ended well. It has then worked through every message.

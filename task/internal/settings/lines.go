@@ -46,6 +46,7 @@ func (g Grants) Lines() []string {
 		add(key+".network", a.Network...)
 		add(key+".env", a.Env...)
 		add(key+".provider", a.Provider)
+		add(key+".mcp", a.MCP...)
 	}
 	return lines
 }

@@ -43,6 +43,7 @@ type Agent struct {
 	Network     []string `toml:"network"`
 	Env         []string `toml:"env"`
 	Provider    string   `toml:"provider"`
+	MCP         []string `toml:"mcp"`
 }
 
 // Project is a repository's file.
