@@ -2,6 +2,7 @@ package main
 
 import (
 	"crypto/tls"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -21,6 +22,7 @@ import (
 // variable. The script and the server talk through files in $WORK:
 //
 //	requests  gets a line for each request
+//	routes    gets a line for each request to a model: its address, keys, X-Team header and model
 //	status    while it holds a number, that is the server's answer
 //	command   is what the model wants to have run
 //	hold      while it holds a word, the model does not answer a tool's result
@@ -36,6 +38,9 @@ func serve(ts *testscript.TestScript, _ bool, args []string) {
 	m.requests, err = os.OpenFile(filepath.Join(m.work, "requests"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	ts.Check(err)
 	ts.Defer(func() { m.requests.Close() })
+	m.routes, err = os.OpenFile(filepath.Join(m.work, "routes"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	ts.Check(err)
+	ts.Defer(func() { m.routes.Close() })
 
 	server := httptest.NewUnstartedServer(m)
 	if args[len(args)-1] == "tls" {
@@ -57,6 +62,7 @@ type mock struct {
 	work     string
 	root     string // of the files to serve; empty for a model
 	requests *os.File
+	routes   *os.File
 }
 
 func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -67,6 +73,7 @@ func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	key := r.Header.Get("Authorization") + r.Header.Get("X-Api-Key") + r.Header.Get("X-Goog-Api-Key")
 	fmt.Fprintf(m.requests, "%s %s key=%s %s\n", r.Method, r.URL.Path, key, body)
+	m.noteRoute(r, body)
 
 	if status, err := strconv.Atoi(m.instruction("status")); err == nil {
 		// It quotes the key, as vendors do, so that a test sees whether that reaches the sandbox.
@@ -81,6 +88,22 @@ func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	m.serveFile(w, r)
+}
+
+// noteRoute records what must be the same with and without taskr.
+func (m *mock) noteRoute(r *http.Request, body []byte) {
+	if m.root != "" || r.Method != http.MethodPost {
+		return
+	}
+	var request struct{ Model string }
+	_ = json.Unmarshal(body, &request) // Google's has the model in its path
+	line := r.RequestURI
+	for _, name := range []string{"Authorization", "X-Api-Key", "X-Goog-Api-Key", "Api-Key", "X-Team"} {
+		if value := r.Header.Get(name); value != "" {
+			line += fmt.Sprintf(" %s=%s", name, value)
+		}
+	}
+	fmt.Fprintf(m.routes, "%s model=%s\n", line, request.Model)
 }
 
 // instruction returns the text of a file in $WORK, or "" if the script has not written it.
