@@ -40,10 +40,13 @@ func (tx *Tx) requireFinishedSource(commit gitsafe.Hash) error {
 		if tip != commit || name == t.name {
 			continue
 		}
-		if other, err := t.store.Read(name); err == nil && other.Head == commit {
-			if err := RequireFinished(other); err != nil {
-				return err
-			}
+		other, err := t.store.Read(name)
+		if err != nil || other.Head != commit {
+			continue
+		}
+		madeIt := other.Origins != nil && slices.Contains(other.Origins.Own, commit)
+		if err := RequireFinished(other); err != nil && madeIt {
+			return err
 		}
 	}
 	return nil
