@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-	"testing/iotest"
 	"unicode/utf8"
 )
 
@@ -32,7 +31,7 @@ func newTestReader(agent string, earlier Summary, text io.Writer) *Reader {
 func read(agent string, earlier Summary, output string) (string, Summary) {
 	var text strings.Builder
 	r := newTestReader(agent, earlier, &text)
-	io.WriteString(r.Stdout(), output)
+	fmt.Fprint(r.Stdout(), output)
 	summary := r.Finish()
 	return text.String(), summary
 }
@@ -89,7 +88,9 @@ func TestBytesAndLineEndsMakeNoDifference(t *testing.T) {
 		var text strings.Builder
 		r := newTestReader(agent, Summary{}, &text)
 		withCRLF := strings.ReplaceAll(strings.TrimSpace(output), "\n", "\r\n")
-		io.Copy(r.Stdout(), iotest.OneByteReader(strings.NewReader(withCRLF)))
+		for i := range len(withCRLF) {
+			fmt.Fprint(r.Stdout(), withCRLF[i:i+1])
+		}
 		if got := r.Finish(); got != want || text.String() != wantText {
 			t.Errorf("%s gives %+v and\n%s", agent, got, &text)
 		}
@@ -212,16 +213,16 @@ func TestMemoryStaysConstant(t *testing.T) {
 func TestLineOf100MB(t *testing.T) {
 	var text strings.Builder
 	r := newTestReader("codex", Summary{}, &text)
-	chunk := []byte(strings.Repeat("x", 100_000))
+	chunk := strings.Repeat("x", 100_000)
 	before := heapInUse()
-	io.WriteString(r.Stdout(), `{"type":"`)
+	fmt.Fprint(r.Stdout(), `{"type":"`)
 	for range 1000 {
-		r.Stdout().Write(chunk)
+		fmt.Fprint(r.Stdout(), chunk)
 	}
 	if after := heapInUse(); after > before+2*maxLine {
 		t.Errorf("it holds %d bytes more", after-before)
 	}
-	io.WriteString(r.Stdout(), "\"}\n"+recorded(t, "codex", 1))
+	fmt.Fprint(r.Stdout(), "\"}\n"+recorded(t, "codex", 1))
 	if got := r.Finish(); got.LastMessage != "All done." || !strings.HasPrefix(text.String(), `? {"type":"xxx`) {
 		t.Errorf("got %+v and %.100s", got, &text)
 	}
@@ -241,7 +242,7 @@ func FuzzDecoders(f *testing.F) {
 			var shown strings.Builder
 			r := newTestReader(agent, earlier, &shown)
 			answerWith(r, output)
-			io.WriteString(r.Stdout(), output+"\n"+output)
+			fmt.Fprint(r.Stdout(), output+"\n"+output)
 			got := r.Finish()
 			text := shown.String()
 			isText := utf8.ValidString(text) && !strings.ContainsFunc(text, controlsTerminal)
@@ -279,14 +280,14 @@ data: {"usageMetadata":{"promptTokenCount":123,"candidatesTokenCount":5,"thought
 
 func answerWith(r *Reader, body string) {
 	answer := r.Answer()
-	io.WriteString(answer, body)
+	fmt.Fprint(answer, body)
 	answer.Close()
 }
 
 func TestAgentsReportReplacesTheAnswers(t *testing.T) {
 	r := newTestReader("codex", Summary{}, io.Discard)
 	answerWith(r, `{"usage":{"input_tokens":999}}`)
-	io.WriteString(r.Stdout(), recorded(t, "codex", 1))
+	fmt.Fprint(r.Stdout(), recorded(t, "codex", 1))
 	if got := r.Finish().Usage; got != (Usage{Input: 246, Output: 14}) {
 		t.Errorf("got %v", got)
 	}
