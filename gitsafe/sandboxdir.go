@@ -98,7 +98,11 @@ func (s *Store) writeSandboxConfig(root *os.Root, p Private) error {
 		if before == clone {
 			return nil
 		}
-		text = strings.Replace(string(readAtMost(root, "config", maxSandboxConfigSize)), before, "", 1)
+		text = string(readAtMost(root, "config", maxSandboxConfigSize))
+		if len(clone) > len(before) && strings.Contains(text, clone) {
+			before = clone // taskr was killed between the two writes below
+		}
+		text = strings.Replace(text, before, "", 1)
 	}
 	if err := replaceIn(root, "config", text+clone); err != nil {
 		return err
