@@ -87,6 +87,9 @@ var claudeCloudVariables = []string{
 // claudeAddresses are the variables that name a model's address.
 var claudeAddresses = []string{"ANTHROPIC_BASE_URL", "ANTHROPIC_FOUNDRY_BASE_URL", "ANTHROPIC_FOUNDRY_RESOURCE"}
 
+// claudeProjectFiles are its settings in a checkout. The later outranks the earlier.
+var claudeProjectFiles = []string{".claude/settings.json", ".claude/settings.local.json"}
+
 // claude is Claude Code.
 type claude struct {
 	settingsPath string
@@ -121,6 +124,9 @@ func (c *claude) load(own *ownSetup) {
 
 func (c *claude) connect(s *Session) error {
 	s.ownModel = variable{value: c.settings.text("model"), source: c.settingsPath}
+	for _, file := range claudeProjectFiles {
+		s.noteProjectModel(file, s.own.projectSettings(file, jsonFormat).text("model"))
+	}
 	if model, found := s.own.firstSet("ANTHROPIC_MODEL"); found {
 		s.ownModel = model
 	}
@@ -129,8 +135,8 @@ func (c *claude) connect(s *Session) error {
 	if err := s.chooseServers(servers, c.accountPath); err != nil {
 		return err
 	}
-	if err := c.checkProject(s.own); err != nil {
-		return err
+	if choice, found := claudeProjectChoice(s.own); found {
+		return s.followProject(choice, "your environment or "+c.settingsPath)
 	}
 	if other, found := s.otherProvider(anthropic); found {
 		return other.connect(s)
@@ -161,24 +167,22 @@ func isOn(value string) bool {
 	return slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(strings.TrimSpace(value)))
 }
 
-// checkProject refuses a checkout whose settings would take Claude Code to another provider.
-func (c *claude) checkProject(own *ownSetup) error {
-	const shared, local = ".claude/settings.json", ".claude/settings.local.json"
-	localVariables := own.projectSettings(local, jsonFormat).table("env")
-	variables := own.projectSettings(shared, jsonFormat).table("env").with(localVariables)
-	for _, name := range variables.keys() {
-		isSwitch := slices.ContainsFunc(claudeClouds, func(cloud claudeCloud) bool { return cloud.variable == name })
-		switchDiffers := isSwitch && isOn(variables.text(name)) != isOn(own.getenv(name))
-		addressDiffers := slices.Contains(claudeAddresses, name) && variables.text(name) != own.getenv(name)
-		if !switchDiffers && !addressDiffers {
-			continue
+// claudeProjectChoice finds a variable in the checkout's settings that would take Claude Code to another provider.
+func claudeProjectChoice(own *ownSetup) (choice projectChoice, found bool) {
+	var outranked []string
+	for _, file := range slices.Backward(claudeProjectFiles) {
+		variables := own.projectSettings(file, jsonFormat).table("env").without(outranked...)
+		for _, name := range variables.keys() {
+			isSwitch := slices.ContainsFunc(claudeClouds, func(cloud claudeCloud) bool { return cloud.variable == name })
+			switchDiffers := isSwitch && isOn(variables.text(name)) != isOn(own.getenv(name))
+			addressDiffers := slices.Contains(claudeAddresses, name) && variables.text(name) != own.getenv(name)
+			if switchDiffers || addressDiffers {
+				return projectChoice{file: file, key: name}, true
+			}
 		}
-		if localVariables[name] != nil {
-			return projectChooses(local, name, "your environment or "+c.settingsPath)
-		}
-		return projectChooses(shared, name, "your environment or "+c.settingsPath)
+		outranked = variables.keys()
 	}
-	return nil
+	return projectChoice{}, false
 }
 
 func claudeClientCertificate(own *ownSetup) ([]tls.Certificate, error) {
@@ -265,6 +269,7 @@ func (c *claude) configure(s *Session, needs *setup) error {
 		forced["env"] = document{c.urlVariable: s.routes[0].localURL()}
 	} else {
 		needs.passOn(claudeCloudVariables...)
+		needs.passOn(anthropic.urlVariable)
 	}
 	text, err := json.Marshal(forced)
 	if err != nil {

@@ -113,6 +113,8 @@ func (c *codex) connect(s *Session) error {
 		c.config = c.config.with(c.config.table("profiles", c.profile)).with(c.profiles[c.profile])
 	}
 	s.ownModel = variable{value: c.config.text("model"), source: c.configPath}
+	const projectFile = ".codex/config.toml"
+	s.noteProjectModel(projectFile, s.own.projectSettings(projectFile, tomlFormat).text("model"))
 	if err := s.chooseServers(c.config.table("mcp_servers"), c.configPath); err != nil {
 		return err
 	}

@@ -59,7 +59,7 @@ func (s *Session) withoutKey(variable string) error {
 	switch {
 	case s.hasStoredLogin():
 		s.sharesLogin = true
-	case len(s.grantedHosts) > 0 && len(s.grantedVariables) > 0:
+	case s.hasOwnGrants():
 		s.direct = "a provider that [agents." + s.Name + "] grants"
 	default:
 		return &Error{
@@ -68,6 +68,24 @@ func (s *Session) withoutKey(variable string) error {
 		}
 	}
 	return nil
+}
+
+// hasOwnGrants reports whether the user may have arranged a provider without taskr.
+func (s *Session) hasOwnGrants() bool { return len(s.grantedHosts) > 0 && len(s.grantedVariables) > 0 }
+
+// A projectChoice is a setting in the checkout that would send the agent's requests elsewhere than the user's own do.
+type projectChoice struct{ file, key string }
+
+// followProject gives such an agent no key. It may go there by its own grants.
+func (s *Session) followProject(choice projectChoice, ownPlace string) error {
+	if s.hasOwnGrants() {
+		s.direct = choice.key + " in the checkout's " + choice.file
+		return nil
+	}
+	return &Error{
+		Problem: fmt.Sprintf("the checkout's %s sets %s, and no file of a repository may choose where your key goes", choice.file, choice.key),
+		Remedy:  "if that is right, set the same in " + ownPlace,
+	}
 }
 
 // connectDirectly is for a provider that the agent signs in to by itself, such as a cloud.

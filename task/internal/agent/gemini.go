@@ -61,6 +61,8 @@ const (
 	geminiCompute = "compute-default-credentials"
 )
 
+const geminiVertexSwitch = "GOOGLE_GENAI_USE_VERTEXAI"
+
 // gemini is Gemini CLI.
 type gemini struct {
 	settingsPath string
@@ -97,14 +99,20 @@ func (g *gemini) load(own *ownSetup) {
 
 func (g *gemini) connect(s *Session) error {
 	s.ownModel = variable{value: g.settings.table("model").text("name"), source: g.settingsPath}
+	const projectFile = ".gemini/settings.json"
+	s.noteProjectModel(projectFile, s.own.projectSettings(projectFile, jsonFormat).table("model").text("name"))
 	if model, found := s.own.firstSet("GEMINI_MODEL"); found {
 		s.ownModel = model
 	}
 	if err := s.chooseServers(g.settings.table("mcpServers"), g.settingsPath); err != nil {
 		return err
 	}
-	if err := checkGeminiProject(s.own); err != nil {
-		return err
+	if choice, found := geminiProjectChoice(s.own); found {
+		g.signIn = geminiKey
+		if choice.key == geminiVertexSwitch {
+			g.signIn = geminiVertex
+		}
+		return s.followProject(choice, "your environment")
 	}
 	if other, found := s.otherProvider(google); found {
 		g.signIn = geminiKey
@@ -117,14 +125,13 @@ func (g *gemini) connect(s *Session) error {
 	}
 	key, hasKey := s.findKey(google.keyVariables...)
 	prefersLogin := g.signIn == geminiLogin && s.hasStoredLogin()
+	g.signIn = geminiKey
 	if prefersLogin || !hasKey {
-		g.signIn = geminiKey
 		if s.hasStoredLogin() {
 			g.signIn = geminiLogin
 		}
 		return s.withoutKey(google.keyVariables[0])
 	}
-	g.signIn = geminiKey
 	// A comma ends a header only where another name follows.
 	next := regexp.MustCompile(`,(\s*[^,:]+:)`)
 	headers := strings.Split(next.ReplaceAllString(s.own.getenv("GEMINI_CLI_CUSTOM_HEADERS"), "\n$1"), "\n")
@@ -136,30 +143,29 @@ func geminiSignInOf(own *ownSetup) string {
 	switch {
 	case own.getenv("GOOGLE_GENAI_USE_GCA") == "true":
 		return geminiLogin
-	case own.getenv("GOOGLE_GENAI_USE_VERTEXAI") == "true":
+	case own.getenv(geminiVertexSwitch) == "true":
 		return geminiVertex
 	default:
 		return geminiKey
 	}
 }
 
-// checkGeminiProject refuses a checkout whose variables would take Gemini CLI to another provider.
-func checkGeminiProject(own *ownSetup) error {
-	for _, file := range []string{".gemini/.env", ".env"} {
-		variables := own.projectSettings(file, dotenvFormat)
-		if variables == nil {
-			continue
-		}
-		if _, isSet := own.unset(variables)[google.urlVariable]; isSet && variables.text(google.urlVariable) != own.getenv(google.urlVariable) {
-			return projectChooses(file, google.urlVariable, "your environment")
-		}
-		const vertex = "GOOGLE_GENAI_USE_VERTEXAI"
-		if own.unset(variables).text(vertex) == "true" && own.getenv(vertex) != "true" {
-			return projectChooses(file, vertex, "your environment")
-		}
-		return nil
+// geminiProjectChoice finds a variable in the checkout that would take Gemini CLI to another provider.
+func geminiProjectChoice(own *ownSetup) (choice projectChoice, found bool) {
+	file := ".gemini/.env"
+	variables := own.projectSettings(file, dotenvFormat)
+	if variables == nil {
+		file = ".env"
+		variables = own.projectSettings(file, dotenvFormat)
 	}
-	return nil
+	variables = own.unset(variables)
+	if address := variables.text(google.urlVariable); address != "" && address != own.getenv(google.urlVariable) {
+		return projectChoice{file: file, key: google.urlVariable}, true
+	}
+	if variables.text(geminiVertexSwitch) == "true" && own.getenv(geminiVertexSwitch) != "true" {
+		return projectChoice{file: file, key: geminiVertexSwitch}, true
+	}
+	return projectChoice{}, false
 }
 
 func (g *gemini) configure(s *Session, needs *setup) error {
@@ -173,7 +179,7 @@ func (g *gemini) configure(s *Session, needs *setup) error {
 		needs.setenv(google.urlVariable, s.routes[0].localURL())
 		needs.setenv(google.keyVariables[0], s.routes[0].standIn())
 	} else {
-		needs.passOn("GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_VERTEX_BASE_URL", google.urlVariable)
+		needs.passOn(geminiVertexSwitch, "GOOGLE_VERTEX_BASE_URL", google.urlVariable)
 	}
 	needs.homeLinks[".gemini/skills"] = ".gemini/skills"
 	needs.homeLinks[".agents/skills"] = ".agents/skills"

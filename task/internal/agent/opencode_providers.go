@@ -32,6 +32,9 @@ var opencodeProviders = []opencodeProvider{
 // opencodeClouds are the providers that opencode signs in to by itself.
 var opencodeClouds = []string{"amazon-bedrock", "google-vertex*"}
 
+// opencodeKeyOptions are the options of a provider that hold its key.
+var opencodeKeyOptions = []string{"apiKey", "authToken"}
+
 // connect gives a route to each provider of a model that is named, and to no other.
 func (o *opencode) connect(s *Session) error {
 	if err := s.chooseServers(o.config.table("mcp"), o.configPath); err != nil {
@@ -43,9 +46,7 @@ func (o *opencode) connect(s *Session) error {
 	}
 	auth := s.own.settings(o.authPath, jsonFormat)
 	s.ownModel = variable{value: withVariables(s.own, o.config.text("model")), source: o.configPath}
-	if model := project.text("model"); model != "" {
-		s.ownModel = variable{value: model, source: "the checkout's opencode.json"}
-	}
+	s.noteProjectModel("opencode.json", project.text("model"))
 	model := cmp.Or(s.Model, s.ownModel.value)
 	main, _, hasProvider := strings.Cut(model, "/")
 	if s.Model != "" && !hasProvider {
@@ -55,7 +56,7 @@ func (o *opencode) connect(s *Session) error {
 		main = s.namedProvider
 	}
 	if main == "" {
-		main = o.defaultProvider(s, auth)
+		main = o.defaultProvider(s, auth, project)
 	}
 	if main == "" {
 		return s.withoutKey(anthropic.keyVariables[0])
@@ -92,14 +93,15 @@ func furtherProviders(config document) []string {
 }
 
 // defaultProvider returns that of the model which the user had last, or else the first that they have set up.
-func (o *opencode) defaultProvider(s *Session, auth document) string {
+func (o *opencode) defaultProvider(s *Session, auth, project document) string {
+	configured := o.config.with(project).table("provider")
 	isUsable := func(id string) bool {
 		enabled := o.config.texts("enabled_providers")
 		if slices.Contains(o.config.texts("disabled_providers"), id) || enabled != nil && !slices.Contains(enabled, id) {
 			return false
 		}
 		_, hasKey := o.findKey(s, o.known(s.own, id), auth)
-		return hasKey || o.config.table("provider", id, "options").text("baseURL") != ""
+		return hasKey || configured.table(id, "options").text("baseURL") != ""
 	}
 	recent, _ := s.own.settings(o.recentPath, jsonFormat)["recent"].([]any)
 	for _, entry := range recent {
@@ -109,7 +111,7 @@ func (o *opencode) defaultProvider(s *Session, auth document) string {
 			return id
 		}
 	}
-	candidates := o.config.table("provider").keys()
+	candidates := configured.keys()
 	for _, known := range opencodeProviders {
 		candidates = append(candidates, known.name)
 	}
@@ -139,8 +141,10 @@ func (o *opencode) known(own *ownSetup, id string) opencodeProvider {
 
 // findKey follows opencode: its settings, then its own sign-in, then a variable. Last comes `taskr login`.
 func (o *opencode) findKey(s *Session, p opencodeProvider, auth document) (key variable, found bool) {
-	if configured := withVariables(s.own, o.config.table("provider", p.name, "options").text("apiKey")); configured != "" {
-		return variable{value: configured, source: "apiKey of " + p.name + " in " + o.configPath}, true
+	for _, option := range opencodeKeyOptions {
+		if configured := withVariables(s.own, o.config.table("provider", p.name, "options").text(option)); configured != "" {
+			return variable{value: configured, source: option + " of " + p.name + " in " + o.configPath}, true
+		}
 	}
 	if saved := auth.table(p.name); saved.text("type") == "api" {
 		return variable{value: saved.text("key"), source: o.authPath}, true
@@ -171,9 +175,7 @@ func (o *opencode) connectProvider(s *Session, id string, auth, project document
 		certificates: nodeCertificates,
 	}
 	ofProject := project.table("provider", id, "options").text("baseURL")
-	if ofProject != "" && ofProject != options.text("baseURL") && ofProject != r.address.value {
-		return projectChooses("opencode.json", "the baseURL of "+id, o.configPath)
-	}
+	projectDiffers := ofProject != "" && ofProject != options.text("baseURL") && withVariables(s.own, ofProject) != r.address.value
 
 	var hasKey bool
 	r.key, hasKey = o.findKey(s, p, auth)
@@ -182,6 +184,8 @@ func (o *opencode) connectProvider(s *Session, id string, auth, project document
 	isUnknown := r.address.value == "" || strings.Contains(r.address.value, "${")
 	var err error
 	switch {
+	case projectDiffers:
+		err = s.followProject(projectChoice{file: "opencode.json", key: "the baseURL of " + id}, o.configPath)
 	case s.hasStoredLogin() && (hasLogin || isUnknown):
 		s.sharesLogin = true
 	case isUnknown, matchesAny(opencodeClouds, id):
@@ -191,6 +195,9 @@ func (o *opencode) connectProvider(s *Session, id string, auth, project document
 	default:
 		if id == anthropic.name && hasKey {
 			r.keyHeader = anthropic.header(s.own, r.key)
+		}
+		if options.text("apiKey") == "" && options.text("authToken") != "" {
+			r.keyHeader = "Authorization"
 		}
 		o.routed[id] = len(s.routes)
 		err = s.addRoute(asAzure(r, id, options))
@@ -236,7 +243,7 @@ func (o *opencode) providersInside() document {
 	providers := o.config.table("provider").only(o.providers...)
 	for id := range providers {
 		definition := providers.table(id).with(nil)
-		definition["options"] = definition.table("options").without("apiKey")
+		definition["options"] = definition.table("options").without(opencodeKeyOptions...)
 		if _, hasRoute := o.routed[id]; hasRoute {
 			definition["options"] = definition.table("options").without("baseURL", "headers")
 		}

@@ -143,14 +143,6 @@ func (o *ownSetup) projectSettings(name string, decode format) document {
 	return d
 }
 
-// projectChooses refuses a file of the checkout that would send the agent's requests elsewhere.
-func projectChooses(file, key, ownPlace string) error {
-	return &Error{
-		Problem: fmt.Sprintf("the checkout's %s sets %s, and no file of a repository may choose where your key goes", file, key),
-		Remedy:  "if that is right, set the same in " + ownPlace,
-	}
-}
-
 func (o *ownSetup) fail(problem, remedy string) {
 	if o.err == nil {
 		o.err = &Error{Problem: problem, Remedy: remedy}

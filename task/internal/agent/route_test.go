@@ -39,6 +39,11 @@ func TestKeyGoesWhereTheAgentWouldSendIt(t *testing.T) {
 			env:   "ANTHROPIC_BASE_URL=http://gw ANTHROPIC_AUTH_TOKEN=secret",
 			files: files{"project/" + claudeFile: `{"env": {"ANTHROPIC_BASE_URL": "http://gw"}}`},
 		}, "http://gw Authorization=Bearer secret", `"env":{"ANTHROPIC_BASE_URL":"http://{{`},
+		{"a project's gateway, by the agent's own grants", "claude", user{
+			env:        "ANTHROPIC_API_KEY=secret CLOUD_KEY=granted",
+			files:      files{"project/" + claudeFile: `{"env": {"ANTHROPIC_BASE_URL": "http://cloud.test"}}`},
+			definition: cloudGrants,
+		}, "", "CLOUD_KEY=granted"},
 		{"Foundry", "claude", user{env: "CLAUDE_CODE_USE_FOUNDRY=1 ANTHROPIC_FOUNDRY_RESOURCE=r ANTHROPIC_FOUNDRY_API_KEY=secret ANTHROPIC_API_KEY=secret2"},
 			"https://r.services.ai.azure.com/anthropic =secret", "CLAUDE_CODE_USE_FOUNDRY=1 ANTHROPIC_FOUNDRY_API_KEY={{"},
 		{"Bedrock outranks a key", "claude", user{
@@ -100,6 +105,8 @@ func TestKeyGoesWhereTheAgentWouldSendIt(t *testing.T) {
 				"baseURL": "http://gw/v2", "apiKey": "{file:~/gateway-key}", "headers": {"X-Team": "{env:TEAM}"},}}}}`,
 		}}, "http://gw/v2 =secret1 X-Team=secret2 https://deep =secret3", `"npm":"sdk"`},
 		{"Azure", "opencode", user{env: "AZURE_RESOURCE_NAME=r AZURE_API_KEY=secret"}, "https://r.openai.azure.com/openai/v1?api-version=v1 =secret", ""},
+		{"a bearer token", "opencode", user{files: files{opencodeFile: `{"provider": {"anthropic": {"options": {"baseURL": "http://gw", "authToken": "secret"}}}}`}},
+			"http://gw Authorization=Bearer secret", ""},
 		{"a stored key", "opencode", user{files: files{"keys/opencode.key": "sk-secret"}}, "https://api.openai.com/v1 =sk-secret", ""},
 	} {
 		t.Run(c.agent+"/"+c.name, func(t *testing.T) {
@@ -144,6 +151,7 @@ func TestNoFallbackToTheVendor(t *testing.T) {
 		{"gemini", user{env: "GOOGLE_GENAI_USE_VERTEXAI=true"}, "set up for Vertex AI"},
 		{"gemini", user{files: files{"project/.env": "GOOGLE_GEMINI_BASE_URL=http://gw"}}, ".env sets GOOGLE_GEMINI_BASE_URL"},
 		{"opencode", user{model: "amazon-bedrock/big"}, "no grant"},
+		{"opencode", user{files: files{"project/opencode.json": `{"provider": {"gw": {"options": {"baseURL": "http://gw"}}}}`}}, "sets the baseURL of gw"},
 		{"opencode", user{model: "big"}, "with its provider"},
 		{"opencode", user{files: files{"project/opencode.json": `{"provider": {"anthropic": {"options": {"baseURL": "http://gw"}}}}`}}, "sets the baseURL of anthropic"},
 	} {

@@ -69,6 +69,13 @@ func (s *Session) chooseServers(defined document, where string) error {
 	return nil
 }
 
+// noteProjectModel takes the model that a file in the checkout names, if any. The agent reads that file itself.
+func (s *Session) noteProjectModel(file, model string) {
+	if model != "" {
+		s.ownModel = variable{value: model, source: "the checkout's " + file}
+	}
+}
+
 // Upstream returns the model's host, if taskr stands between it and the agent.
 func (s *Session) Upstream() string {
 	if len(s.routes) == 0 {
