@@ -230,7 +230,8 @@ func (c *codex) configure(s *Session, needs *setup) error {
 		// These would use the network.
 		"check_for_update_on_startup": false,
 		"analytics":                   document{"enabled": false},
-		"features":                    document{"plugins": false},
+		// Its background server would copy the whole program into each task, and cannot start under isolation landlock.
+		"features": document{"plugins": false, "daemon_auto_start": false},
 		// A login shell's profile would reset PATH.
 		"allow_login_shell": false,
 		"projects":          document{project: document{"trust_level": "trusted"}},
