@@ -1,12 +1,34 @@
 package proxy
 
 import (
+	"crypto/tls"
+	"encoding/pem"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"strings"
 	"testing"
 )
+
+func TestEndpointShowsItsClientCertificate(t *testing.T) {
+	origin := httptest.NewUnstartedServer(http.HandlerFunc(sayReached))
+	origin.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert}
+	origin.Config.ErrorLog = silentLog()
+	origin.StartTLS()
+	t.Cleanup(origin.Close)
+	fake := &fakeNetwork{serverAddress: origin.Listener.Addr().String()}
+	for want, certificates := range map[string][]tls.Certificate{"reached": origin.TLS.Certificates, " 502 ": nil} {
+		endpoint := &Endpoint{
+			Network:            fake.network(),
+			Upstream:           &url.URL{Scheme: "https", Host: fake.serverAddress},
+			Secret:             "fake",
+			Certificates:       string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: origin.Certificate().Raw})),
+			ClientCertificates: certificates,
+		}
+		expectAnswer(t, startServing(t, endpoint.Serve), rawRequest("GET", "/fake/m"), want)
+	}
+}
 
 func TestEndpointPutsTheKeyWhereTheClientPutItsStandIn(t *testing.T) {
 	received := make(chan string, 1)
