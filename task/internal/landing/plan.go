@@ -6,6 +6,7 @@ import (
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/protect"
 	"github.com/taskr-dev/taskr/task/internal/sandboxgit"
 )
@@ -139,7 +140,23 @@ func (p *planner) findTrees(ctx context.Context) (err error) {
 	return p.plan.setTrees(objects, fork, p.source.Commit)
 }
 
+// refuseUnrelatedBranch does as git merge does. A task may be unrelated, since its plan names the commits that it did not make.
+func (p *planner) refuseUnrelatedBranch() error {
+	if isTask := p.source.Origins != nil; isTask {
+		return nil
+	}
+	fork, err := history.ForkPoint(p.source.Objects, p.source.Commit, p.target.Tip)
+	if err != nil || fork != p.source.Commit {
+		return err
+	}
+	text := p.source.Label + " has no commit in common with " + history.ShortName(p.target.Ref)
+	return problem.Refusal(text, "to land it all the same, start a task with --base "+p.source.Label)
+}
+
 func (p *planner) merge(ctx context.Context) error {
+	if err := p.refuseUnrelatedBranch(); err != nil {
+		return err
+	}
 	work, tip, err := p.source.Landed.Reveal(p.source.Objects, p.source.Commit, p.target.Tip)
 	if err != nil {
 		return err

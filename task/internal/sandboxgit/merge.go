@@ -63,7 +63,9 @@ func (s *session) mergeTree(ctx context.Context, env []string, ours, theirs stri
 		exitUnknownOption = 129
 	)
 	var output bytes.Buffer
-	code, err := s.run(ctx, confine.Command{Stdout: &output, Env: env}, "merge-tree", "--write-tree", "-z", "--name-only", "--messages", ours, theirs)
+	// A target whose first commit was amended has nothing in common with its older branches.
+	args := []string{"merge-tree", "--write-tree", "-z", "--name-only", "--messages", "--allow-unrelated-histories", ours, theirs}
+	code, err := s.run(ctx, confine.Command{Stdout: &output, Env: env}, args...)
 	if code == exitUnknownOption {
 		return merged, nil, problem.Usage("this git cannot merge without a worktree", "install git 2.38 or later")
 	}
