@@ -18,7 +18,7 @@ func TestEndpointShowsItsClientCertificate(t *testing.T) {
 	origin.StartTLS()
 	t.Cleanup(origin.Close)
 	fake := &fakeNetwork{serverAddress: origin.Listener.Addr().String()}
-	for want, certificates := range map[string][]tls.Certificate{"reached": origin.TLS.Certificates, " 502 ": nil} {
+	for want, certificates := range map[string][]tls.Certificate{"reached": origin.TLS.Certificates, "502 Bad Gateway": nil} {
 		endpoint := &Endpoint{
 			Network:            fake.network(),
 			Upstream:           &url.URL{Scheme: "https", Host: fake.serverAddress},

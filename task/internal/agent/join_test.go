@@ -74,6 +74,22 @@ func TestImportsArriveAndAreProtected(t *testing.T) {
 	}
 }
 
+func TestOpencodesInstructionsArriveAndAreProtected(t *testing.T) {
+	u := user{env: everyKey, files: files{
+		opencodeFile:           `{"instructions": ["~/project/rules/*.md", "~/project/absent.md", "docs/own.md"]}`,
+		"project/rules/one.md": "the rule",
+	}}
+	host := u.host(t)
+	if inside := u.join(t, "opencode", host).inside(t); !strings.Contains(inside, "the rule") || !strings.Contains(inside, "docs/own.md") {
+		t.Errorf("the agent gets %s", inside)
+	}
+	for name, want := range map[string]bool{"project/rules": true, "project/absent.md": true, "project": false} {
+		if slices.Contains(host.Files(), host.home(name)) != want {
+			t.Errorf("%s: protected should be %t", name, want)
+		}
+	}
+}
+
 func TestSkillsKeepTheirModesAndTheirPlaceInTheHome(t *testing.T) {
 	u := user{env: everyKey, files: files{".claude/skills/s/run": "script", ".claude/skills/s/.env": "unwanted"}}
 	host := u.host(t)

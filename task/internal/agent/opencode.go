@@ -98,9 +98,10 @@ func (o *opencode) loadInstructions(own *ownSetup) {
 			continue
 		}
 		pattern := own.resolve("/", entry)
-		matches, err := filepath.Glob(pattern)
-		if err != nil || len(matches) == 0 || matches[0] != pattern {
-			own.consult(filepath.Dir(pattern)) // a new file there could match
+		matches := []string{pattern}
+		if at := strings.IndexAny(pattern, "*?["); at >= 0 {
+			own.consult(filepath.Dir(pattern[:at])) // a new file there could match
+			matches, _ = filepath.Glob(pattern)     // a malformed pattern matches nothing
 		}
 		for _, path := range matches {
 			name := fmt.Sprintf("instructions/%d.md", len(o.copiedInstructions))
