@@ -21,7 +21,8 @@ func newInputFinder(s *survey) *inputFinder {
 }
 
 // inputs returns the patterns for a part's gates, or nil if they depend on the whole tree. They are its
-// directory, those of all that it uses, and the files directly above them, where shared settings lie.
+// directory, those of all that it uses, the files directly above them, where shared settings
+// lie, and the directories beside it that are no part: no manifest says who reads those.
 func (f *inputFinder) inputs(p *part) []string {
 	const maxDirs = 24 // a longer list saves little, and nobody would keep it up
 	dirs := []dir{p.dir}
@@ -42,6 +43,15 @@ func (f *inputFinder) inputs(p *part) []string {
 				dirs = append(dirs, d)
 			}
 		}
+	}
+
+	for _, d := range f.unclaimedBeside(p.dir) {
+		if !slices.Contains(dirs, d) {
+			dirs = append(dirs, d)
+		}
+	}
+	if len(dirs) > maxDirs {
+		return nil
 	}
 
 	var own, shared []string
@@ -65,6 +75,22 @@ func (f *inputFinder) inputs(p *part) []string {
 	}
 	slices.Sort(shared)
 	return append(own, slices.Compact(shared)...)
+}
+
+// unclaimedBeside returns the directories beside d, and beside those above it, that
+// hold no part. It leaves out documentation and the settings of tools.
+func (f *inputFinder) unclaimedBeside(d dir) []dir {
+	var unclaimed []dir
+	for _, above := range d.lineage()[1:] {
+		for _, child := range above.subdirectories() {
+			name := path.Base(child.path)
+			holdsPart := slices.ContainsFunc(f.survey.parts, func(p *part) bool { return child.holds(p.dir.path) })
+			if !holdsPart && name != "doc" && name != "docs" && !strings.HasPrefix(name, ".") {
+				unclaimed = append(unclaimed, child)
+			}
+		}
+	}
+	return unclaimed
 }
 
 // reachedFrom returns the directories outside d that the files in it name by relative paths.

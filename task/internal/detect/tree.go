@@ -61,6 +61,22 @@ func (d dir) files() []string {
 	return d.tree.names[start:end]
 }
 
+// subdirectories returns the directories directly in this one.
+func (d dir) subdirectories() []dir {
+	var found []dir
+	for files := d.files(); len(files) > 0; {
+		name, _, isBelow := strings.Cut(d.relative(files[0]), "/")
+		if !isBelow {
+			files = files[1:]
+			continue
+		}
+		child := d.at(name)
+		found = append(found, child)
+		files = files[len(child.files()):]
+	}
+	return found
+}
+
 // glob returns the names of the directory's own files that match one of the patterns.
 func (d dir) glob(patterns ...string) []string {
 	var found []string
