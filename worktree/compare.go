@@ -114,7 +114,8 @@ func (c *comparison) onDisk(name string, child *statcache.Node) error {
 	path := c.prefix + name
 	tracked := isSameKind(child, mode) && child.IsTracked()
 	storable := mode != 0
-	ignored := storable && !tracked && c.scan.isIgnored(path, mode)
+	isNew := storable && !tracked
+	ignored := isNew && (c.scan.isIgnored(path, mode) || c.scan.excludeByContent(path, mode, stat.Size))
 	if ignored || !storable {
 		c.noteRemoval(child)
 		c.leaveOut(name, path)

@@ -50,6 +50,9 @@ type Config struct {
 	Limits Limits
 	// Exclude lists files that are ignored whatever the ignore files say, and also after `git add -f`.
 	Exclude []string
+	// ExcludeBlobs maps blobs to their sizes. An untracked file that has the bytes
+	// of one is excluded too, whatever its path. See [Dir.ExcludedByContent].
+	ExcludeBlobs map[gitsafe.Hash]int64
 	// MissingObjects, if set, is a directory in which a sync notes the submodule
 	// commits and LFS objects that the repository did not have. See [FetchedSince].
 	MissingObjects string
@@ -67,7 +70,10 @@ type Dir struct {
 
 	settings gitsafe.Settings
 	excluded map[string]bool // Config.Exclude
-	cache    statcache.Cache
+	// excludedSizes holds the sizes in Config.ExcludeBlobs, and excludedByContent the paths that have matched.
+	excludedSizes     map[int64]bool
+	excludedByContent sync.Map
+	cache             statcache.Cache
 	// cacheChanged is set while the cache has changes that are not on disk.
 	cacheChanged bool
 	// noticed holds the topics of the notices that were given.
@@ -88,6 +94,10 @@ func Open(c Config) *Dir {
 	d := &Dir{Config: c, settings: c.Repo.Settings(), excluded: map[string]bool{}}
 	for _, path := range c.Exclude {
 		d.excluded[path] = true
+	}
+	d.excludedSizes = map[int64]bool{}
+	for _, size := range c.ExcludeBlobs {
+		d.excludedSizes[size] = true
 	}
 	d.loadCache()
 	return d

@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,8 +14,48 @@ import (
 )
 
 // Two kinds of content are withheld from every snapshot: the files that
-// Config.Exclude names, and edits that the user has hidden from git with
-// `git update-index --skip-worktree` or `--assume-unchanged`.
+// Config.Exclude and Config.ExcludeBlobs name, and edits that the user has hidden
+// from git with `git update-index --skip-worktree` or `--assume-unchanged`.
+
+// excludeByContent reports whether a file has the bytes of an excluded blob, and notes its path if so.
+func (s *scan) excludeByContent(path string, mode gitsafe.Mode, size int64) bool {
+	if !mode.IsFile() || !s.dir.excludedSizes[size] {
+		return false
+	}
+	file := diskFile{path: path, mode: mode}
+	opened, err := file.open(s.top)
+	if errors.Is(err, unix.EACCES) && !s.options.userCheckout {
+		s.top.MakeAccessible(path)
+		opened, err = file.open(s.top)
+	}
+	if err != nil {
+		return false // Nor can it be stored, and that step reports why.
+	}
+	defer opened.close()
+	hash, err := opened.raw.blobHash()
+	if err != nil || !s.dir.isExcludedBlob(hash) {
+		return false
+	}
+	s.dir.excludedByContent.Store(path, true)
+	return true
+}
+
+func (d *Dir) isExcludedBlob(hash gitsafe.Hash) bool {
+	_, found := d.ExcludeBlobs[hash]
+	return found
+}
+
+// ExcludedByContent lists the files that Config.ExcludeBlobs has kept out since [Open], sorted.
+func (d *Dir) ExcludedByContent() []string {
+	var paths []string
+	for key := range d.excludedByContent.Range {
+		if path, ok := key.(string); ok {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
 
 // Hidden lists the tracked files whose state on disk the last snapshot passed over, sorted.
 func (d *Dir) Hidden() []string {
@@ -93,7 +134,7 @@ func (d *Dir) keepHidden(entries []gitsafe.IndexEntry) {
 // CheckWithheld refuses commits that add an excluded file or change a hidden one.
 func (d *Dir) CheckWithheld(commits []gitsafe.Hash) error {
 	hidden := d.Hidden()
-	if len(hidden) == 0 && len(d.Exclude) == 0 {
+	if len(hidden) == 0 && len(d.Exclude) == 0 && len(d.ExcludeBlobs) == 0 {
 		return nil
 	}
 	for _, hash := range commits {
@@ -103,9 +144,10 @@ func (d *Dir) CheckWithheld(commits []gitsafe.Hash) error {
 		}
 		for _, change := range changes {
 			_, isHidden := slices.BinarySearch(hidden, change.Path)
+			isExcluded := d.excluded[change.Path] || d.isExcludedBlob(change.To.Hash)
 			switch {
 			case isRemoval(change):
-			case change.From.Mode == 0 && d.excluded[change.Path]:
+			case change.From.Mode == 0 && isExcluded:
 				return &Error{Problem: fmt.Sprintf("%.12s adds %q, which is a copy of your own file", hash, change.Path)}
 			case isHidden:
 				return &Error{Problem: fmt.Sprintf("%.12s changes %q, whose edits you have hidden from git", hash, change.Path)}

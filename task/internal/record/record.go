@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -66,8 +67,11 @@ type Record struct {
 	Landed  history.Landing `json:"landed,omitzero"`
 	// Conflicts are what the last sync left to be resolved.
 	Conflicts []Conflict `json:"conflicts,omitempty"`
-	// Copied lists the ignored files that the worktree has been given from the checkout.
+	// Copied lists the ignored files that the worktree has been given from the checkout,
+	// and the files that their content has turned up in since.
 	Copied []string `json:"copied,omitempty"`
+	// CopiedBlobs has the size of that content, by the name that it would have as a blob.
+	CopiedBlobs map[gitsafe.Hash]int64 `json:"copied_blobs,omitempty"`
 	// SetupKey has a word for each setup that has run in the worktree: a digest of it and its inputs.
 	SetupKey string `json:"setup_key,omitempty"`
 
@@ -142,6 +146,7 @@ func New(name string, checkout *gitsafe.Repo, isolation confine.Isolation, now t
 func (r Record) Clone() Record {
 	r.Conflicts = slices.Clone(r.Conflicts)
 	r.Copied = slices.Clone(r.Copied)
+	r.CopiedBlobs = maps.Clone(r.CopiedBlobs)
 	r.FollowUps = slices.Clone(r.FollowUps)
 	r.Gates = slices.Clone(r.Gates)
 	r.Origins = r.Origins.Clone()

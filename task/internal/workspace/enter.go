@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/task/internal/config"
@@ -87,22 +86,4 @@ func (tx *Tx) prepareForFirst(ctx context.Context, c *config.Config) error {
 		return err
 	}
 	return statedir.WriteFile(tx.task.dir.SandboxMarker(), []byte(c.Policy().Isolation()), 0o600)
-}
-
-// copyIn brings each file once, so that the task's edits to it stay.
-func (tx *Tx) copyIn(copies []config.Copy) error {
-	r := &tx.Record
-	for _, file := range copies {
-		if slices.Contains(r.Copied, file.Path) {
-			continue
-		}
-		if err := file.Put(tx.worktree(), r.Tree); err != nil {
-			return err
-		}
-		r.Copied = append(r.Copied, file.Path)
-		if err := tx.save(); err != nil {
-			return err
-		}
-	}
-	return nil
 }

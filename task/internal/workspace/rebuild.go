@@ -85,6 +85,7 @@ func (s *Store) beginAtHead(old record.Record) (record.Record, error) {
 	r.Prompt = old.Prompt
 	r.FollowUps = old.FollowUps
 	r.Copied = old.Copied
+	r.CopiedBlobs = old.CopiedBlobs
 
 	// All of these name objects that are gone.
 	dir := s.Dir.Task(r.Name)

@@ -74,7 +74,8 @@ func (tx *Tx) snapshot(ctx context.Context) error {
 	}
 	saved := tx.task.record
 	historyChanged := head != saved.Head || s.draft != saved.Draft || tx.Record.Start != saved.Start
-	if historyChanged || s.sandboxHead != saved.SandboxHead || s.unfinished != saved.Unfinished {
+	foundCopies := len(tx.Record.Copied) > len(saved.Copied)
+	if historyChanged || foundCopies || s.sandboxHead != saved.SandboxHead || s.unfinished != saved.Unfinished {
 		if err := s.record(head); err != nil {
 			return err
 		}
@@ -240,6 +241,7 @@ func (s *snapshot) readFiles() error {
 	if err != nil {
 		return err
 	}
+	tx.noteNewCopies()
 	if err := s.keepSparseFiles(tracked); err != nil {
 		return err
 	}

@@ -168,6 +168,7 @@ func (tx *Tx) worktreeConfig() worktree.Config {
 		Meta:           t.dir.Sandbox().Meta(),
 		Limits:         t.store.Settings.User.SnapshotLimits(),
 		Exclude:        tx.Record.Copied,
+		ExcludeBlobs:   tx.Record.CopiedBlobs,
 		MissingObjects: t.store.Dir.MissingObjects(),
 		Notice:         t.report.Notice,
 	}
