@@ -106,3 +106,24 @@ func Size(path string) (bytes int64) {
 	})
 	return bytes
 }
+
+// Differing returns those of some files and links, each named by its whole path,
+// whose content the directory does not have there. It stores nothing.
+func (d *Dir) Differing(entries []gitsafe.Entry) ([]gitsafe.Entry, error) {
+	top, err := dirfd.Open(d.Path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return entries, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer top.Close()
+	attributes := d.newAttributes(func(path string) string { return readText(top, path) })
+	var differing []gitsafe.Entry
+	for _, entry := range entries {
+		if !d.isUnchanged(top, d.newDiskFile(entry.Name, entry.Mode, entry.Hash, attributes)) {
+			differing = append(differing, entry)
+		}
+	}
+	return differing, nil
+}

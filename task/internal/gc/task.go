@@ -57,6 +57,9 @@ func (c *collector) collectTask(ctx context.Context, task *workspace.Exclusive) 
 	if !merged {
 		return c.trim(ctx, task)
 	}
+	if err := task.RequireNoHiddenEdits(ctx); err != nil {
+		return err
+	}
 	path := string(task.Dir())
 	item := Garbage{What: "merged task " + task.Record().Name, Path: path, Bytes: worktree.Size(path)}
 	if !c.options.DryRun {

@@ -29,6 +29,9 @@ const removalReason = "taskr: rm "
 // Remove deletes the task's worktree and branch. If [Store.Restore] can bring it
 // back, it returns where its remains are. The task still has to be closed.
 func (e *Exclusive) Remove(ctx context.Context) (remains statedir.Task, err error) {
+	if err := e.RequireNoHiddenEdits(ctx); err != nil {
+		return "", err
+	}
 	removal := statedir.NewRemoval(e.name, time.Now())
 	var restorable bool
 	err = e.transact(ctx, func(tx *Tx) error {
@@ -49,6 +52,9 @@ func (e *Exclusive) Remove(ctx context.Context) (remains statedir.Task, err erro
 
 // keepWork puts the task's work under the removal's ref, unless all of it has landed.
 func (tx *Tx) keepWork(ctx context.Context, removal statedir.Removal) (kept bool, err error) {
+	if err := tx.keepStaged(); err != nil {
+		return false, fmt.Errorf("keep what is staged in %s: %w", tx.Record.Name, err)
+	}
 	complete, err := tx.lastSnapshot(ctx)
 	if err != nil {
 		return false, err
