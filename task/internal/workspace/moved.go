@@ -18,9 +18,9 @@ import (
 
 // FollowMove takes over the state that the repository had at another path, if it
 // has been moved or renamed, and makes that the store's Dir. A copy of a
-// repository takes nothing from the original.
+// repository takes nothing from the original, and neither does a clone at its old path.
 func (s *Store) FollowMove(ctx context.Context) error {
-	if s.formerState() == "" {
+	if s.formerState() == "" && !s.isPredecessorsState() {
 		return nil
 	}
 	home := s.Settings.User.Home()
@@ -30,6 +30,12 @@ func (s *Store) FollowMove(ctx context.Context) error {
 	}
 	defer held.Release()
 	s.Dir = home.Repo(s.Repo.CommonDir) // whoever had the lock may have done it
+	if s.isPredecessorsState() {
+		if err := s.Dir.Disown(); err != nil {
+			return fmt.Errorf("set aside the tasks of the repository that was at this path before: %w", err)
+		}
+		s.Dir = home.Repo(s.Repo.CommonDir)
+	}
 	former := s.formerState()
 	if former == "" {
 		return nil
@@ -51,6 +57,10 @@ func (s *Store) formerState() statedir.Repo {
 	if !statedir.Exists(linksDir(s.Repo.CommonDir)) || len(taskDirs(s.Dir)) > 0 {
 		return ""
 	}
+	return s.otherStateWithOurTasks()
+}
+
+func (s *Store) otherStateWithOurTasks() statedir.Repo {
 	removedRefs, err := s.Repo.Refs(statedir.RemovedRefs)
 	worktrees := s.linkedWorktrees()
 	if err != nil || len(removedRefs)+len(worktrees) == 0 {
@@ -64,7 +74,7 @@ func (s *Store) formerState() statedir.Repo {
 		for _, dir := range taskDirs(state) {
 			_, isRemovedHere := removedRefs[statedir.Removal(dir.ID()).Ref()]
 			isOurs := isRemovedHere || slices.Contains(worktrees, dir.Work())
-			if isOurs && s.hasLeft(dir) {
+			if isOurs && state != s.Dir && s.hasLeft(state, dir) {
 				return state
 			}
 		}
@@ -75,14 +85,15 @@ func (s *Store) formerState() statedir.Repo {
 // linksDir exists in every repository that has had a task.
 func linksDir(commonDir string) string { return filepath.Join(commonDir, "taskr") }
 
-// hasLeft reports whether no other repository is where a task's was.
-func (s *Store) hasLeft(dir statedir.Task) bool {
+// hasLeft reports whether a task's repository is no longer at the path in its record.
+func (s *Store) hasLeft(state statedir.Repo, dir statedir.Task) bool {
 	r, err := record.Read(dir)
 	if err != nil {
 		return false
 	}
 	former := commonDirOf(r.GitDir)
-	return former == s.Repo.CommonDir || statedir.IsGone(linksDir(former))
+	isReplaced := s.Settings.User.Home().Repo(former) != state
+	return former == s.Repo.CommonDir || isReplaced || statedir.IsGone(linksDir(former))
 }
 
 // commonDirOf goes by the path alone, since the git directory may be gone.

@@ -101,7 +101,8 @@ func (s *Store) deleteRef(ref string) error {
 }
 
 // Restore brings back a removed task, given its removal or, for the last with
-// that name, its name. It also brings back one whose directory has been deleted.
+// that name, its name. It also brings back one whose directory has been deleted, and
+// takes over one from a repository that was at this path before.
 // Once the task is back, its record is returned even if its files then cannot be committed.
 func (s *Store) Restore(ctx context.Context, which string) (record.Record, error) {
 	if err := ctx.Err(); err != nil {
@@ -112,6 +113,9 @@ func (s *Store) Restore(ctx context.Context, which string) (record.Record, error
 	}
 	removed, err := s.findRemoved(which)
 	if err != nil {
+		if predecessor := s.predecessorWith(which); predecessor != nil {
+			return s.takeOver(ctx, predecessor, which)
+		}
 		return record.Record{}, err
 	}
 	runLock, err := s.lockRun(removed.Name)

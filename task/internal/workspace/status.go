@@ -77,6 +77,7 @@ func (s *Store) List(ctx context.Context) ([]Status, error) {
 		return nil, err
 	}
 	defer reader.close()
+	s.mentionPredecessors()
 	all := s.withoutState()
 	for _, path := range paths {
 		dir := statedir.Task(path)

@@ -66,6 +66,8 @@ func (s *Store) Read(name string) (record.Record, error) {
 	case missing && s.isFromElsewhere(name):
 		hint := "go back to that, or land its last snapshot with `taskr merge " + history.ShortName(statedir.Branch(name)) + "`"
 		return r, problem.Usage("task "+name+" was "+startedElsewhere, hint)
+	case missing && s.predecessorWith(name) != nil:
+		return r, predecessorsTaskError(name)
 	case missing && s.hasBranch(name):
 		return r, problem.Usage(fmt.Sprintf("no task is named %q, though its branch is left", name), leftBranchHint(name))
 	case missing, err == nil && r.Name != name:
