@@ -15,12 +15,10 @@ import (
 	"github.com/taskr-dev/taskr/worktree/internal/statcache"
 )
 
-// draftName is a file's name until it is whole.
-const draftName = ".taskr-draft"
-
 // Apply makes in the files the changes that lead from one tree to another, for
 // the paths that wanted accepts. It leaves the index alone. It returns the paths
-// that it skipped because they have changed since from.
+// that it skipped because they have changed since from. If a file is to become a
+// directory or the reverse, and something is in the way of that, it changes nothing.
 func (d *Dir) Apply(from, to gitsafe.Hash, wanted func(path string) bool) (skipped []string, err error) {
 	e, err := d.openEdit(from, to)
 	if err != nil {
@@ -28,6 +26,9 @@ func (d *Dir) Apply(from, to gitsafe.Hash, wanted func(path string) bool) (skipp
 	}
 	defer e.close()
 	changes, skipped := e.choose(wanted)
+	if err := e.checkRoom(wanted, changes); err != nil {
+		return nil, err
+	}
 	_, err = e.apply(changes)
 	return skipped, err
 }
@@ -61,6 +62,49 @@ func (e *edit) choose(wanted func(path string) bool) (changes []gitsafe.Change, 
 	return changes, skipped
 }
 
+// checkRoom returns a [gitsafe.ConflictError] if the chosen changes do not remove all
+// that is in the way of a wanted file. From then on, only their removals count.
+func (e *edit) checkRoom(wanted func(path string) bool, chosen []gitsafe.Change) error {
+	e.removed = map[string]bool{}
+	for _, change := range chosen {
+		e.removed[change.Path] = isRemoval(change)
+	}
+	for _, change := range e.changes {
+		needsRoom := !isRemoval(change) && change.To.Mode != gitsafe.Submodule
+		if !needsRoom || !wanted(change.Path) {
+			continue
+		}
+		if obstacles := e.obstaclesTo(change.Path); len(obstacles) > 0 {
+			return &gitsafe.ConflictError{
+				Problem: fmt.Sprintf("nothing is applied: the new file %s has files of yours in its way: %s", gitsafe.JoinPaths([]string{change.Path}), listPaths(obstacles)),
+				Remedy:  "move them, and run the command again",
+			}
+		}
+	}
+	return nil
+}
+
+// obstaclesTo lists the files that stay although they lie above or below a path.
+func (e *edit) obstaclesTo(path string) []string {
+	for dir := path; dir != "."; dir = filepath.Dir(dir) {
+		parent, err := e.top.OpenParent(dir)
+		if err != nil {
+			continue
+		}
+		stat, err := parent.Lstat(filepath.Base(dir))
+		parent.Close()
+		switch {
+		case err != nil:
+		case dir == path && dirfd.IsDir(&stat):
+			return e.stayingBelow(dir)
+		case dir != path && !dirfd.IsDir(&stat) && !e.removed[dir]:
+			return []string{dir}
+		}
+		break
+	}
+	return nil
+}
+
 // An edit makes in the user's checkout the changes between two trees. It replaces
 // only files that match one of the trees, so it loses nothing of the user's, and
 // can be repeated after an interruption.
@@ -74,6 +118,9 @@ type edit struct {
 	newAttributes *pattern.Attributes
 	// index, if set, is the checkout's index by path. Its stamps save reading files.
 	index map[string]gitsafe.IndexEntry
+	// draftPath is where a new file waits for its rename, out of git's sight. It is
+	// empty once that place has proved useless.
+	draftPath string
 }
 
 // openEdit returns an edit, which the caller must close.
@@ -97,6 +144,7 @@ func (d *Dir) openEdit(from, to gitsafe.Hash) (*edit, error) {
 		removed:       removed,
 		oldAttributes: d.attributesInTree(from),
 		newAttributes: d.attributesInTree(to),
+		draftPath:     filepath.Join(d.Repo.GitDir, applyDraftName),
 	}, nil
 }
 
@@ -182,18 +230,19 @@ func (e *edit) removesAncestorOf(path string) bool {
 }
 
 // removesAllBelow reports whether the edit removes every file below a directory.
-func (e *edit) removesAllBelow(dir string) bool {
-	err := filepath.WalkDir(filepath.Join(e.dir.Path, dir), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
+func (e *edit) removesAllBelow(dir string) bool { return len(e.stayingBelow(dir)) == 0 }
+
+// stayingBelow lists the files below a directory that the edit does not remove, and what cannot be read there.
+func (e *edit) stayingBelow(dir string) []string {
+	var staying []string
+	_ = filepath.WalkDir(filepath.Join(e.dir.Path, dir), func(path string, entry fs.DirEntry, err error) error {
 		relative := strings.TrimPrefix(path, e.dir.Path+"/")
-		if !entry.IsDir() && !e.removed[relative] {
-			return fs.ErrExist
+		if err != nil || (!entry.IsDir() && !e.removed[relative]) {
+			staying = append(staying, relative)
 		}
 		return nil
 	})
-	return err == nil
+	return staying
 }
 
 // apply makes changes, and returns the stamps of the files that it wrote. It
@@ -259,34 +308,4 @@ func (e *edit) removeIfEmpty(dir string) {
 	}
 	defer parent.Close()
 	_ = parent.Rmdir(filepath.Base(dir))
-}
-
-// replace writes the new side of a change. A file appears whole, by a rename.
-func (e *edit) replace(change gitsafe.Change) (gitsafe.Stamp, error) {
-	parent, err := e.top.CreateParent(change.Path)
-	if err != nil {
-		return gitsafe.Stamp{}, err
-	}
-	defer parent.Close()
-	name := filepath.Base(change.Path)
-	// Below, a removal that makes room may fail: the step that needs the room reports it.
-	if change.To.Mode == gitsafe.Submodule {
-		_ = parent.Unlink(name)
-		return gitsafe.Stamp{}, parent.Mkdir(name)
-	}
-	_ = parent.Unlink(draftName) // An interrupted edit may have left one.
-	file := treeFile{path: change.Path, entry: change.To, conversion: e.dir.conversionOf(change.Path, e.newAttributes)}
-	if _, err := e.dir.create(parent, draftName, file); err != nil {
-		return gitsafe.Stamp{}, err
-	}
-	stat, err := parent.Lstat(name)
-	if err == nil && dirfd.IsDir(&stat) && e.removesAllBelow(change.Path) {
-		_ = parent.RemoveAll(name)
-	}
-	if err := parent.Rename(draftName, name); err != nil {
-		_ = parent.Unlink(draftName)
-		return gitsafe.Stamp{}, err
-	}
-	// The rename has changed the ctime.
-	return stampAt(parent, name)
 }

@@ -43,6 +43,7 @@ func openCheckoutMove(c Config, from, to gitsafe.Hash) (*checkoutMove, error) {
 	if err != nil {
 		return nil, err
 	}
+	e.draftPath = filepath.Join(c.Repo.GitDir, mergeDraftName)
 	e.index = make(map[string]gitsafe.IndexEntry, len(index))
 	for _, entry := range index {
 		e.index[entry.Name] = entry
@@ -75,6 +76,16 @@ func (m *checkoutMove) check() error {
 	if len(blocked) == 0 {
 		return nil
 	}
+	// Neither git status nor git stash sees these.
+	hidden := slices.DeleteFunc(slices.Clone(blocked), func(path string) bool {
+		return !m.edit.index[path].Sparse && !m.edit.index[path].AssumeUnchanged
+	})
+	if len(hidden) > 0 {
+		return &gitsafe.ConflictError{
+			Problem: fmt.Sprintf("your edits in %s that skip-worktree or assume-unchanged hides from git are in the way: %s", m.dir.Path, listPaths(hidden)),
+			Remedy:  "move the files away, or stash them after `git update-index --no-skip-worktree FILE` or `--no-assume-unchanged FILE`; then merge again",
+		}
+	}
 	return &gitsafe.ConflictError{
 		Problem: fmt.Sprintf("your own changes in %s are in the way: %s", m.dir.Path, listPaths(blocked)),
 		Remedy:  "commit, stash or move them, and merge again",
@@ -102,6 +113,7 @@ func listPaths(paths []string) string {
 
 // removeDrafts deletes the half-written file that a killed move may have left, also from the index.
 func (m *checkoutMove) removeDrafts() {
+	m.edit.removeDraft()
 	drafts := map[string]bool{}
 	for _, change := range m.edit.changes {
 		drafts[filepath.Join(filepath.Dir(change.Path), draftName)] = true

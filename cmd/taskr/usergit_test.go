@@ -173,8 +173,8 @@ func (st *stage) play(t *testing.T, round int) {
 			`+st.step.after+`
 			taskr merge t
 		fi`, smallWork, next)
-	r.Want("changed\nchanged\nlate\nmine\ncommitted\nedited\ntheirs", "cat d/committed d/edited new/late notes; git ls-tree --name-only main:d | grep -v taskr-draft")
-	r.Want("", "git status --porcelain | grep -v -e ' notes$' -e 'D .*taskr-draft' || true")
+	r.Want("changed\nchanged\nlate\nmine\ncommitted\nedited\ntheirs", "cat d/committed d/edited new/late notes; git ls-tree --name-only main:d")
+	r.Want("", "git status --porcelain | grep -v ' notes$' || true")
 	r.Want("", "git fsck --strict --no-dangling --no-progress 2>&1; find .git -name '*.lock'")
 }
 
@@ -184,6 +184,7 @@ func TestKilledMergeIsNotUndoneSilently(t *testing.T) {
 	for name, c := range map[string]struct{ git, check string }{
 		"commit": {"git commit -qam mine", reopened},
 		"stash":  {"git stash -q", "taskr list 2>&1 | grep 'refs/stash undoes'"},
+		"add":    {"git add -A", `test -z "$(git ls-files | grep draft)"; taskr list; test -z "$(find . -name '*draft')"`},
 		"edit":   {"echo mine >>d/edited", "taskr list 2>&1 | grep 'you have changed d/edited'; grep mine d/edited"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -32,6 +32,11 @@ func (f File) Stat() (unix.Stat_t, error) {
 	return stat, err
 }
 
+// Chmod sets the file's permissions.
+func (f File) Chmod(mode fs.FileMode) error {
+	return unix.Fchmod(int(f), uint32(mode.Perm()))
+}
+
 // Close releases the descriptor.
 func (f File) Close() error {
 	return unix.Close(int(f))
@@ -42,6 +47,20 @@ func (d Dir) Create(name string, mode fs.FileMode) (File, error) {
 	const flags = unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL | unix.O_CLOEXEC
 	fd, err := unix.Openat(int(d), name, flags, uint32(mode.Perm()))
 	return File(fd), err
+}
+
+// CreateElsewhere creates a file that inherits from d, but has its name in another
+// directory. Not every file system can do that.
+func (d Dir) CreateElsewhere(other Dir, name string, mode fs.FileMode) (File, error) {
+	fd, err := unix.Openat(int(d), ".", unix.O_WRONLY|unix.O_TMPFILE|unix.O_CLOEXEC, uint32(mode.Perm()))
+	if err != nil {
+		return File(invalid), err
+	}
+	if err := unix.Linkat(unix.AT_FDCWD, procPath(fd), int(other), name, unix.AT_SYMLINK_FOLLOW); err != nil {
+		unix.Close(fd)
+		return File(invalid), err
+	}
+	return File(fd), nil
 }
 
 // Mkdir creates a directory.
@@ -64,9 +83,9 @@ func (d Dir) Rmdir(name string) error {
 	return unix.Unlinkat(int(d), name, unix.AT_REMOVEDIR)
 }
 
-// Rename renames within the directory, and replaces what had the new name.
-func (d Dir) Rename(oldName, newName string) error {
-	return unix.Renameat(int(d), oldName, int(d), newName)
+// RenameInto moves a name to a directory, and replaces what had the new name there.
+func (d Dir) RenameInto(oldName string, to Dir, newName string) error {
+	return unix.Renameat(int(d), oldName, int(to), newName)
 }
 
 // MoveOut moves a name out of the directory, to a trusted path.
