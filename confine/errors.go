@@ -27,9 +27,14 @@ func (e *GrantError) Hint() string { return e.Remedy }
 type ProgramError struct {
 	Name string
 	Err  error
+	// Dir is set if the cause is that the command's directory is missing.
+	Dir string
 }
 
 func (e *ProgramError) Error() string {
+	if e.Dir != "" {
+		return fmt.Sprintf("its dir, %q, does not exist", e.Dir)
+	}
 	if errors.Is(e.Err, unix.ENOENT) {
 		return fmt.Sprintf("program %q not found in the sandbox", e.Name)
 	}
@@ -40,6 +45,9 @@ func (e *ProgramError) Unwrap() error { return e.Err }
 
 // Hint gives the next step.
 func (e *ProgramError) Hint() string {
+	if e.Dir != "" {
+		return "correct dir, which is relative to the repository's root; a sandbox gets no ignored or empty directory"
+	}
 	return "check the name and that it is executable; install it on PATH, or grant its directory with `taskr allow --read DIR`"
 }
 

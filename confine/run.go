@@ -58,6 +58,9 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
 	if err := ctx.Err(); err != nil {
 		return Result{}, err
 	}
+	if s.lacksDir(c.Dir) {
+		return Result{}, &ProgramError{Name: c.Args[0], Err: unix.ENOENT, Dir: c.Dir}
+	}
 	r := &run{
 		sandbox: s,
 		policy:  s.policy,
@@ -213,3 +216,21 @@ func (r *run) cleanUp() {
 
 // newSecret returns a random word that is safe in a path, a URL and a header.
 func newSecret() string { return strings.ToLower(rand.Text()) }
+
+// lacksDir reports whether a command's directory is certain to be missing. Inside,
+// that could not be told from a missing program. It follows no link to the outside.
+func (s *Sandbox) lacksDir(dir string) bool {
+	if dir == "" {
+		return false
+	}
+	root, err := os.OpenRoot(s.layout.Dir)
+	if err != nil {
+		return false
+	}
+	defer root.Close()
+	info, err := root.Stat(dir)
+	if err != nil {
+		return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR)
+	}
+	return !info.IsDir()
+}

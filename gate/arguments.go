@@ -20,7 +20,7 @@ func (g Gate) WithArgs(args []string) (Gate, error) {
 	}
 	shell, flags, script := g.Run[0], g.Run[1], g.Run[2]
 	lines := scriptLines(script)
-	if !slices.ContainsFunc(lines, usesArguments) {
+	if !usesArguments(lines) {
 		script = strings.TrimSpace(script)
 		if !endsWithSimpleCommand(script, lines) {
 			return Gate{}, g.fault("run", "arguments cannot follow the end of its command", `write "$@" where they belong`)
@@ -40,17 +40,56 @@ func isShellCall(command []string) bool {
 	return isShell && regexp.MustCompile(`^-[a-z]*c[a-z]*$`).MatchString(command[1])
 }
 
-// usesArguments reports whether a line of a script expands $@, $* or a numbered argument.
-func usesArguments(line string) bool {
+// usesArguments reports whether a script expands $@, $* or a numbered argument of its own.
+func usesArguments(lines []string) bool {
 	escaped := regexp.MustCompile(`(?s)\\.`)
 	quoted := regexp.MustCompile(`'[^']*'|"[^"]*"`)
-	expanded := quoted.ReplaceAllStringFunc(escaped.ReplaceAllString(line, "_"), func(text string) string {
-		if strings.HasPrefix(text, "'") {
-			return "_"
+	argument := regexp.MustCompile(`\$\{?[@*1-9]`)
+	// Of quoted text, all that matters is whether it expands one.
+	reduce := func(text string) string {
+		if strings.HasPrefix(text, `"`) && argument.MatchString(text) {
+			return "$1"
 		}
-		return text
-	})
-	return regexp.MustCompile(`\$\{?[@*1-9]`).MatchString(expanded)
+		return "_"
+	}
+	var reduced []string
+	for _, line := range lines {
+		reduced = append(reduced, quoted.ReplaceAllStringFunc(escaped.ReplaceAllString(line, "_"), reduce))
+	}
+	return argument.MatchString(withoutFunctions(strings.Join(reduced, "\n")))
+}
+
+// withoutFunctions cuts the functions, which have arguments of their own, out of a script that has no quotes.
+func withoutFunctions(script string) string {
+	head := regexp.MustCompile(`(\bfunction\s+[\w:.-]+(\s*\(\s*\))?|\w\s*\(\s*\))\s*[{(]`)
+	for {
+		place := head.FindStringIndex(script)
+		if place == nil {
+			return script
+		}
+		script = script[:place[0]] + " " + afterBrackets(script[place[1]-1:])
+	}
+}
+
+// afterBrackets returns what follows the bracket that matches the one with which text begins.
+func afterBrackets(text string) string {
+	opening, closing := '{', '}'
+	if text[0] == '(' {
+		opening, closing = '(', ')'
+	}
+	depth := 0
+	for i, r := range text {
+		switch r {
+		case opening:
+			depth++
+		case closing:
+			depth--
+		}
+		if depth == 0 {
+			return text[i+1:]
+		}
+	}
+	return ""
 }
 
 // endsWithSimpleCommand reports whether words at the end of a script would be arguments. After a comment

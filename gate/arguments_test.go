@@ -19,14 +19,21 @@ func TestArgumentsReachTheCommand(t *testing.T) {
 		`printf '[%s]' $(echo done)`:           "[done]" + all,
 		"# takes \"$@\"\nprintf '[%s]'":        all,
 		`for a in "$@"; do printf x; done # c`: "xxx",
-		"printf x # comment":                   "refused",
-		"printf x\n# comment":                  "refused",
-		"printf x;":                            "refused",
-		"printf x &":                           "refused",
-		"(printf x)":                           "refused",
-		"if true; then printf x; fi":           "refused",
-		"for a in b; do\n printf x\ndone":      "refused",
-		"cat <<EOF\nx\nEOF":                    "refused",
+
+		`f() { test -n "$1"; }; f x && printf '[%s]'`:                 all,
+		"f ()\n{\n test ${1} != '}'\n test $1\n}\nf x; printf '[%s]'": all,
+		`f() (printf '[%s]' "$@"); f`:                                 all,
+		`f() { printf '[%s]' "$@"; }; f "$1" z`:                       "[a b][z]",
+		`f() { printf '[%s]' "$1"; }; f x; true;`:                     "refused",
+
+		"printf x # comment":              "refused",
+		"printf x\n# comment":             "refused",
+		"printf x;":                       "refused",
+		"printf x &":                      "refused",
+		"(printf x)":                      "refused",
+		"if true; then printf x; fi":      "refused",
+		"for a in b; do\n printf x\ndone": "refused",
+		"cat <<EOF\nx\nEOF":               "refused",
 	} {
 		g, err := shell("g", script).WithArgs([]string{"a b", "$(false);'", ""})
 		got := []byte("refused")

@@ -140,9 +140,6 @@ func (c *check) runOnce(ctx context.Context, j *job, log *Log) error {
 	case programMissing:
 		result.ExitCode = exitNotFound
 		fmt.Fprintln(log, "taskr:", err)
-		if j.gate.Dir != "" {
-			fmt.Fprintf(log, "taskr: or the gate's dir, %q, does not exist\n", j.gate.Dir)
-		}
 	case err != nil:
 		return err
 	case outcome.TimedOut:

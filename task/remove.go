@@ -6,6 +6,7 @@ import (
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/gc"
+	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/worktree"
 )
 
@@ -107,6 +108,9 @@ func (p *Project) GC(o GCOptions) ([]Garbage, error) { return p.GCContext(contex
 // old logs. It touches nothing that is in use, and, unless [GCOptions.Removed]
 // is set, no work that has not landed.
 func (p *Project) GCContext(ctx context.Context, o GCOptions) ([]Garbage, error) {
+	if o.OlderThan < 0 {
+		return nil, problem.Usage("the age "+o.OlderThan.String()+" is negative", "give how long ago, such as 24h")
+	}
 	op, err := p.begin()
 	if err != nil {
 		return nil, err

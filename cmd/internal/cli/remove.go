@@ -91,7 +91,7 @@ and the ignored files and directories of 1 MiB or more. It shows the removed tas
 		}),
 	}
 	cmd.Flags().BoolVarP(&options.DryRun, "dry-run", "n", false, "only show the sizes")
-	cmd.Flags().DurationVar(&options.OlderThan, "older-than", 0, "spare what was used more recently, and delete tasks that were removed longer ago")
+	cmd.Flags().Var((*age)(&options.OlderThan), "older-than", "spare what was used more recently, and delete tasks that were removed longer ago; such as 12h or 7d")
 	return cmd
 }
 
