@@ -62,6 +62,8 @@ type Status struct {
 	Log string `json:"log"`
 	// Problem says what is wrong with the task's record or directory.
 	Problem string `json:"problem,omitempty"`
+	// NoGates says that the task is Unchecked, and that no gate is defined which could check it.
+	NoGates bool `json:"no_gates,omitempty"`
 	Cautions
 
 	// Commits were made for the work, and have yet to land.
@@ -115,6 +117,7 @@ func (op *operation) export(s workspace.Status, plan landing.Plan) Status {
 		Created:   r.Created,
 		Log:       dir.AgentLog(),
 		Problem:   s.Problem,
+		NoGates:   r.State == record.Unchecked && op.settings.LacksGates(op.tasks.Origin(r), gate.OnTask),
 		Cautions:  exportCautions(plan),
 
 		Commits:     exportCommits(plan.Own),

@@ -14,7 +14,7 @@ func newHookCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "hook",
 		Short: "Run the gates on what git is about to commit, merge or push",
-		Long:  "git runs no hook for a fast-forward. `taskr merge BRANCH` runs the gates for that too.",
+		Long:  "git runs none of these hooks for a fast-forward, cherry-pick, rebase or revert, until you push.\n`taskr merge BRANCH` runs the gates for a fast-forward too.",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}

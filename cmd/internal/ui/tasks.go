@@ -51,22 +51,49 @@ func nextCommand(status task.Status) string {
 		if status.Files == 0 {
 			return "taskr shell " + name
 		}
+		if status.NoGates {
+			return "add a gate for tasks to taskr.toml, then run `taskr gate --task " + name + "`"
+		}
 		return "taskr gate --task " + name
 	case task.Passed:
-		if status.IsBlocked() {
-			return "taskr sync " + name
-		}
-		if len(status.Protected) > 0 {
-			return fmt.Sprintf("taskr diff %s && taskr merge --approve %s", name, name)
-		}
-		return fmt.Sprintf("taskr diff %s && taskr merge %s", name, name)
+		return landingCommand(status)
 	case task.Conflicted:
 		// The agent can resolve conflicts only once a sync has put them in the files.
 		if len(status.Conflicts) == 0 {
-			return "taskr sync " + name
+			return syncCommand(status)
 		}
 	}
 	return "taskr resume " + name
+}
+
+// landingCommand is the next step for a task that has passed.
+func landingCommand(status task.Status) string {
+	name := ShellQuote(status.Name)
+	switch {
+	case status.IsBlocked():
+		return syncCommand(status)
+	case status.Head == status.Base: // there is no work to land
+		return "taskr shell " + name
+	case status.Files == 0:
+		return "taskr rm " + name
+	}
+	merge := "taskr merge "
+	if len(status.Protected) > 0 {
+		merge += "--approve "
+	}
+	merge += name
+	if status.Target == "" {
+		merge += " --into BRANCH"
+	}
+	return "taskr diff " + name + " && " + merge
+}
+
+func syncCommand(status task.Status) string {
+	command := "taskr sync " + ShellQuote(status.Name)
+	if status.Target == "" {
+		command += " --from BRANCH"
+	}
+	return command
 }
 
 // Tasks writes a table with a row for each task.

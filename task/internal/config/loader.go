@@ -94,3 +94,13 @@ func (l *Loader) Plan() (*gate.Plan, error) {
 	}
 	return f.project.Plan, nil
 }
+
+// LacksGates reports whether a checkout's settings can be read, and have no gate for an occasion.
+func (l *Loader) LacksGates(checkout *gitsafe.Repo, occasion gate.Occasion) bool {
+	f, err := l.untrustedFile(checkout)
+	if err != nil {
+		return false
+	}
+	due, err := f.project.Plan.Select(nil, occasion)
+	return err == nil && len(due.Names()) == 0
+}
