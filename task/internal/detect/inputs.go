@@ -84,7 +84,7 @@ func (f *inputFinder) unclaimedBeside(d dir) []dir {
 	for _, above := range d.lineage()[1:] {
 		for _, child := range above.subdirectories() {
 			name := path.Base(child.path)
-			holdsPart := slices.ContainsFunc(f.survey.parts, func(p *part) bool { return child.holds(p.dir.path) })
+			holdsPart := slices.ContainsFunc(f.survey.parts, func(p *part) bool { return child.holds(p.path) })
 			if !holdsPart && name != "doc" && name != "docs" && !strings.HasPrefix(name, ".") {
 				unclaimed = append(unclaimed, child)
 			}
