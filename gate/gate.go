@@ -114,7 +114,7 @@ func (g Gate) fault(field, problem, remedy string) error {
 func (g Gate) validate() error {
 	switch {
 	case !isValidName(g.Name):
-		return g.fault("", "not a valid name", "use up to 64 letters, digits and - _ . :")
+		return g.fault("", "not a valid name", "use up to 64 letters, digits and - _ . : and do not begin with - or .")
 	case len(g.Run) == 0:
 		return g.fault("run", "no command", `add run = "…"`)
 	case g.Dir != "" && !filepath.IsLocal(g.Dir):

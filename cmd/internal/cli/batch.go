@@ -22,8 +22,8 @@ func newBatchCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "batch FILE",
 		Short: "Run a file of tasks, several at once",
-		Long: `FILE holds [[task]] tables with name, prompt or run, and optionally agent, base and
-attempts. All of it is checked before anything starts. If you run a batch again, it
+		Long: `FILE holds [[task]] tables with name, prompt or run, and optionally agent, model, base
+and attempts. All of it is checked before anything starts. If you run a batch again, it
 skips the tasks that have passed and resumes the rest.`,
 		Args: cobra.ExactArgs(1),
 		RunE: a.inProject(c.run),
