@@ -11,7 +11,10 @@ import (
 // Sandbox is a task's sandbox, as a program inside it sees that. No [Project] can be opened there.
 type Sandbox struct {
 	// Task is the task's name.
-	Task    string
+	Task string
+	// Waiting, if set, is called when [Sandbox.Gate] has to wait for an earlier request.
+	Waiting func()
+
 	channel string
 }
 
@@ -31,5 +34,5 @@ func (s Sandbox) Gate(ctx context.Context, gates []string) (gate.Verdict, error)
 		hint := "run `taskr gate --task " + s.Task + "` outside the sandbox"
 		return gate.Verdict{}, problem.Usage("inside a task's sandbox, only its agent can ask for the gates", hint)
 	}
-	return channel.Ask(ctx, s.channel, gates)
+	return channel.Ask(ctx, s.channel, gates, s.Waiting)
 }

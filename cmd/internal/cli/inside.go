@@ -52,6 +52,7 @@ func (a *app) askForVerdict(cmd *cobra.Command, sandbox task.Sandbox, gates []st
 		return onlyOutside("taskr gate "+refused[0], sandbox)
 	}
 
+	sandbox.Waiting = func() { a.printer.Err.Faint("waiting for another `taskr gate` of this task to end") }
 	verdict, err := sandbox.Gate(cmd.Context(), gates)
 	if err != nil {
 		return err

@@ -13,6 +13,9 @@ const Variable = "TASKR_CHANNEL"
 
 // A reply is a verdict, or the reason why there is none.
 type reply struct {
+	// Waiting marks a first reply that says only that another request is being answered.
+	Waiting bool `json:"waiting,omitempty"`
+
 	Verdict gate.Verdict `json:"verdict"`
 	// Logs has the end of each log by its gate's name, since the sandbox cannot open the files.
 	Logs map[string][]byte `json:"logs,omitempty"`

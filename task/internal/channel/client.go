@@ -14,8 +14,9 @@ import (
 )
 
 // Ask is the agent's side. The verdict's logs are copies, in a new temporary directory.
-func Ask(ctx context.Context, address string, gates []string) (gate.Verdict, error) {
-	answer, err := send(ctx, address, gates)
+// Waiting, unless nil, is called if another request comes first.
+func Ask(ctx context.Context, address string, gates []string, waiting func()) (gate.Verdict, error) {
+	answer, err := send(ctx, address, gates, waiting)
 	switch {
 	case ctx.Err() != nil:
 		return gate.Verdict{}, ctx.Err()
@@ -33,8 +34,12 @@ func Ask(ctx context.Context, address string, gates []string) (gate.Verdict, err
 	return answer.Verdict, nil
 }
 
-func send(ctx context.Context, address string, gates []string) (reply, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, strings.NewReader(strings.Join(gates, "\n")))
+func send(ctx context.Context, address string, gates []string, waiting func()) (reply, error) {
+	var names strings.Builder
+	for _, name := range gates {
+		names.WriteString(name + "\n")
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, strings.NewReader(names.String()))
 	if err != nil {
 		return reply{}, err
 	}
@@ -47,9 +52,16 @@ func send(ctx context.Context, address string, gates []string) (reply, error) {
 	if response.StatusCode != http.StatusOK {
 		return reply{}, fmt.Errorf("it answered %s", response.Status)
 	}
-	var answer reply
-	err = json.NewDecoder(response.Body).Decode(&answer)
-	return answer, err
+	replies := json.NewDecoder(response.Body)
+	for {
+		var answer reply
+		if err := replies.Decode(&answer); err != nil || !answer.Waiting {
+			return answer, err
+		}
+		if waiting != nil {
+			waiting()
+		}
+	}
 }
 
 func (r *reply) saveLogs() error {

@@ -40,8 +40,19 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "taskr: the channel takes a POST with the names of gates, and nothing else", http.StatusBadRequest)
 		return
 	}
-	answer := s.answer(r.Context(), strings.Fields(string(names)))
-	_ = json.NewEncoder(w).Encode(answer) // the agent need not wait for it
+	send := func(message reply) {
+		// The agent need not wait for it.
+		_ = json.NewEncoder(w).Encode(message)
+		_ = http.NewResponseController(w).Flush()
+	}
+	if len(s.turn) > 0 {
+		send(reply{Waiting: true})
+	}
+	var gates []string
+	for line := range strings.Lines(string(names)) {
+		gates = append(gates, strings.TrimRight(line, "\r\n"))
+	}
+	send(s.answer(r.Context(), gates))
 }
 
 func (s *Server) answer(ctx context.Context, gates []string) reply {
