@@ -1,6 +1,8 @@
 package task
 
 import (
+	"errors"
+
 	"github.com/taskr-dev/taskr/task/internal/agent"
 	"github.com/taskr-dev/taskr/task/internal/config"
 )
@@ -41,10 +43,14 @@ type AgentOmission struct {
 
 // AgentSetup describes an agent as the repository in [Options.Dir] would run it,
 // or by the user's own settings if there is no repository. It runs nothing.
+// For an agent that lacks only a key, it returns the description beside the error.
 func (a *Account) AgentSetup(name string) (AgentSetup, error) {
-	session, err := a.openAgent(name)
-	if err != nil {
-		return AgentSetup{}, err
+	session, openErr := a.openAgent(name)
+	if refusal, found := errors.AsType[*agent.Error](openErr); found {
+		session = refusal.Unconnected
+	}
+	if session == nil {
+		return AgentSetup{}, openErr
 	}
 	report, err := session.Report()
 	if err != nil {
@@ -70,7 +76,7 @@ func (a *Account) AgentSetup(name string) (AgentSetup, error) {
 	for _, omission := range report.LeftBehind {
 		setup.LeftBehind = append(setup.LeftBehind, AgentOmission(omission))
 	}
-	return setup, nil
+	return setup, openErr
 }
 
 func (a *Account) openAgent(name string) (*agent.Session, error) {

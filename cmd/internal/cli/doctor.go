@@ -46,11 +46,15 @@ func (a *app) describeAgent(name string) error {
 	if err != nil {
 		return err
 	}
-	setup, err := account.AgentSetup(name)
-	if err != nil {
+	// An agent without a key has both a description and an error.
+	setup, setupErr := account.AgentSetup(name)
+	if setup.Agent == "" {
+		return setupErr
+	}
+	if err := printResult(a, setup, a.printer.AgentSetup); err != nil {
 		return err
 	}
-	return printResult(a, setup, a.printer.AgentSetup)
+	return setupErr
 }
 
 // diagnose prints what it learned of the kernel even if that cannot confine.

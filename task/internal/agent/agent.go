@@ -22,6 +22,8 @@ import (
 type Error struct {
 	Problem string
 	Remedy  string
+	// Unconnected is set if all that the agent lacks is a key. It serves only for a [Session.Report].
+	Unconnected *Session
 }
 
 func (e *Error) Error() string { return e.Problem }

@@ -1,8 +1,11 @@
 package agent
 
 import (
+	"bytes"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,6 +29,7 @@ func claudePreset() Agent {
 			identify:   identifyClaudeConversation,
 			beginFlag:  "--session-id",
 			resumeFlag: "--resume",
+			refusal:    "No conversation found",
 		},
 	}
 }
@@ -104,13 +108,35 @@ type claude struct {
 	urlVariable, keyVariable string
 }
 
+// claudeFormat is JSON without comments or trailing commas, in which env names plain values.
+func claudeFormat(data []byte) (document, error) {
+	if len(bytes.TrimSpace(data)) == 0 {
+		return document{}, nil
+	}
+	var d document
+	if err := json.Unmarshal(data, &d); err != nil {
+		return nil, err
+	}
+	variables, isTable := asDocument(d["env"])
+	if d["env"] != nil && !isTable {
+		return nil, errors.New("env is not an object")
+	}
+	for _, name := range variables.keys() {
+		switch variables[name].(type) {
+		case []any, map[string]any:
+			return nil, fmt.Errorf("%s in env is not a string", name)
+		}
+	}
+	return d, nil
+}
+
 func (c *claude) load(own *ownSetup) {
 	dir := own.host.dir("CLAUDE_CONFIG_DIR", ".claude")
 	c.settingsPath = filepath.Join(dir, "settings.json")
-	c.settings = own.settings(c.settingsPath, jsonFormat)
+	c.settings = own.settings(c.settingsPath, claudeFormat)
 	own.setVariables(c.settingsPath, c.settings.table("env"))
 	managedPath := own.host.etc("claude-code/managed-settings.json")
-	c.managed = own.settings(managedPath, jsonFormat).table("env")
+	c.managed = own.settings(managedPath, claudeFormat).table("env")
 	own.setVariables(managedPath, c.managed)
 	c.accountPath = own.consult(filepath.Join(own.host.dir("CLAUDE_CONFIG_DIR", "."), ".claude.json"))
 	own.consultCertificates(nodeCertificates, "CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY")

@@ -26,7 +26,12 @@ func codexPreset() Agent {
 		installHint:         "run `npm install -g @openai/codex`",
 		program:             &codex{},
 		variablesOfInterest: []string{"OPENAI_*", "CODEX_*", "AZURE_OPENAI_*"},
-		archive:             archive{files: "sessions/*/*/*/rollout-*.jsonl", identify: identifyCodexConversation, resumeFlag: "resume"},
+		archive: archive{
+			files:      "sessions/*/*/*/rollout-*.jsonl",
+			identify:   identifyCodexConversation,
+			resumeFlag: "resume",
+			refusal:    "no rollout found",
+		},
 		subscription: &subscription{
 			onHost:  func(h Host) string { return filepath.Join(codexDir(h), "auth.json") },
 			inState: "auth.json",
@@ -183,11 +188,11 @@ func (c *codex) connectProvider(s *Session, id string) error {
 	switch name := c.provider.text("env_key"); {
 	case slices.Contains(openAI.keyVariables, name):
 		if key, found = s.findKey(name); !found {
-			return &Error{Problem: "agent " + s.Name + " has no key", Remedy: "set " + name + ", or run `taskr login " + s.Name + "`"}
+			return s.noKey("set " + name + ", or run `taskr login " + s.Name + "`")
 		}
 	case name != "":
 		if key, found = s.own.firstSet(name); !found {
-			return &Error{Problem: "agent " + s.Name + " has no key", Remedy: "set " + name + ", which is env_key of " + table}
+			return s.noKey("set " + name + ", which is env_key of " + table)
 		}
 	case c.provider.text("experimental_bearer_token") != "":
 		key = variable{value: c.provider.text("experimental_bearer_token"), source: table}

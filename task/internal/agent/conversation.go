@@ -10,6 +10,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -40,6 +41,8 @@ type archive struct {
 	beginFlag string
 	// resumeFlag takes the id of the one to continue. Without an id, latestFlag continues the last one.
 	resumeFlag, latestFlag string
+	// refusal is what the agent says before it exits, if it does not know the one to continue.
+	refusal string
 }
 
 // An archiveEntry is a line of a conversation's file, with the fields that tell whose it is.
@@ -66,7 +69,7 @@ type History struct {
 // Conversation returns the one that a run is to continue or begin.
 func (s *Session) Conversation(history History, interactive bool) Conversation {
 	recorded := history.ID
-	begin, resume := s.commands(interactive)
+	_, resume := s.commands(interactive)
 	if resume == nil {
 		return Conversation{}
 	}
@@ -77,13 +80,26 @@ func (s *Session) Conversation(history History, interactive bool) Conversation {
 		recorded = ""
 	}
 	found := s.archive.find(history.State, recorded)
-	if found.Exists {
-		isRecorded := recorded != "" && found.ID == recorded
-		found.HasPrompt = isRecorded || history.HasFinished
-	} else if s.archive.beginFlag != "" && slices.Contains(begin, choices) {
-		found.ID = newUUID()
+	if !found.Exists {
+		return s.NewConversation(interactive)
 	}
+	isRecorded := recorded != "" && found.ID == recorded
+	found.HasPrompt = isRecorded || history.HasFinished
 	return found
+}
+
+// NewConversation returns one that a run is to begin.
+func (s *Session) NewConversation(interactive bool) Conversation {
+	if s.archive.beginFlag == "" || !s.IsPreset(interactive) {
+		return Conversation{}
+	}
+	return Conversation{ID: newUUID()}
+}
+
+// RefusedToContinue reports whether the output of a failed run says that the agent does not know the conversation.
+// Its files cannot tell: Gemini CLI, for one, takes a prompt back if the request for it fails.
+func (s *Session) RefusedToContinue(output string) bool {
+	return s.archive.refusal != "" && strings.Contains(output, s.archive.refusal)
 }
 
 // IsPreset reports whether a run has one of the commands that taskr knows.

@@ -18,6 +18,8 @@ const (
 	oldLoginExtension = ".login"
 )
 
+const storedKeySource = "`taskr login`"
+
 // A subscription is a login in a file, which the agent rewrites as it renews its token.
 type subscription struct {
 	// onHost returns where the agent keeps the file outside taskr.
@@ -34,7 +36,19 @@ func (s *Session) storedKey() (key variable, found bool) {
 	if err != nil {
 		return variable{}, false
 	}
-	return variable{value: string(data), source: "`taskr login`"}, true
+	return variable{value: string(data), source: storedKeySource}, true
+}
+
+// KeyRemedy says how to replace the key that goes to [Session.Upstream].
+func (s *Session) KeyRemedy() string {
+	if len(s.routes) == 0 || s.routes[0].key.source == "" {
+		return "set one up for the agent"
+	}
+	source := s.routes[0].key.source
+	if source == storedKeySource {
+		return "store a new one with `taskr login " + s.Name + "`"
+	}
+	return "it comes from " + source + ", so set a new one there"
 }
 
 // findKey prefers a variable to the stored key.
@@ -54,6 +68,10 @@ func (s *Session) hasStoredLogin() bool {
 	return false
 }
 
+func (s *Session) noKey(remedy string) error {
+	return &Error{Problem: "agent " + s.Name + " has no key", Remedy: remedy, Unconnected: s}
+}
+
 // withoutKey is for an agent whose key was not found. It needs a subscription, or grants of its own.
 func (s *Session) withoutKey(variable string) error {
 	switch {
@@ -62,10 +80,7 @@ func (s *Session) withoutKey(variable string) error {
 	case s.hasOwnGrants():
 		s.direct = "a provider that [agents." + s.Name + "] grants"
 	default:
-		return &Error{
-			Problem: "agent " + s.Name + " has no key",
-			Remedy:  "set " + variable + ", or run `taskr login " + s.Name + "`",
-		}
+		return s.noKey("set " + variable + ", or run `taskr login " + s.Name + "`")
 	}
 	return nil
 }

@@ -26,6 +26,7 @@ func geminiPreset() Agent {
 			identify:   identifyGeminiConversation,
 			beginFlag:  "--session-id",
 			resumeFlag: "--resume",
+			refusal:    "Error resuming session",
 		},
 		subscription: &subscription{
 			onHost:  func(h Host) string { return filepath.Join(geminiHome(h), ".gemini/oauth_creds.json") },

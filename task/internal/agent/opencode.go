@@ -21,8 +21,13 @@ func opencodePreset() Agent {
 		installHint:         "run `npm install -g opencode-ai`",
 		program:             &opencode{},
 		variablesOfInterest: []string{"OPENCODE_*"},
-		archive:             archive{files: "data/opencode/opencode*.db", resumeFlag: "--session", latestFlag: "--continue"},
-		subscription:        &subscription{onHost: opencodeAuthPath, inState: "data/opencode/auth.json"},
+		archive: archive{
+			files:      "data/opencode/opencode*.db",
+			resumeFlag: "--session",
+			latestFlag: "--continue",
+			refusal:    "Session not found",
+		},
+		subscription: &subscription{onHost: opencodeAuthPath, inState: "data/opencode/auth.json"},
 	}
 }
 

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -186,6 +187,11 @@ func (o *opencode) connectProvider(s *Session, id string, auth, project document
 	switch {
 	case projectDiffers:
 		err = s.followProject(projectChoice{file: "opencode.json", key: "the baseURL of " + id}, o.configPath)
+	case options["baseURL"] != nil && withVariables(s.own, options.text("baseURL")) == "":
+		err = &Error{
+			Problem: fmt.Sprintf("the baseURL of %s in %s is empty, so taskr cannot tell where its key is to go", id, o.configPath),
+			Remedy:  "set the variable or write the file that it names, or remove it",
+		}
 	case s.hasStoredLogin() && (hasLogin || isUnknown):
 		s.sharesLogin = true
 	case isUnknown, matchesAny(opencodeClouds, id):

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"errors"
 	"net/url"
 	"slices"
 	"strings"
@@ -137,6 +138,9 @@ func TestNoFallbackToTheVendor(t *testing.T) {
 		{"claude", user{env: "CLAUDE_CODE_USE_BEDROCK=1"}, "set up for Amazon Bedrock"},
 		{"claude", user{env: "CLAUDE_CODE_USE_VERTEX=true"}, "set up for Vertex AI"},
 		{"claude", user{files: files{claudeFile: `{"env": {`}}, "settings.json is malformed"},
+		{"claude", user{files: files{claudeFile: `{"env": {,}}`}}, "settings.json is malformed"},
+		{"claude", user{files: files{claudeFile: `{"env": ["x"]}`}}, "env is not an object"},
+		{"claude", user{files: files{claudeFile: `{"env": {"ANTHROPIC_BASE_URL": ["http://gw"]}}`}}, "ANTHROPIC_BASE_URL in env is not"},
 		{"claude", user{files: files{"etc/claude-code/managed-settings.json": `{"env": {"ANTHROPIC_BASE_URL": "http://gw"}}`}}, "managed settings"},
 		{"claude", user{files: files{"project/.claude/settings.local.json": `{"env": {"ANTHROPIC_BASE_URL": "http://gw"}}`}}, "settings.local.json sets ANTHROPIC_BASE_URL"},
 		{"claude", user{files: files{"project/" + claudeFile: `{"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}`}}, "sets CLAUDE_CODE_USE_BEDROCK"},
@@ -152,6 +156,8 @@ func TestNoFallbackToTheVendor(t *testing.T) {
 		{"gemini", user{files: files{"project/.env": "GOOGLE_GEMINI_BASE_URL=http://gw"}}, ".env sets GOOGLE_GEMINI_BASE_URL"},
 		{"opencode", user{model: "amazon-bedrock/big"}, "no grant"},
 		{"opencode", user{files: files{"project/opencode.json": `{"provider": {"gw": {"options": {"baseURL": "http://gw"}}}}`}}, "sets the baseURL of gw"},
+		{"opencode", user{files: files{opencodeFile: `{"provider": {"anthropic": {"options": {"baseURL": "{env:GW}"}}}}`}}, "baseURL of anthropic in"},
+		{"opencode", user{files: files{opencodeFile: `{"provider": {"anthropic": {"options": {"baseURL": "{file:gw}"}}}}`}}, "baseURL of anthropic in"},
 		{"opencode", user{model: "big"}, "with its provider"},
 		{"opencode", user{files: files{"project/opencode.json": `{"provider": {"anthropic": {"options": {"baseURL": "http://gw"}}}}`}}, "sets the baseURL of anthropic"},
 	} {
@@ -186,6 +192,35 @@ func TestGrantsNameTheSourceOfTheKey(t *testing.T) {
 		check(t, err)
 		if got := session.Grants(); !slices.Contains(got, confine.Grant{Kind: "credential", Value: anthropic.defaultURL, Origin: want}) {
 			t.Errorf("got %q, want a credential from %s", got, want)
+		}
+	}
+}
+
+func TestRemedyNamesTheSourceOfTheKey(t *testing.T) {
+	for env, want := range map[string]string{
+		"":                    "store a new one with `taskr login claude`",
+		"ANTHROPIC_API_KEY=k": "it comes from $ANTHROPIC_API_KEY, so set a new one there",
+	} {
+		u := user{env: env, files: files{"keys/claude.key": "stored"}}
+		session, err := u.open(t, "claude", u.host(t))
+		check(t, err)
+		if got := session.KeyRemedy(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestAgentWithoutKeyHasAReport(t *testing.T) {
+	for _, name := range Presets() {
+		u := user{model: "anthropic/big"}
+		_, err := u.open(t, name, u.host(t))
+		refusal, found := errors.AsType[*Error](err)
+		if !found || refusal.Unconnected == nil {
+			t.Fatalf("%s: got %v", name, err)
+		}
+		report, err := refusal.Unconnected.Report()
+		if err != nil || report.Model != u.model || len(report.Endpoints) > 0 {
+			t.Errorf("%s: got %+v, %v", name, report, err)
 		}
 	}
 }
