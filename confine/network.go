@@ -129,6 +129,7 @@ func (r *run) addEndpoints(ctx context.Context, general proxy.Proxy) error {
 			}
 		}
 		if e.Observer != nil {
+			endpoint.Admit = e.Observer.Admit
 			endpoint.Observe = e.Observer.Answer
 		}
 		r.placeholders.define(e.Name, "key", endpoint.Secret)

@@ -100,8 +100,11 @@ type EndpointTransport struct {
 	Proxy func(*url.URL) (*url.URL, error)
 }
 
-// Observer sees the answers of an [Endpoint] as they are passed on.
+// Observer admits the requests, and sees the answers of an [Endpoint] as they are passed on.
 type Observer interface {
+	// Admit is called before each request, which is refused unless it returns true.
+	// It may be called from several goroutines.
+	Admit() bool
 	// Answer returns a writer for one body, which is closed at its end. It may be called
 	// from several goroutines, also just after the run. The writer should never fail.
 	Answer() io.WriteCloser

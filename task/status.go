@@ -87,6 +87,8 @@ type TokenUsage struct {
 	OutputTokens int64 `json:"output_tokens"`
 	// CostUSD is zero unless the agent has reported a cost.
 	CostUSD float64 `json:"cost_usd,omitempty"`
+	// CostIsPartial means that CostUSD leaves out some of the tokens, such as those of an interrupted run.
+	CostIsPartial bool `json:"cost_is_partial,omitempty"`
 }
 
 // export gives a status its public form, in which a list that is always shown is never nil.
@@ -123,9 +125,9 @@ func (op *operation) export(s workspace.Status, plan landing.Plan) Status {
 		Commits:     exportCommits(plan.Own),
 		Prompt:      cmp.Or(r.Prompt, r.Unsent),
 		Agent:       r.Agent,
-		Model:       cmp.Or(r.Model, r.Transcript.Model),
+		Model:       r.ModelAtWork(),
 		LastMessage: r.Transcript.LastMessage,
-		Usage:       TokenUsage{InputTokens: used.Input, OutputTokens: used.Output, CostUSD: used.Cost},
+		Usage:       TokenUsage{InputTokens: used.Input, OutputTokens: used.Output, CostUSD: used.Cost, CostIsPartial: r.Transcript.CostIsPartial()},
 		MaxTokens:   r.MaxTokens,
 	}
 }

@@ -77,6 +77,9 @@ func formatUsage(usage task.TokenUsage) string {
 	if usage.CostUSD > 0 {
 		text += fmt.Sprintf(", $%.4f", usage.CostUSD)
 	}
+	if usage.CostIsPartial {
+		text += " for a part of them"
+	}
 	return text
 }
 

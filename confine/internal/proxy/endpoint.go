@@ -47,6 +47,8 @@ type Endpoint struct {
 	Watcher Watcher
 	// Observe, if set, returns a writer for a copy of the body of each answer with status 200.
 	Observe func() io.WriteCloser
+	// Admit, if set, is asked before each request is passed on.
+	Admit func() bool
 }
 
 // A Watcher learns what became of each request to an upstream.
@@ -137,6 +139,10 @@ func (e *Endpoint) handler(ctx context.Context, localOrigin string) http.Handler
 		// TRACE would echo the credential.
 		if r.Method == http.MethodTrace || r.Method == http.MethodConnect || !e.serves(r.URL) {
 			http.Error(w, "taskr: not a request for this upstream", http.StatusForbidden)
+			return
+		}
+		if e.Admit != nil && !e.Admit() {
+			http.Error(w, "taskr: this run may make no more requests", http.StatusForbidden)
 			return
 		}
 		// An answer may begin while the request is still being sent.

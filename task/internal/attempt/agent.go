@@ -1,7 +1,6 @@
 package attempt
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +20,12 @@ func (l *loop) agentTurn(ctx context.Context) (record.Outcome, error) {
 	if err != nil {
 		return record.Outcome{}, err
 	}
+	return l.turnIn(ctx, conversation)
+}
+
+func (l *loop) turnIn(ctx context.Context, conversation agent.Conversation) (record.Outcome, error) {
 	input := l.input(conversation)
+	usedBefore := l.task.Record().Transcript.Usage
 	var result confine.Result
 	var setupFailure *gate.Result
 	runErr := l.task.Enter(ctx, l.config, func(layout confine.Layout) error {
@@ -39,10 +43,18 @@ func (l *loop) agentTurn(ctx context.Context) (record.Outcome, error) {
 		return err
 	})
 
+	failedAtOnce := runErr == nil && result.ExitCode != 0 && l.task.Record().Transcript.Usage == usedBefore
+	if conversation.Exists && failedAtOnce && l.refusedToContinue() {
+		return l.turnInNewConversation(ctx)
+	}
 	if l.didWithoutAnswer(result) {
 		result.ModelRefusal = 0
 	}
 	outcome := l.judge(result)
+	hasFinished := !l.agentWasStopped && outcome.State == ""
+	if reason := l.budgetTrouble(); reason != "" {
+		outcome = record.Outcome{State: record.Interrupted, Reason: reason}
+	}
 	if setupFailure != nil {
 		outcome = record.Outcome{State: record.Failed, Reason: "setup failed before the agent ran"}
 	}
@@ -51,11 +63,11 @@ func (l *loop) agentTurn(ctx context.Context) (record.Outcome, error) {
 		switch {
 		case setupFailure != nil:
 			r.Setup = setupFailure
-		case runErr != nil, outcome.State == record.Interrupted: // not the agent's fault, so no attempt is spent
-		case outcome.State == record.Failed:
-			r.AgentFailed()
-		default:
+		case runErr == nil && hasFinished: // even with its last tokens, so that a resume goes on with the gates
 			r.AgentFinished()
+		case runErr != nil, outcome.State == record.Interrupted: // not the agent's fault, so no attempt is spent
+		default:
+			r.AgentFailed()
 		}
 	})
 	if err := errors.Join(runErr, saveErr); err != nil {
@@ -65,6 +77,21 @@ func (l *loop) agentTurn(ctx context.Context) (record.Outcome, error) {
 		return outcome, ErrRateLimited
 	}
 	return outcome, nil
+}
+
+// refusedToContinue reports whether the agent's last words were that it does not know the conversation.
+func (l *loop) refusedToContinue() bool {
+	const lastWords = 4 << 10
+	return l.worker.session.RefusedToContinue(gate.Tail(l.task.Dir().AgentLog(), lastWords))
+}
+
+func (l *loop) turnInNewConversation(ctx context.Context) (record.Outcome, error) {
+	l.task.Report().Notice("the agent does not know the task's conversation, so it begins a new one")
+	conversation := l.worker.session.NewConversation(l.worker.interactive)
+	if err := l.task.Apply(ctx, func(r *record.Record) { r.SetConversation(conversation.ID) }); err != nil {
+		return record.Outcome{}, err
+	}
+	return l.turnIn(ctx, conversation)
 }
 
 // findConversation records the id before the agent runs, so that nothing that ends the run can lose it.
@@ -113,7 +140,7 @@ func (l *loop) didWithoutAnswer(result confine.Result) bool {
 // judge tells the agent's own failure from an interruption by its model's host.
 // The outcome is empty if the agent ended well.
 func (l *loop) judge(result confine.Result) record.Outcome {
-	if reason := cmp.Or(l.budgetTrouble(), l.modelTrouble(result)); reason != "" {
+	if reason := l.modelTrouble(result); reason != "" {
 		return record.Outcome{State: record.Interrupted, Reason: reason}
 	}
 	switch {
@@ -138,7 +165,7 @@ func (l *loop) modelTrouble(result confine.Result) string {
 	switch status := result.ModelRefusal; status {
 	case 0:
 	case http.StatusUnauthorized, http.StatusForbidden:
-		return fmt.Sprintf("%s rejected the key (HTTP %d); set a new one, or run `taskr login %s`", host, status, session.Name)
+		return fmt.Sprintf("%s rejected the key (HTTP %d); %s", host, status, session.KeyRemedy())
 	case http.StatusTooManyRequests:
 		return host + " is rate-limiting the key (HTTP 429)"
 	default:

@@ -6,6 +6,8 @@ package attempt
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/task/internal/config"
@@ -82,7 +84,7 @@ func (r Runner) Resume(ctx context.Context, name string, w Work) (record.Record,
 		w.Command = task.Record().Command
 	}
 	// A model belongs to the agent that it was chosen for.
-	if w.Model == "" && w.Agent == task.Record().Agent {
+	if w.Model == "" && w.Agent == task.Record().LastAgent() {
 		w.Model = task.Record().Model
 	}
 	worker, err := newWorker(c, w)
@@ -95,8 +97,13 @@ func (r Runner) Resume(ctx context.Context, name string, w Work) (record.Record,
 		return record.Record{}, err
 	}
 	hasInput := w.Prompt != "" || w.OnlyGates || task.Record().HasOpenRequest() || feedback(task.Record()) != ""
-	if err := worker.chooseMode(w, hasInput); err != nil {
+	hasMissedInput := worker.session != nil && task.Record().AgentMissedMessages
+	if err := worker.chooseMode(w, hasInput || hasMissedInput); err != nil {
 		return record.Record{}, err
+	}
+	if paused := task.Record().PausedAgent; paused != "" && !namesWorker && !w.OnlyGates {
+		const note = "the last command, `%s`, does the work and gets the prompt; to go back to the agent, resume with --agent %s"
+		task.Report().Notice(fmt.Sprintf(note, strings.Join(w.Command, " "), paused))
 	}
 	err = task.Apply(ctx, func(r *record.Record) {
 		r.BeginRun(record.Run{

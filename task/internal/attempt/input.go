@@ -28,7 +28,7 @@ func (l *loop) input(conversation agent.Conversation) string {
 	if text := feedback(r); text != "" {
 		parts = append(parts, text)
 	}
-	if len(parts) == 0 || !conversation.HasPrompt {
+	if len(parts) == 0 || !conversation.HasPrompt || r.AgentMissedMessages {
 		parts = append(r.Instructions(), parts...)
 	}
 	return strings.Join(parts, "\n\n")

@@ -22,6 +22,8 @@ type loop struct {
 
 	// agentRan is set once the agent's program has been executed.
 	agentRan bool
+	// agentWasStopped is set if its last run did not end by itself.
+	agentWasStopped bool
 	// checked is the tree that the gates last saw.
 	checked gitsafe.Hash
 }

@@ -52,6 +52,7 @@ func (l *loop) launch(ctx context.Context, layout confine.Layout, command confin
 func (l *loop) launchAgent(ctx context.Context, layout confine.Layout, command confine.Command, log io.Closer) (confine.Result, error) {
 	agentCtx, stopAgent := context.WithCancel(ctx)
 	defer stopAgent()
+	brake := &brake{stop: stopAgent}
 	saver := newSaver()
 	reader := transcript.NewReader(transcript.Options{
 		Agent:   l.worker.agentName(),
@@ -60,11 +61,12 @@ func (l *loop) launchAgent(ctx context.Context, layout confine.Layout, command c
 		Changed: func(summary transcript.Summary) {
 			saver.offer(summary)
 			if l.isOverBudget(summary.Usage) {
-				stopAgent()
+				brake.engage()
 			}
 		},
 	})
-	isMetered := meterModel(&layout, reader)
+	brake.meter = reader.Answer
+	isMetered := observeModel(&layout, brake)
 	events := io.Closer(io.NopCloser(nil))
 	if l.worker.reportsEvents() {
 		dir := l.task.Dir()
@@ -82,6 +84,7 @@ func (l *loop) launchAgent(ctx context.Context, layout confine.Layout, command c
 
 	go saver.run(ctx, l.task)
 	result, err := launch.Logged(agentCtx, l.config.Policy(), layout, command, events)
+	l.agentWasStopped = agentCtx.Err() != nil
 	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
 		err = nil // the summary shows why
 	}
@@ -90,12 +93,12 @@ func (l *loop) launchAgent(ctx context.Context, layout confine.Layout, command c
 	return result, errors.Join(err, saveErr, closeErr)
 }
 
-// meterModel shows the model's answers to the reader, and reports whether they pass through taskr.
-func meterModel(layout *confine.Layout, reader *transcript.Reader) (found bool) {
+// observeModel shows the model's traffic to an observer, and reports whether that passes through taskr.
+func observeModel(layout *confine.Layout, observer confine.Observer) (found bool) {
 	layout.Endpoints = slices.Clone(layout.Endpoints)
 	for i, endpoint := range layout.Endpoints {
 		if !endpoint.Registry {
-			layout.Endpoints[i].Observer = reader
+			layout.Endpoints[i].Observer = observer
 			found = true
 		}
 	}

@@ -82,6 +82,10 @@ type Record struct {
 	Prompt  string   `json:"prompt,omitempty"`
 	// Model is the one that was chosen for the task. Without it the agent chooses.
 	Model string `json:"model,omitempty"`
+	// PausedAgent is the one whose place Command has taken. Model and the conversation are kept for it.
+	PausedAgent string `json:"paused_agent,omitempty"`
+	// AgentMissedMessages is set once Command has taken messages that this agent's conversation lacks.
+	AgentMissedMessages bool `json:"agent_missed_messages,omitempty"`
 	// FollowUps are the user's later messages that the agent has worked through, oldest first.
 	FollowUps []string `json:"follow_ups,omitempty"`
 	// Unsent holds the messages that it has not yet worked through.

@@ -34,13 +34,7 @@ func (r *Record) BeginRun(run Run) {
 		r.buildOnHead()
 	}
 	r.State = Running
-	if r.Agent != run.Agent {
-		r.Conversation = false
-		r.Transcript = r.Transcript.ForAnotherAgent()
-	}
-	r.Agent = run.Agent
-	r.Command = run.Command
-	r.Model = run.Model
+	r.setWorker(run)
 	r.Entry = cmp.Or(run.Entry, r.Entry)
 	r.addUnsent(run.FollowUp)
 	switch {
@@ -50,6 +44,33 @@ func (r *Record) BeginRun(run Run) {
 		r.AgentDone = true
 	}
 	r.AgentOwesWork = !r.AgentDone
+}
+
+// LastAgent names the agent that the model and the conversation belong to, if there has been one.
+func (r Record) LastAgent() string { return cmp.Or(r.Agent, r.PausedAgent) }
+
+// ModelAtWork is the agent's model, by the user's choice or else by its own word. A command has none.
+func (r Record) ModelAtWork() string {
+	if r.Agent == "" {
+		return ""
+	}
+	return cmp.Or(r.Model, r.Transcript.Model)
+}
+
+func (r *Record) setWorker(run Run) {
+	last := r.LastAgent()
+	r.Agent = run.Agent
+	r.Command = run.Command
+	if run.Agent == "" {
+		r.PausedAgent = last
+		return
+	}
+	r.PausedAgent = ""
+	r.Model = run.Model
+	if run.Agent != last {
+		r.Conversation = false
+		r.Transcript = r.Transcript.ForAnotherAgent()
+	}
 }
 
 // addUnsent queues a message behind those that still wait. The same one given again is a retry of the command.
@@ -73,7 +94,12 @@ func (r *Record) SetConversation(id string) {
 // AgentFinished counts an attempt in which the agent ended well. It has then worked through every message.
 func (r *Record) AgentFinished() {
 	r.Attempts++
-	r.Conversation = true
+	if r.PausedAgent == "" {
+		r.Conversation = true
+		r.AgentMissedMessages = false
+	} else if r.Unsent != "" {
+		r.AgentMissedMessages = true
+	}
 	r.AgentDone = true
 	r.AgentOwesWork = false
 	switch {

@@ -36,7 +36,11 @@ func (d *claudeDecoder) decode(line []byte) ([]event, bool) {
 			return one(event{kind: started, conversation: e.SessionID, model: e.Model})
 		case "api_retry":
 			return claudeRetry(line)
-		case "status", "thinking_tokens":
+		case "task_notification":
+			return claudeTaskEnd(line)
+		case "task_started", "task_progress", "task_updated", "background_tasks_changed":
+			return nil, true // the tool calls show the same
+		case "status", "thinking_tokens", "session_state_changed", "compact_boundary", "hook_started", "hook_progress":
 			return nil, true
 		}
 	case "assistant":
@@ -60,6 +64,15 @@ func claudeRetry(line []byte) ([]event, bool) {
 		return nil, false
 	}
 	return one(event{kind: problem, text: fmt.Sprintf("the model failed (%s); retry %d", retry.Error, retry.Attempt)})
+}
+
+// claudeTaskEnd is the result of a subagent, or of a command in the background.
+func claudeTaskEnd(line []byte) ([]event, bool) {
+	var end struct{ Status, Summary string }
+	if json.Unmarshal(line, &end) != nil {
+		return nil, false
+	}
+	return one(event{kind: toolResult, text: end.Summary, failed: end.Status == "failed"})
 }
 
 // anthropicUsage counts cached tokens apart from the rest of the input.

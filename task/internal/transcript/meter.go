@@ -10,7 +10,7 @@ import (
 // Several may be open at once.
 //
 // Codex and Gemini CLI report their usage only when they end, and an interactive agent never
-// does. Until the agent has reported it, the usage that the answers state takes its place.
+// does. The usage that the answers state counts wherever it is more than the agent has reported.
 func (r *Reader) Answer() io.WriteCloser {
 	a := &answer{reader: r}
 	a.lines.take = a.takeLine

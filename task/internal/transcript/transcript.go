@@ -31,11 +31,16 @@ type Summary struct {
 	Usage        Usage  `json:"usage,omitzero"`
 	// ConversationUsage is the part of Usage that went into Conversation.
 	ConversationUsage Usage `json:"conversation_usage,omitzero"`
+	// PricedTokens is how many of Usage's tokens its cost is for.
+	PricedTokens int64 `json:"priced_tokens,omitempty"`
 }
+
+// CostIsPartial reports whether there is a cost, which leaves out some of the tokens.
+func (s Summary) CostIsPartial() bool { return s.Usage.Cost > 0 && s.PricedTokens < s.Usage.Tokens() }
 
 // ForAnotherAgent returns the summary without what held only for the agent so far.
 func (s Summary) ForAnotherAgent() Summary {
-	return Summary{LastMessage: s.LastMessage, Usage: s.Usage}
+	return Summary{LastMessage: s.LastMessage, Usage: s.Usage, PricedTokens: s.PricedTokens}
 }
 
 // IsKnown reports whether there is a decoder for the agent of that name.
@@ -78,9 +83,9 @@ type Reader struct {
 	base Summary
 	// reported is this run's usage by the agent's word, and metered by the model's answers.
 	reported, metered Usage
-	// hasReport is set once reported is more than an estimate.
-	hasReport bool
-	finished  bool
+	// priced is how many tokens the reported cost is for.
+	priced   int64
+	finished bool
 	// parts holds the message that is arriving in parts, if one is.
 	parts strings.Builder
 	// lineIsOpen is set while the text ends in the middle of a line.
@@ -112,12 +117,14 @@ func (r *Reader) Finish() Summary {
 	return r.summary()
 }
 
+// used is this run's usage. Either count may be too low: some answers do not pass through taskr,
+// opencode does not report its subagents, and Codex forgets the last answer before an interruption.
+func (r *Reader) used() Usage { return r.reported.atLeast(r.metered) }
+
 func (r *Reader) summary() Summary {
-	used := r.reported
-	if !r.hasReport {
-		used = used.atLeast(r.metered)
-	}
+	used := r.used()
 	s := r.base
+	s.PricedTokens += r.priced
 	s.Usage = s.Usage.plus(used)
 	s.ConversationUsage = s.ConversationUsage.plus(used)
 	return s
@@ -188,7 +195,9 @@ func (r *Reader) note(e event) (isNews bool) {
 			return false
 		}
 		r.reported = e.usage.bounded()
-		r.hasReport = true
+		if r.reported.Cost > 0 {
+			r.priced = r.reported.Tokens()
+		}
 	case usageSoFar:
 		r.reported = r.reported.atLeast(e.usage)
 	case toolCall, toolResult, problem, unknown, plain:
@@ -219,6 +228,9 @@ func isID(word string) bool {
 }
 
 func (r *Reader) show(e event) {
+	if e.kind == usage {
+		e.usage = r.used()
+	}
 	text := render(e)
 	if text == "" {
 		return

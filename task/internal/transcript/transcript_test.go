@@ -74,6 +74,9 @@ func TestRecordedRuns(t *testing.T) {
 			}
 			used := Usage{Input: 492, Output: 28, Cost: c.cost}
 			want := Summary{Conversation: c.conversation, Model: c.model, LastMessage: "All done.", Usage: used, ConversationUsage: used}
+			if c.cost > 0 {
+				want.PricedTokens = used.Tokens()
+			}
 			if summary != want {
 				t.Errorf("got %+v, want %+v", summary, want)
 			}
@@ -152,7 +155,15 @@ func TestOtherEvents(t *testing.T) {
 			name: "result of an older version", agent: "claude",
 			output: `{"type":"result","result":"ok","total_cost_usd":0.5,"usage":{"input_tokens":1,"cache_read_input_tokens":2,"output_tokens":4}}`,
 			text:   "ok\n= 3 tokens in, 4 out, $0.5000\n",
-			want:   Summary{LastMessage: "ok", Usage: Usage{3, 4, 0.5}, ConversationUsage: Usage{3, 4, 0.5}},
+			want:   Summary{LastMessage: "ok", Usage: Usage{3, 4, 0.5}, ConversationUsage: Usage{3, 4, 0.5}, PricedTokens: 7},
+		},
+		{
+			name: "task in the background", agent: "claude", text: "  | no luck\n  ! failed\n",
+			output: `{"type":"system","subtype":"background_tasks_changed","tasks":[]}
+{"type":"system","subtype":"task_started","description":"sub"}
+{"type":"system","subtype":"task_progress","usage":{"total_tokens":1}}
+{"type":"system","subtype":"task_updated","patch":{"status":"failed"}}
+{"type":"system","subtype":"task_notification","status":"failed","summary":"no luck"}`,
 		},
 		{name: "failed result", agent: "claude", output: `{"type":"result","is_error":true,"errors":["no such"]}`, text: "! no such\n"},
 		{
@@ -284,11 +295,33 @@ func answerWith(r *Reader, body string) {
 	answer.Close()
 }
 
-func TestAgentsReportReplacesTheAnswers(t *testing.T) {
-	r := newTestReader("codex", Summary{}, io.Discard)
-	answerWith(r, `{"usage":{"input_tokens":999}}`)
-	fmt.Fprint(r.Stdout(), recorded(t, "codex", 1))
-	if got := r.Finish().Usage; got != (Usage{Input: 246, Output: 14}) {
-		t.Errorf("got %v", got)
+func TestAnswersThatTheAgentReportsCountOnce(t *testing.T) {
+	r := newTestReader("opencode", Summary{}, io.Discard)
+	answerWith(r, `{"usage":{"input_tokens":246,"output_tokens":14}}`)
+	fmt.Fprint(r.Stdout(), recorded(t, "opencode", 1))
+	if got := r.Finish(); got.Usage.Tokens() != 260 || got.CostIsPartial() {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestSubagentsThatAreNotReportedCount(t *testing.T) {
+	r := newTestReader("opencode", Summary{}, io.Discard)
+	answerWith(r, `{"usage":{"input_tokens":246,"output_tokens":14}}`)
+	fmt.Fprint(r.Stdout(), recorded(t, "opencode", 1))
+	answerWith(r, `{"usage":{"input_tokens":1000}}`)
+	if got := r.Finish(); got.Usage.Tokens() != 1260 || !got.CostIsPartial() {
+		t.Errorf("got %+v", got)
+	}
+}
+
+// The first run had three answers, of which Codex has kept two.
+func TestCodexAfterAnInterruption(t *testing.T) {
+	var text strings.Builder
+	r := newTestReader("codex", Summary{Conversation: "c", Usage: Usage{Input: 300}, ConversationUsage: Usage{Input: 300}}, &text)
+	fmt.Fprintln(r.Stdout(), `{"type":"thread.started","thread_id":"c"}`)
+	answerWith(r, `{"usage":{"input_tokens":200}}`)
+	fmt.Fprintln(r.Stdout(), `{"type":"turn.completed","usage":{"input_tokens":400}}`)
+	if got := r.Finish().Usage; got.Input != 500 || text.String() != "= 200 tokens in, 0 out\n" {
+		t.Errorf("got %v and %q", got, &text)
 	}
 }
