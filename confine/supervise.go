@@ -135,6 +135,10 @@ func (s *supervisor) handleReport(networkCtx context.Context, m stage.Message) e
 		}
 	case stage.Exited:
 		s.result.ExitCode = m.Number
+		if !s.started { // a signal came first
+			s.err = nil
+			return nil
+		}
 		s.result.Duration = s.now() - s.startedAt
 		s.timeoutAt = never
 	case stage.ProgramFailed:
@@ -167,19 +171,11 @@ func (s *supervisor) commandStarted() {
 	}
 }
 
-// forwardSignal passes a signal on. One that comes before the command has
-// started ends the run, with the status that the signal would have caused.
+// forwardSignal passes a signal on. Only the runner knows whether the command has started by now.
 func (s *supervisor) forwardSignal(signal os.Signal) {
-	number, ok := signal.(syscall.Signal)
-	if !ok {
-		return
-	}
-	if s.started {
+	if number, ok := signal.(syscall.Signal); ok {
 		s.signal(number)
-		return
 	}
-	s.result.ExitCode = stage.SignalStatus(number)
-	s.terminate()
 }
 
 // terminate asks the command to end. If it has not started, the sandbox ends

@@ -7,7 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"strconv"
-	"sync/atomic"
+	"sync"
 	"syscall"
 	"time"
 
@@ -52,10 +52,13 @@ func FDPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
 // A runner builds one sandbox and runs the services and the command in it.
 type runner struct {
-	spec       *Spec
-	pauser     *pauser
-	stdio      []uintptr    // the command's stdin, stdout and stderr
-	commandPID atomic.Int64 // 0 until the command has started
+	spec   *Spec
+	pauser *pauser
+	stdio  []uintptr // the command's stdin, stdout and stderr
+
+	// starting is held while the command is started, so that a signal comes either before or after that.
+	starting   sync.Mutex
+	commandPID int // 0 until the command has started
 }
 
 // runnerMain is the whole life of the runner. No program is started until
@@ -123,24 +126,35 @@ func (r *runner) forwardSignals() {
 		if err != nil {
 			syscall.Exit(0)
 		}
-		if pid := int(r.commandPID.Load()); pid != 0 {
-			r.pauser.signal(pid, unix.Signal(message.Number))
-		}
+		r.deliver(unix.Signal(message.Number))
 	}
+}
+
+// deliver signals the command. If that has not started, the run ends with the status that the signal would have caused.
+func (r *runner) deliver(number unix.Signal) {
+	r.starting.Lock()
+	defer r.starting.Unlock()
+	if r.commandPID == 0 {
+		_ = control.Send(Message{Kind: Exited, Number: SignalStatus(number)}) // the host may have hung up
+		syscall.Exit(0)
+	}
+	r.pauser.signal(r.commandPID, number)
 }
 
 // runCommand starts the command and reports on it until it has ended.
 func (r *runner) runCommand() error {
+	r.starting.Lock()
 	pid, err := r.spawn(process{
 		args:       r.spec.Args,
 		env:        r.spec.Env,
 		stdio:      r.stdio,
 		foreground: r.spec.Terminal != nil,
 	})
+	r.commandPID = pid
+	r.starting.Unlock()
 	if err != nil {
 		return control.Send(Message{Kind: ProgramFailed, Number: errnoOf(err)})
 	}
-	r.commandPID.Store(int64(pid))
 	if err := control.Send(Message{Kind: Started}); err != nil {
 		return err
 	}
