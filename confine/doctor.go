@@ -105,10 +105,15 @@ func runProbeProgram(ctx context.Context, policy *Policy) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var output strings.Builder
+	var output, complaint strings.Builder
 	args := []string{program, probeArgument, d.dir, strconv.Itoa(d.port), strconv.Itoa(d.pid)}
-	if _, err := sandbox.Run(ctx, Command{Args: args, Stdout: &output}); err != nil {
+	result, err := sandbox.Run(ctx, Command{Args: args, Stdout: &output, Stderr: &complaint})
+	if err != nil {
 		return nil, err
+	}
+	if result.ExitCode != 0 {
+		cause := fmt.Sprintf("the confined probe ended with status %d: %q", result.ExitCode, complaint.String())
+		return nil, &SetupError{Cause: cause, Remedy: "do not use taskr on this kernel, and report it"}
 	}
 	return strings.Fields(output.String()), nil
 }
