@@ -3,11 +3,20 @@
 // reach the processes that taskr starts for a sandbox. LOGS is a directory,
 // defined when this is compiled.
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 const char *race_options(void) {
 	static char options[4096];
+
+	// A taskr that is executed inside a sandbox cannot reach LOGS. It reports on stderr and by its status.
+	int logs = open(LOGS, O_RDONLY | O_DIRECTORY);
+	if (logs < 0) {
+		return "atexit_sleep_ms=0";
+	}
+	close(logs);
 
 	// The detector adds the process id to a log's name, but in a sandbox that is always 1.
 	unsigned long long unique = 0;
