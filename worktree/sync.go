@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
@@ -259,6 +261,7 @@ func (s *syncer) writeFile(parent dirfd.Dir, node *statcache.Node, path string, 
 	file := treeFile{path: path, entry: entry, conversion: s.dir.conversionOf(path, s.attributes)}
 	stamp, err := s.dir.create(parent, entry.Name, file)
 	if errors.Is(err, unix.EEXIST) {
+		awaitNewSecond(parent, entry.Name)
 		if err := parent.RemoveAll(entry.Name); err != nil {
 			return err
 		}
@@ -274,6 +277,18 @@ func (s *syncer) writeFile(parent dirfd.Dir, node *statcache.Node, path string, 
 	node.Racy = statcache.IsRacy(stamp, stamp.Ctime+1)
 	s.noteCtime(stamp.Ctime)
 	return nil
+}
+
+// awaitNewSecond makes sure that a source file's next version gets another second than the one on disk.
+// Python, pytest and Ruby's bootsnap go by that and the size, and would run the old code from their caches.
+func awaitNewSecond(parent dirfd.Dir, name string) {
+	if ending := filepath.Ext(name); ending != ".py" && ending != ".rb" {
+		return
+	}
+	old, err := parent.Lstat(name)
+	for err == nil && statcache.Now()/int64(time.Second) == old.Mtim.Sec {
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 func (s *syncer) noteCtime(ctime int64) {
