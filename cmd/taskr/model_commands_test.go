@@ -125,7 +125,9 @@ func (w *world) resume(t *rapid.T) {
 
 // endUsersGit returns the task's worktree.
 func (w *world) endUsersGit(name string) string {
-	return w.sh(`cd "$(taskr path "$1")"; pwd; `+userEndsGit, name, "taskr/"+name)
+	dir := w.sh(`taskr path "$1"`, name)
+	w.abandoned += w.sh(`cd "$1"; git log --name-only --format=%s HEAD --not --branches; `+userEndsGit, dir, "taskr/"+name)
+	return dir
 }
 
 func (w *world) workByHand(t *rapid.T) {
@@ -179,13 +181,17 @@ func (w *world) commitOnMain(t *rapid.T) {
 }
 
 func (w *world) gitOnMain(t *rapid.T) {
+	const prune = `git reflog expire --expire=now --all; git gc --prune=now`
 	script := rapid.SampledFrom([]string{
 		`git reset --hard HEAD~`,
 		`git rev-parse HEAD~ && git revert --no-edit -m1 HEAD || git reset --hard`,
 		`git switch side; echo $1 >"$1"; git add -A; git commit -m "$1"; git switch main`,
 		`git merge --no-edit side || git merge --abort`,
 		`git rebase side || git rebase --abort`,
-		`git reflog expire --expire=now --all; git gc --prune=now`,
+		prune,
 	}).Draw(t, "git")
+	if script == prune {
+		w.settle(w.abandoned)
+	}
 	w.sh("{ "+script+"; } || true", w.newName("user"))
 }

@@ -55,6 +55,8 @@ type world struct {
 	serial int
 	// owed has the files and the subjects of commits that were made in tasks and have not landed.
 	owed []string
+	// abandoned has what the user committed on a detached HEAD and left there. It is theirs to prune.
+	abandoned string
 	// onMain has every commit that the user has made on main.
 	onMain []string
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,6 +35,8 @@ func (g *Git) Import(ctx context.Context, store *gitsafe.Store, gitDir, ref stri
 
 // fetch has git pack a commit, and imports the pack as it is written.
 func (s *session) fetch(ctx context.Context, tip gitsafe.Hash, known ...gitsafe.Hash) error {
+	// The user's git may have pruned some, after a rebase.
+	known = slices.DeleteFunc(slices.Clone(known), func(commit gitsafe.Hash) bool { return !s.store.Has(commit) })
 	var revisions strings.Builder
 	fmt.Fprintln(&revisions, tip)
 	for _, commit := range known {

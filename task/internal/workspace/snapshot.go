@@ -221,9 +221,10 @@ func (s *snapshot) addParent(parent gitsafe.Hash) error {
 func (s *snapshot) readFiles() error {
 	tx := s.tx
 	// The sandbox's index counts only after the run, or a draft would keep a file that was staged for a moment.
+	// It is of no use once the user has rewritten and pruned the commit that it was written from.
 	var sandboxTree gitsafe.Hash
 	var err error
-	if s.followsRun() {
+	if s.followsRun() && tx.task.objects.Has(tx.Record.SandboxHead) {
 		sandboxTree, err = tx.treeOf(tx.Record.SandboxHead)
 		if err != nil {
 			return err
