@@ -143,6 +143,7 @@ func appendEscaped(value []byte, c byte) []byte {
 
 // Quote writes a value so that git reads it back unchanged.
 func Quote(value string) string {
-	escaped := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(value)
-	return `"` + escaped + `"`
+	return `"` + valueEscapes.Replace(value) + `"`
 }
+
+var valueEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)

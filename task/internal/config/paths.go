@@ -14,8 +14,8 @@ import (
 // This file keeps confined code from choosing where one of the user's paths leads.
 
 // passesThroughTask reports whether an absolute path comes to a place that a sandbox has had.
-func (u *User) passesThroughTask(path string) bool {
-	return filepath.IsAbs(path) && slices.ContainsFunc(symlink.Follow("/", path).Steps, func(step string) bool {
+func (u *User) passesThroughTask(links symlink.Reader, path string) bool {
+	return filepath.IsAbs(path) && slices.ContainsFunc(links.Follow("/", path).Steps, func(step string) bool {
 		_, inState := u.home.Locate(step)
 		return inState
 	})
@@ -24,9 +24,11 @@ func (u *User) passesThroughTask(path string) bool {
 // forgetTasksPaths takes the paths that pass through a task out of the variables by which
 // taskr finds files. A shell gets such values from an environment that is activated there.
 func (u *User) forgetTasksPaths() {
+	links := symlink.Reader(symlink.OnDisk).Remembering()
+	isTasks := func(path string) bool { return u.passesThroughTask(links, path) }
 	for name, value := range u.env {
 		entries := filepath.SplitList(value)
-		own := slices.DeleteFunc(slices.Clone(entries), u.passesThroughTask)
+		own := slices.DeleteFunc(slices.Clone(entries), isTasks)
 		switch {
 		case len(own) == len(entries):
 		case len(own) == 0:
@@ -67,7 +69,7 @@ func (u *User) certificatePaths() []string {
 // checkCertificates refuses to let a task say which hosts are the ones that keys and tokens are for.
 func (u *User) checkCertificates() error {
 	for _, path := range u.certificatePaths() {
-		if u.passesThroughTask(path) {
+		if u.passesThroughTask(symlink.OnDisk, path) {
 			text := fmt.Sprintf("your certificates are to come from %q, which a task may write", path)
 			return problem.Usage(text, "unset SSL_CERT_FILE and SSL_CERT_DIR, or give them absolute paths of your own")
 		}

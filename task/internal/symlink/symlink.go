@@ -21,6 +21,19 @@ func OnDisk(path string) (text string, isLink bool) {
 	return text, err == nil
 }
 
+// Remembering returns a Reader that reads each path once, for many routes at one moment.
+func (read Reader) Remembering() Reader {
+	texts := map[string]string{} // no link has an empty one
+	return func(path string) (string, bool) {
+		text, isKnown := texts[path]
+		if !isKnown {
+			text, _ = read(path)
+			texts[path] = text
+		}
+		return text, text != ""
+	}
+}
+
 // Route is the way that a path takes. All its paths are absolute and clean.
 type Route struct {
 	// Steps are all the places that it came to, in order. Links are those of them that are links.
