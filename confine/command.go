@@ -23,6 +23,10 @@ type Command struct {
 	Stdout, Stderr io.Writer
 	// Terminal runs the command on a pty that mirrors Stdin, which must be a terminal.
 	Terminal bool
+	// Pty, if set, is the command's terminal, on which the caller can type. Without Terminal it mirrors
+	// none, and Stdin is not read. A pty's output goes to Stdout, without the escape sequences that
+	// reach the clipboard or anything else beyond the screen.
+	Pty *Pty
 	// Signals are passed on to the command's process group.
 	Signals <-chan os.Signal
 	// Timeout counts from the command's start, once the services are ready.

@@ -10,13 +10,19 @@ import (
 // arguments, environment and descriptors, and does not wait for it. It can
 // start no other program.
 func Detach(args, env []string, files ...*os.File) error {
-	attr := &syscall.ProcAttr{Env: env, Sys: &syscall.SysProcAttr{Setsid: true}}
-	for _, file := range files {
-		attr.Files = append(attr.Files, file.Fd())
+	process, err := StartDetached(args, env, files...)
+	if err != nil {
+		return err
 	}
-	argv := append([]string{os.Args[0]}, args...)
-	if _, err := syscall.ForkExec(ownExecutable, argv, attr); err != nil {
-		return fmt.Errorf("start a background process: %w", err)
+	return process.Release()
+}
+
+// StartDetached is [Detach] for a caller that may live to see the process end, and then waits for it.
+func StartDetached(args, env []string, files ...*os.File) (*os.Process, error) {
+	attr := &os.ProcAttr{Env: append([]string{}, env...), Files: files, Sys: &syscall.SysProcAttr{Setsid: true}}
+	process, err := os.StartProcess(ownExecutable, append([]string{os.Args[0]}, args...), attr)
+	if err != nil {
+		return nil, fmt.Errorf("start a background process: %w", err)
 	}
-	return nil
+	return process, nil
 }

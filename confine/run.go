@@ -101,8 +101,8 @@ func (r *run) execute(commandCtx, networkCtx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	defer streams.close()
-	if streams.terminal != nil {
-		r.spec.Terminal = streams.terminal.size()
+	if streams.pty != nil {
+		r.spec.Terminal = new(streams.pty.winsize())
 	}
 
 	pid, control, err := r.start(networkCtx, streams)
@@ -110,7 +110,7 @@ func (r *run) execute(commandCtx, networkCtx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	s := &supervisor{run: r, pid: pid, control: control, terminal: streams.terminal}
+	s := &supervisor{run: r, pid: pid, control: control, streams: streams, terminal: streams.terminal}
 	result, err := s.supervise(commandCtx, networkCtx)
 	control.Hangup()
 	awaitExit(pid)

@@ -20,7 +20,9 @@ type streams struct {
 	guestStdout *os.File
 	guestStderr *os.File
 
-	terminal  *terminal // nil unless the command runs on a pty
+	pty       *Pty // nil if the command runs on pipes
+	ptyOutput io.Writer
+	terminal  *terminal // nil unless the pty mirrors the user's
 	stopInput func()
 	copying   sync.WaitGroup // the copies of the output
 }
@@ -36,13 +38,21 @@ func openStreams(c Command) (*streams, error) {
 }
 
 func (s *streams) open(c Command) (err error) {
-	input := c.Stdin
+	s.pty = c.Pty
+	s.ptyOutput = orDiscard(c.Stdout)
 	if c.Terminal {
-		s.terminal, err = newTerminal(c.Stdin, orDiscard(c.Stdout))
+		s.terminal, err = newTerminal(c.Stdin, s.ptyOutput)
 		if err != nil {
 			return err
 		}
-		input = nil // the terminal reads it
+		if s.pty == nil {
+			s.pty = NewPty(0, 0)
+		}
+		s.pty.setWinsize(s.terminal.size())
+	}
+	input := c.Stdin
+	if s.pty != nil {
+		input = nil // keys come through the pty
 	}
 	if err := s.pipeInput(input); err != nil {
 		return fmt.Errorf("connect the command's input: %w", err)
@@ -110,6 +120,14 @@ func (s *streams) pipeOutput(w io.Writer) (*os.File, error) {
 	return guestEnd, nil
 }
 
+// openPty takes over the master that the sandbox has sent.
+func (s *streams) openPty(masterFD int) error {
+	if err := s.pty.open(masterFD, s.ptyOutput); err != nil || s.terminal == nil {
+		return err
+	}
+	return s.terminal.attach(s.pty)
+}
+
 func (s *streams) guestFDs() []uintptr {
 	return []uintptr{s.guestStdin.Fd(), s.guestStdout.Fd(), s.guestStderr.Fd()}
 }
@@ -124,6 +142,9 @@ func (s *streams) closeGuestEnds() {
 // close stops the input, and waits until all output has been copied.
 func (s *streams) close() {
 	s.stopInput()
+	if s.pty != nil {
+		s.pty.close()
+	}
 	if s.terminal != nil {
 		s.terminal.detach()
 	}

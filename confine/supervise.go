@@ -27,7 +27,8 @@ type supervisor struct {
 	run      *run
 	pid      int // the sandbox's first process
 	control  stage.Channel
-	terminal *terminal // nil if the command runs on pipes
+	streams  *streams
+	terminal *terminal // the user's, if the command has it
 
 	// The times below are read from clock.
 	clock     stopwatch
@@ -124,13 +125,16 @@ func (s *supervisor) handleReport(networkCtx context.Context, m stage.Message) e
 	case stage.Notifier:
 		r.broker.Start(m.FD, s.pid)
 	case stage.Master:
-		return s.terminal.attach(m.FD)
+		return s.streams.openPty(m.FD)
 	case stage.Started:
 		s.commandStarted()
 	case stage.Stopped:
 		if s.terminal != nil {
 			s.terminal.suspend()
 			s.keepTime()
+		}
+		// With no terminal of the user's, there is no shell to go back to.
+		if s.streams.pty != nil {
 			s.signal(unix.SIGCONT)
 		}
 	case stage.Exited:

@@ -22,14 +22,14 @@ type terminal struct {
 	in  *os.File
 	out io.Writer
 
-	master *os.File // set by attach
+	pty *Pty // set by attach
 	// savedMode is the mode in which the user's terminal was found. It is nil while that mode is in force.
 	savedMode *term.State
 	// stopInput is nil while the keyboard is left to the user's shell.
 	stopInput func()
 
-	resized chan os.Signal
-	copying sync.WaitGroup
+	resized  chan os.Signal
+	resizing sync.WaitGroup
 }
 
 func newTerminal(in io.Reader, out io.Writer) (*terminal, error) {
@@ -42,12 +42,12 @@ func newTerminal(in io.Reader, out io.Writer) (*terminal, error) {
 
 func (t *terminal) fd() int { return int(t.in.Fd()) }
 
-func (t *terminal) size() *unix.Winsize {
+func (t *terminal) size() unix.Winsize {
 	size, err := unix.IoctlGetWinsize(t.fd(), unix.TIOCGWINSZ)
 	if err != nil || size.Col == 0 {
-		return &unix.Winsize{Row: 24, Col: 80}
+		return unix.Winsize{Row: 24, Col: 80}
 	}
-	return size
+	return *size
 }
 
 // inForeground reports whether this process may read the user's terminal and
@@ -66,7 +66,7 @@ func (t *terminal) take() error {
 	if t.savedMode == nil {
 		t.savedMode = mode
 	}
-	t.stopInput, err = copyInput(t.master, t.in, func() {})
+	t.stopInput, err = copyInput(t.pty, t.in, func() {})
 	if err != nil {
 		return fmt.Errorf("connect the keyboard: %w", err)
 	}
@@ -96,24 +96,20 @@ func (t *terminal) giveBack() {
 
 // followForeground takes the user's terminal after `fg`. A job that is already running gets no signal for that.
 func (t *terminal) followForeground() {
-	isLeftToShell := t.master != nil && t.stopInput == nil
+	isLeftToShell := t.pty != nil && t.stopInput == nil
 	if isLeftToShell && t.inForeground() {
 		_ = t.take()
 	}
 }
 
-// attach starts copying output and size changes between the user's terminal and
-// the pty. Keys are copied too, whenever this process is in the foreground.
-func (t *terminal) attach(masterFD int) error {
-	if err := unix.SetNonblock(masterFD, true); err != nil {
-		return fmt.Errorf("set up the sandbox's pty: %w", err)
-	}
-	t.master = os.NewFile(uintptr(masterFD), "pty")
-	t.copying.Go(func() { _, _ = io.Copy(t.out, t.master) }) // it ends with EIO when the sandbox does
+// attach starts passing size changes on to the pty. Keys are passed on too,
+// whenever this process is in the foreground.
+func (t *terminal) attach(pty *Pty) error {
+	t.pty = pty
 	signal.Notify(t.resized, unix.SIGWINCH)
-	t.copying.Go(func() {
+	t.resizing.Go(func() {
 		for range t.resized {
-			_ = unix.IoctlSetWinsize(masterFD, unix.TIOCSWINSZ, t.size())
+			pty.setWinsize(t.size())
 		}
 	})
 	if !t.inForeground() {
@@ -144,16 +140,15 @@ const (
 	noMouseOrPasteModes = "\x1b[?1000;1002;1003;1006;2004l"
 )
 
-// detach waits for the last output, and leaves the user's terminal as attach found it.
+// detach follows the last output, and leaves the user's terminal as attach found it.
 func (t *terminal) detach() {
-	if t.master == nil {
+	if t.pty == nil {
 		return
 	}
 	t.forget()
 	signal.Stop(t.resized)
 	close(t.resized)
-	t.copying.Wait()
-	t.master.Close()
+	t.resizing.Wait()
 	_, _ = io.WriteString(t.out, resetColours+showCursor+noMouseOrPasteModes)
 	t.giveBack()
 	if !t.inForeground() {
