@@ -70,6 +70,8 @@ type Options struct {
 	Text io.Writer
 	// Changed is told each new summary, one at a time. The agent waits until it returns.
 	Changed func(Summary)
+	// Answered, if set, is told the text of each answer of the model, perhaps of several at once.
+	Answered func(text string)
 }
 
 // Reader takes the output of one run. Its two streams may be written at once.
@@ -86,6 +88,8 @@ type Reader struct {
 	// priced is how many tokens the reported cost is for.
 	priced   int64
 	finished bool
+	// hasSpoken is set by this run's first message.
+	hasSpoken bool
 	// parts holds the message that is arriving in parts, if one is.
 	parts strings.Builder
 	// lineIsOpen is set while the text ends in the middle of a line.
@@ -115,6 +119,13 @@ func (r *Reader) Finish() Summary {
 	r.closeLine()
 	r.finished = true
 	return r.summary()
+}
+
+// HasSpoken reports whether the summary's last message is from this run.
+func (r *Reader) HasSpoken() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.hasSpoken
 }
 
 // used is this run's usage. Either count may be too low: some answers do not pass through taskr,
@@ -218,6 +229,7 @@ func (r *Reader) noteStart(e event) {
 func (r *Reader) noteMessage(text string) {
 	if text = strings.TrimSpace(text); text != "" {
 		r.base.LastMessage = shorten(text, maxMessage)
+		r.hasSpoken = true
 	}
 }
 
