@@ -4,21 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
-	"path/filepath"
 	"time"
 
-	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/attempt"
-	"github.com/taskr-dev/taskr/task/internal/config"
 	"github.com/taskr-dev/taskr/task/internal/event"
 	"github.com/taskr-dev/taskr/task/internal/fleet"
 	"github.com/taskr-dev/taskr/task/internal/landing"
-	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/record"
-	"github.com/taskr-dev/taskr/task/internal/settings"
-	"github.com/taskr-dev/taskr/task/internal/statedir"
 	"github.com/taskr-dev/taskr/task/internal/workspace"
 )
 
@@ -28,8 +20,8 @@ type BatchOptions struct {
 	Jobs int
 	// With Shards set, only every Shards-th task runs, beginning with number Shard, counted from 1.
 	Shard, Shards int
-	// Timeout bounds each run of an agent.
-	Timeout time.Duration
+	// Timeout and IdleTimeout are those of each task's [Work].
+	Timeout, IdleTimeout time.Duration
 	// Pause is the first wait after a rate limit; it doubles while that lasts. Zero means 30 seconds.
 	Pause time.Duration
 }
@@ -38,6 +30,24 @@ type BatchOptions struct {
 // work that is done, unless its table has changed, and resumes the other tasks
 // that exist. One task's failure stops no other: see the statuses.
 func (p *Project) Batch(ctx context.Context, path string, o BatchOptions) ([]Status, error) {
+	batch, err := p.QueueBatch(path, o)
+	if err != nil {
+		return nil, err
+	}
+	defer batch.Close()
+	return batch.Run(ctx)
+}
+
+// QueuedBatch is a batch whose tasks can be listed, waited for and stopped before their turn has come.
+type QueuedBatch struct {
+	op      *operation
+	options BatchOptions
+	tables  []fleet.Table
+	queue   *workspace.Queue
+}
+
+// QueueBatch is the first half of [Project.Batch]. The batch must be closed.
+func (p *Project) QueueBatch(path string, o BatchOptions) (*QueuedBatch, error) {
 	op, err := p.begin()
 	if err != nil {
 		return nil, err
@@ -46,15 +56,42 @@ func (p *Project) Batch(ctx context.Context, path string, o BatchOptions) ([]Sta
 	if err != nil {
 		return nil, err
 	}
-	tables = fleet.Shard(tables, o.Shard, o.Shards)
-	names := make([]string, len(tables))
-	for i, table := range tables {
+	b := &QueuedBatch{op: op, options: o, tables: fleet.Shard(tables, o.Shard, o.Shards)}
+	b.queue, err = op.tasks.NewQueue()
+	if err != nil {
+		return nil, err
+	}
+	for _, table := range b.tables {
+		if r, err := op.tasks.Read(table.Task.Name); err == nil && table.IsDone(r) {
+			continue
+		}
+		if err := b.queue.Add(table.Task.Name, table.Task.Prompt); err != nil {
+			b.Close()
+			return nil, err
+		}
+	}
+	return b, nil
+}
+
+// Names lists the batch's tasks.
+func (b *QueuedBatch) Names() []string {
+	names := make([]string, len(b.tables))
+	for i, table := range b.tables {
 		names[i] = table.Task.Name
 	}
+	return names
+}
 
-	statuses := make([]Status, len(tables))
+// Close ends the batch, for which [Project.WaitAll] waits until then.
+func (b *QueuedBatch) Close() { b.queue.Close() }
+
+// Run is the second half of [Project.Batch].
+func (b *QueuedBatch) Run(ctx context.Context) ([]Status, error) {
+	op := b.op
+	names := b.Names()
+	statuses := make([]Status, len(names))
 	run := func(ctx context.Context, i int) (fleet.Ending, error) {
-		status, err := op.runTable(ctx, tables[i], o.Timeout)
+		status, err := b.runTable(ctx, b.tables[i])
 		if status.Name == "" {
 			status = op.export(workspace.Status{Record: record.Placeholder(names[i])}, landing.Plan{})
 		}
@@ -70,14 +107,18 @@ func (p *Project) Batch(ctx context.Context, path string, o BatchOptions) ([]Sta
 		}
 		return fleet.Done, nil
 	}
-	over := func(i int) { op.events.For(names[i]).Phase(event.Phase(statuses[i].State), statuses[i].Attempts) }
-	scheduler := fleet.Fleet{Jobs: cmp.Or(o.Jobs, op.settings.User.Jobs()), Pause: o.Pause, Events: op.events}
-	err = scheduler.Run(ctx, names, run, over)
+	over := func(i int) {
+		b.queue.Remove(names[i])
+		op.events.For(names[i]).Phase(event.Phase(statuses[i].State), statuses[i].Attempts)
+	}
+	scheduler := fleet.Fleet{Jobs: cmp.Or(b.options.Jobs, op.settings.User.Jobs()), Pause: b.options.Pause, Events: op.events}
+	err := scheduler.Run(ctx, names, run, over)
 	return statuses, err
 }
 
 // runTable starts, resumes or skips a table's task.
-func (op *operation) runTable(ctx context.Context, table fleet.Table, timeout time.Duration) (Status, error) {
+func (b *QueuedBatch) runTable(ctx context.Context, table fleet.Table) (Status, error) {
+	op := b.op
 	name := table.Task.Name
 	var existing workspace.Status
 	var status Status
@@ -96,11 +137,22 @@ func (op *operation) runTable(ctx context.Context, table fleet.Table, timeout ti
 	if ctx.Err() != nil {
 		return status, fleet.ErrNotBegun
 	}
+	if b.queue.WasStopped(name) {
+		return status, errors.New(stoppedInQueue)
+	}
 
+	runCtx, stop := context.WithCancel(ctx)
+	defer stop()
 	work := tableWork(table)
-	work.Timeout = timeout
+	work.Timeout = b.options.Timeout
+	work.IdleTimeout = b.options.IdleTimeout
+	work.Started = func() {
+		if b.queue.WasStopped(name) { // just before the task was claimed
+			stop()
+		}
+	}
 	if status.Name == "" {
-		r, err := op.runner().Start(ctx, name, workspace.CreateOptions{From: table.Task.Base}, work)
+		r, err := op.runner().Start(runCtx, name, workspace.CreateOptions{From: table.Task.Base}, work)
 		return op.statusOf(ctx, r), err
 	}
 	changes := table.ChangesSince(existing.Record)
@@ -108,83 +160,6 @@ func (op *operation) runTable(ctx context.Context, table fleet.Table, timeout ti
 	work.Agent = changes.Agent
 	work.Command = changes.Command
 	work.OnlyGates = changes.OnlyGates
-	r, err := op.runner().Resume(ctx, name, work)
+	r, err := op.runner().Resume(runCtx, name, work)
 	return op.statusOf(ctx, r), err
-}
-
-func tableWork(table fleet.Table) attempt.Work {
-	work := attempt.Work{
-		Prompt:  table.Task.Prompt,
-		Agent:   table.Task.Agent,
-		Command: table.Task.Run.Args,
-		Model:   table.Task.Model,
-		Entry:   table.Entry(),
-	}
-	if table.Task.Attempts != nil {
-		work.Attempts = *table.Task.Attempts
-	}
-	return work
-}
-
-// readBatch reads a batch file, and checks that each of its tasks could begin.
-func (op *operation) readBatch(path string) ([]fleet.Table, error) {
-	data, err := settings.Read(path, settings.MaxBatchSize)
-	if problem.Is[*fs.PathError](err) {
-		return nil, problem.Usage(err.Error(), "name a TOML file of [[task]] tables")
-	}
-	if err != nil {
-		return nil, err
-	}
-	file, err := settings.ParseBatch(path, data)
-	if err != nil {
-		return nil, err
-	}
-	for _, note := range file.Source.Notes {
-		op.events.Notice(note)
-	}
-	absolute, err := filepath.Abs(path)
-	if err != nil {
-		return nil, fmt.Errorf("find %s: %w", path, err)
-	}
-	c, err := op.settings.Load(op.repo)
-	if err != nil {
-		return nil, err
-	}
-	objects, err := op.repo.OpenStore("")
-	if err != nil {
-		return nil, fmt.Errorf("open the repository's objects: %w", err)
-	}
-	defer objects.Close()
-
-	tables := make([]fleet.Table, len(file.Tasks))
-	for i, task := range file.Tasks {
-		tables[i] = fleet.Table{File: absolute, Task: task}
-		key, err := op.checkTable(c, objects, tables[i])
-		if hint := problem.HintOf(err); hint != "" {
-			return nil, file.Fault(i, key, err.Error(), hint)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return tables, nil
-}
-
-// checkTable returns a table's first fault, and the key that it is in.
-func (op *operation) checkTable(c *config.Config, objects *gitsafe.Store, table fleet.Table) (key string, err error) {
-	if err := attempt.Check(c, tableWork(table)); err != nil {
-		return "agent", err
-	}
-	if _, err := objects.Resolve(cmp.Or(table.Task.Base, "HEAD")); err != nil {
-		return "base", err
-	}
-	name := table.Task.Name
-	if !op.tasks.Has(name) {
-		return "name", op.repo.CheckFree(statedir.Branch(name))
-	}
-	// A record that cannot be read fails its own task, and not the file.
-	if r, err := op.tasks.Read(name); err == nil && !table.Owns(r) {
-		return "name", problem.Refusal("task "+name+" exists, and is not this file's", "choose another name, or remove it with `taskr rm "+name+"`")
-	}
-	return "", nil
 }

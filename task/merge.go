@@ -2,12 +2,10 @@ package task
 
 import (
 	"context"
-	"io"
 
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/landing"
-	"github.com/taskr-dev/taskr/task/internal/sandboxgit"
 )
 
 // MergeOptions say where and how tasks land.
@@ -97,33 +95,4 @@ func (p *Project) Sync(ctx context.Context, name string, o SyncOptions) (Status,
 		err = task.Sync(task.Context(), o.From)
 	}
 	return op.statusOf(ctx, task.Record()), err
-}
-
-// Diff writes what a merge of the task would change on its target now, as a patch
-// that git apply takes, and returns its status. With stat it lists the files instead.
-// If the task cannot be merged, it writes the task's own side; if it has landed, what it landed.
-func (p *Project) Diff(ctx context.Context, name string, w io.Writer, stat bool) (Status, error) {
-	op, err := p.begin()
-	if err != nil {
-		return Status{}, err
-	}
-	task, err := op.tasks.Open(ctx, name)
-	if err != nil {
-		return Status{}, err
-	}
-	defer task.Close()
-	if err := task.Snapshot(ctx); err != nil {
-		return Status{}, err
-	}
-	format := sandboxgit.Patch
-	if stat {
-		format = sandboxgit.Stat
-	}
-	r := task.Record()
-	plan, err := landing.Review(ctx, op.tasks, task.Objects(), r)
-	if err != nil {
-		return Status{}, err
-	}
-	status := op.export(op.tasks.Describe(r), plan)
-	return status, op.git.Diff(ctx, task.Objects(), plan.Before, plan.After, format, w)
 }

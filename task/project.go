@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/attempt"
@@ -64,6 +65,9 @@ func Open(o Options) (*Project, error) {
 	return p, p.operationFor(account.opened).recover()
 }
 
+// CurrentTask names the task in whose worktree the project was opened, or is empty.
+func (p *Project) CurrentTask() string { return p.currentTask }
+
 // discover never looks at a .git that a task could have written: below taskr's
 // state it goes by the task's record.
 func (p *Project) discover(home statedir.Home) error {
@@ -85,9 +89,8 @@ func (p *Project) discover(home statedir.Home) error {
 		return err
 	}
 	p.currentTask = r.Name
-	// A hook or an alias may have set these for the task's directory.
-	environ := slices.Concat(p.opened.OwnEnviron(), []string{"GIT_DIR=", "GIT_INDEX_FILE=", "GIT_WORK_TREE="})
-	origin := cmp.Or(r.Checkout, r.GitDir)
+	environ := slices.Concat(p.opened.OwnEnviron(), noGitVariables())
+	origin := r.Place()
 	if !statedir.Exists(origin) {
 		text := fmt.Sprintf("task %s was started in %s, which is gone", r.Name, origin)
 		return problem.Usage(text, "run taskr in a checkout of the repository; if that has moved, once is enough")
@@ -96,17 +99,22 @@ func (p *Project) discover(home statedir.Home) error {
 	return err
 }
 
+// noGitVariables undoes those that a hook or an alias may have set for another directory than the one to be opened.
+func noGitVariables() []string { return []string{"GIT_DIR=", "GIT_INDEX_FILE=", "GIT_WORK_TREE="} }
+
 // operation is the machinery of one call. Its parts share one reading of the settings.
 type operation struct {
 	repo        *gitsafe.Repo
 	state       statedir.Repo
 	currentTask string
 	program     string
-	events      event.Sink
-	settings    *config.Loader
-	git         *sandboxgit.Git
-	tasks       *workspace.Store
-	gates       *gatedir.Pool
+	// branch returns the one that is checked out.
+	branch   func() string
+	events   event.Sink
+	settings *config.Loader
+	git      *sandboxgit.Git
+	tasks    *workspace.Store
+	gates    *gatedir.Pool
 }
 
 // begin reads the user's settings. A checkout's are read when they are first needed.
@@ -119,7 +127,7 @@ func (p *Project) begin() (*operation, error) {
 }
 
 func (p *Project) operationFor(user *config.User) *operation {
-	events := p.options.sink()
+	events := workspace.WithEventLog(p.state, p.options.sink())
 	settings := &config.Loader{
 		User:     user,
 		Repo:     p.repo,
@@ -134,6 +142,7 @@ func (p *Project) operationFor(user *config.User) *operation {
 		state:       p.state,
 		currentTask: p.currentTask,
 		program:     p.options.Program,
+		branch:      sync.OnceValue(p.repo.Branch),
 		events:      events,
 		settings:    settings,
 		git:         git,

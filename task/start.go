@@ -23,6 +23,9 @@ type Work struct {
 	Output io.Writer
 	// Keyboard and Screen are a terminal. With them and no prompt, the agent is interactive.
 	Keyboard, Screen *os.File
+	// Interactive makes it so also with a prompt, which it then begins with. Without
+	// a Keyboard, this process holds the agent's terminal, for [Project.Attach].
+	Interactive bool
 
 	Prompt string
 	// Agent names a preset or a definition. Command is a program to use instead.
@@ -33,8 +36,9 @@ type Work struct {
 	Model string
 	// Attempts is how often the agent may run. Zero leaves it to the settings.
 	Attempts int
-	// Timeout bounds each run of the agent.
-	Timeout time.Duration
+	// Timeout bounds each run of the agent, and IdleTimeout the time for which it may print
+	// nothing. Zero leaves each to the settings, which hold only for a headless agent.
+	Timeout, IdleTimeout time.Duration
 	// MaxTokens interrupts the task once it has used that many, input and
 	// output together, over all its runs. Zero leaves it to the settings.
 	MaxTokens int64
@@ -45,18 +49,20 @@ type Work struct {
 
 func (w Work) internal() attempt.Work {
 	return attempt.Work{
-		Output:    w.Output,
-		Keyboard:  w.Keyboard,
-		Screen:    w.Screen,
-		Prompt:    w.Prompt,
-		Agent:     w.Agent,
-		Command:   w.Command,
-		Model:     w.Model,
-		Attempts:  w.Attempts,
-		Timeout:   w.Timeout,
-		MaxTokens: w.MaxTokens,
-		NoGates:   w.NoGates,
-		Started:   w.Started,
+		Output:      w.Output,
+		Keyboard:    w.Keyboard,
+		Screen:      w.Screen,
+		Interactive: w.Interactive,
+		Prompt:      w.Prompt,
+		Agent:       w.Agent,
+		Command:     w.Command,
+		Model:       w.Model,
+		Attempts:    w.Attempts,
+		Timeout:     w.Timeout,
+		IdleTimeout: w.IdleTimeout,
+		MaxTokens:   w.MaxTokens,
+		NoGates:     w.NoGates,
+		Started:     w.Started,
 	}
 }
 
@@ -116,6 +122,28 @@ func (p *Project) Resume(ctx context.Context, name string, w Work) (Status, erro
 	}
 	r, err := op.runner().Resume(ctx, name, w.internal())
 	return op.afterRun(ctx, r, err)
+}
+
+// Send gives a task's agent a message, once. If the task is running, Send leaves the message
+// with that run and returns at once, with a status that is [Running]: an interactive agent has it
+// typed, and a headless one gets it as its next turn. Otherwise Send resumes the task with it.
+// Of w it uses all but the prompt, and only then. It waits for a sync or a merge of the task.
+func (p *Project) Send(ctx context.Context, name, message string, w Work) (Status, error) {
+	op, err := p.begin()
+	if err != nil {
+		return Status{}, err
+	}
+	r, err := op.runner().Send(ctx, name, message, w.internal())
+	return op.afterRun(ctx, r, err)
+}
+
+// NameFor returns a name that no task has, made from the first words of a prompt.
+func (p *Project) NameFor(prompt string) (string, error) {
+	op, err := p.begin()
+	if err != nil {
+		return "", err
+	}
+	return op.tasks.NameFor(prompt), nil
 }
 
 // afterRun drops the error for a rate limit, which the status tells of.

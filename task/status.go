@@ -10,8 +10,8 @@ import (
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/landing"
-	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/statedir"
 	"github.com/taskr-dev/taskr/task/internal/workspace"
 )
 
@@ -30,8 +30,8 @@ const (
 	Merged      = State(record.Merged)      // its files have landed
 )
 
-// Status describes a task as of its last snapshot. Its files, protected paths and
-// cautions are those of what would land on its target now, as [Project.Diff] shows it.
+// Status describes a task as of its last snapshot, but for a running one's attempts and count of files.
+// Its files, protected paths and cautions are those of what would land on its target now, as [Project.Diff] shows it.
 type Status struct {
 	Name     string `json:"name"`
 	State    State  `json:"state"`
@@ -78,6 +78,12 @@ type Status struct {
 	Usage       TokenUsage `json:"usage,omitzero"`
 	// MaxTokens is the limit that the last run had, if any.
 	MaxTokens int64 `json:"max_tokens,omitempty"`
+
+	Activity
+	// Repository is the checkout that the task was started in. Only [Account.ListAll] sets it.
+	Repository string `json:"repository,omitempty"`
+	// HasOtherTarget says that Target is not the branch of the checkout in which the project was opened.
+	HasOtherTarget bool `json:"-"`
 }
 
 // TokenUsage is what a task has used its model for, over all its runs.
@@ -96,9 +102,9 @@ func (op *operation) export(s workspace.Status, plan landing.Plan) Status {
 	r := s.Record
 	dir := op.state.Task(r.Name)
 	used := r.Transcript.Usage
-	return Status{
+	status := Status{
 		Name:      r.Name,
-		State:     State(r.State),
+		State:     State(s.State()),
 		Branch:    history.ShortName(r.Branch()),
 		Worktree:  dir.Work(),
 		Base:      r.Start,
@@ -129,23 +135,47 @@ func (op *operation) export(s workspace.Status, plan landing.Plan) Status {
 		LastMessage: r.Transcript.LastMessage,
 		Usage:       TokenUsage{InputTokens: used.Input, OutputTokens: used.Output, CostUSD: used.Cost, CostIsPartial: r.Transcript.CostIsPartial()},
 		MaxTokens:   r.MaxTokens,
+
+		HasOtherTarget: r.Target != "" && r.Target != op.branch(),
 	}
+	status.addActivity(s, dir)
+	return status
 }
 
 // describe gives each status its plan.
 func (op *operation) describe(ctx context.Context, found ...workspace.Status) []Status {
+	all := make([]Status, len(found))
+	for i, preview := range landing.Previews(ctx, op.tasks, recordsOf(found)) {
+		all[i] = op.exportPreview(found[i], preview)
+	}
+	return all
+}
+
+func recordsOf(found []workspace.Status) []record.Record {
 	records := make([]record.Record, len(found))
 	for i, status := range found {
 		records[i] = status.Record
 	}
-	all := make([]Status, len(found))
-	for i, preview := range landing.Previews(ctx, op.tasks, records) {
-		all[i] = op.export(found[i], preview.Plan)
-		if preview.Err != nil && all[i].Problem == "" {
-			all[i].Problem = preview.Err.Error()
-		}
+	return records
+}
+
+func (op *operation) exportPreview(s workspace.Status, preview landing.Preview) Status {
+	if preview.Err != nil && s.Problem == "" {
+		s.Problem = preview.Err.Error()
 	}
-	return all
+	return op.export(s, preview.Plan)
+}
+
+// placeholder stands in for a task of which only the name is known.
+func placeholder(name string) Status {
+	return Status{
+		Name:      name,
+		State:     Interrupted,
+		Branch:    history.ShortName(statedir.Branch(name)),
+		Gates:     []gate.Result{},
+		Denials:   []confine.Denial{},
+		Protected: []string{},
+	}
 }
 
 // statusOf describes the record that a call ended with. An empty record gives an empty status.
@@ -154,77 +184,4 @@ func (op *operation) statusOf(ctx context.Context, r record.Record) Status {
 		return Status{}
 	}
 	return op.describe(ctx, op.tasks.Describe(r))[0]
-}
-
-// Show is [Project.ShowContext] with a context that never ends.
-func (p *Project) Show(name string) (Status, error) { return p.ShowContext(context.Background(), name) }
-
-// ShowContext describes a task. If its run was killed, it first makes the worktree safe for the user's git.
-func (p *Project) ShowContext(ctx context.Context, name string) (Status, error) {
-	op, err := p.begin()
-	if err != nil {
-		return Status{}, err
-	}
-	return op.show(ctx, name)
-}
-
-func (op *operation) show(ctx context.Context, name string) (Status, error) {
-	status, err := op.tasks.Show(ctx, name)
-	if err != nil {
-		return Status{}, err
-	}
-	return op.describe(ctx, status)[0], nil
-}
-
-// List is [Project.ListContext] with a context that never ends.
-func (p *Project) List() ([]Status, error) { return p.ListContext(context.Background()) }
-
-// ListContext describes every task, oldest first. One whose record is damaged has only a name and a problem.
-func (p *Project) ListContext(ctx context.Context) ([]Status, error) {
-	op, err := p.begin()
-	if err != nil {
-		return nil, err
-	}
-	found, err := op.tasks.List(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return op.describe(ctx, found...), nil
-}
-
-// Wait returns once no taskr is running, syncing or merging the task.
-func (p *Project) Wait(ctx context.Context, name string) (Status, error) {
-	op, err := p.begin()
-	if err != nil {
-		return Status{}, err
-	}
-	if err := op.tasks.Wait(ctx, name); err != nil {
-		return Status{}, err
-	}
-	return op.show(ctx, name)
-}
-
-// Stop ends a task's run, sync or merge, and waits for that. The task's files
-// are kept. It is an error if the task landed before its merge could be stopped.
-func (p *Project) Stop(ctx context.Context, name string) (Status, error) {
-	op, err := p.begin()
-	if err != nil {
-		return Status{}, err
-	}
-	before, err := op.tasks.Show(ctx, name)
-	if err != nil {
-		return Status{}, err
-	}
-	if err := op.tasks.Stop(ctx, name); err != nil {
-		return Status{}, err
-	}
-	after, err := op.tasks.Show(ctx, name)
-	if err != nil {
-		return Status{}, err
-	}
-	status := op.describe(ctx, after)[0]
-	if after.Record.Landed != before.Record.Landed {
-		return status, problem.Failure(name+" landed before its merge could be stopped", "`git revert` takes it back")
-	}
-	return status, nil
 }

@@ -42,6 +42,8 @@ type Agent struct {
 	InteractiveResume []string
 
 	installHint string
+	// needsTyping says that a preset's interactive command cannot be given its first message as an argument.
+	needsTyping bool
 	// grantedHosts, grantedVariables, namedServers and namedProvider are the network, env, mcp and provider of its definition.
 	grantedHosts     []string
 	grantedVariables []string

@@ -117,8 +117,8 @@ func (s *Session) commands(interactive bool) (begin, resume []string) {
 }
 
 // SetCommand makes a command run the agent. It must follow [Session.Join].
-func (s *Session) SetCommand(command *confine.Command, c Conversation) {
-	args, resume := s.commands(command.Terminal)
+func (s *Session) SetCommand(command *confine.Command, c Conversation, interactive bool) {
+	args, resume := s.commands(interactive)
 	if c.Exists {
 		args = resume
 	}
@@ -141,6 +141,15 @@ func (s *Session) SetCommand(command *confine.Command, c Conversation) {
 	}
 	command.Args = slices.Concat(args[:at], chosen, args[at+1:])
 	command.Options = s.options
+}
+
+// MessageArguments returns what makes an interactive agent begin with a message, or nil if that has to be typed.
+func (s *Session) MessageArguments(message string) []string {
+	const longestArgument = 100 << 10 // the kernel takes 128 KiB
+	if !s.IsPreset(true) || s.needsTyping || len(message) > longestArgument || strings.Contains(message, "\x00") {
+		return nil
+	}
+	return []string{"--", message}
 }
 
 // find returns the recorded conversation if the agent still has it, and otherwise its latest.

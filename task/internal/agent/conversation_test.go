@@ -45,8 +45,8 @@ func TestRunContinuesTheTasksConversation(t *testing.T) {
 			c.history.State = j.state
 			for _, interactive := range []bool{false, true} {
 				conversation := j.session.Conversation(c.history, interactive)
-				command := confine.Command{Terminal: interactive}
-				j.session.SetCommand(&command, conversation)
+				command := confine.Command{}
+				j.session.SetCommand(&command, conversation, interactive)
 				line := strings.Join(command.Args, " ")
 				if !strings.Contains(line, c.want) || !strings.Contains(line, "--model=openai/big") || conversation.HasPrompt != c.hasPrompt {
 					t.Errorf("got %q for %+v", line, conversation)

@@ -18,6 +18,7 @@ func geminiPreset() Agent {
 		Resume:              headless,
 		Interactive:         interactive,
 		InteractiveResume:   interactive,
+		needsTyping:         true, // a conversation that it is still loading replaces --prompt-interactive
 		installHint:         "run `npm install -g @google/gemini-cli`",
 		program:             &gemini{},
 		variablesOfInterest: []string{"GEMINI_*", "GOOGLE_*"},

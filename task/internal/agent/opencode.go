@@ -18,6 +18,7 @@ func opencodePreset() Agent {
 		Resume:              headless,
 		Interactive:         interactive,
 		InteractiveResume:   interactive,
+		needsTyping:         true, // it drops --prompt when it continues a conversation
 		installHint:         "run `npm install -g opencode-ai`",
 		program:             &opencode{},
 		variablesOfInterest: []string{"OPENCODE_*"},

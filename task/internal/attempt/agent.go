@@ -1,17 +1,19 @@
 package attempt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
+	"time"
 
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/task/internal/agent"
 	"github.com/taskr-dev/taskr/task/internal/event"
 	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/transcript"
 )
 
 // agentTurn runs setup and the agent, and takes a snapshot. The outcome is empty if the gates are to follow.
@@ -28,6 +30,7 @@ func (l *loop) turnIn(ctx context.Context, conversation agent.Conversation) (rec
 	usedBefore := l.task.Record().Transcript.Usage
 	var result confine.Result
 	var setupFailure *gate.Result
+	l.lastWords = transcript.LastWords{}
 	runErr := l.task.Enter(ctx, l.config, func(layout confine.Layout) error {
 		failure, err := l.task.SetUp(ctx, l.config, layout)
 		if err != nil {
@@ -52,6 +55,8 @@ func (l *loop) turnIn(ctx context.Context, conversation agent.Conversation) (rec
 	}
 	outcome := l.judge(result)
 	hasFinished := !l.agentWasStopped && outcome.State == ""
+	// An agent that was cut off has not ended on its question.
+	l.lastWords.IsQuestion = l.lastWords.IsQuestion && hasFinished
 	if reason := l.budgetTrouble(); reason != "" {
 		outcome = record.Outcome{State: record.Interrupted, Reason: reason}
 	}
@@ -60,6 +65,7 @@ func (l *loop) turnIn(ctx context.Context, conversation agent.Conversation) (rec
 	}
 	saveErr := l.task.Apply(ctx, func(r *record.Record) {
 		r.SandboxRan(l.config.Policy().Isolation(), result.Denials)
+		r.AgentSaid(l.lastWords)
 		switch {
 		case setupFailure != nil:
 			r.Setup = setupFailure
@@ -112,22 +118,30 @@ func (l *loop) findConversation(ctx context.Context) (agent.Conversation, error)
 func (l *loop) runAgent(ctx context.Context, layout confine.Layout, conversation agent.Conversation, input string) (confine.Result, error) {
 	r := l.task.Record()
 	l.task.Report().Phase(event.Agent, r.Attempts+1)
+	timeout, _ := l.timeouts()
 	command := confine.Command{
 		Args:     l.work.Command,
 		Env:      []string{"TASKR_PHASE=agent"},
-		Stdin:    strings.NewReader(input),
-		Terminal: l.worker.interactive,
 		Headless: !l.worker.interactive,
-		Timeout:  l.work.Timeout,
+		Timeout:  timeout,
 		Services: l.config.Services(),
 	}
-	if session := l.worker.session; session != nil {
+	session := l.worker.session
+	if session != nil {
 		if err := session.Join(&layout, l.task.Dir().AgentState(session.Name)); err != nil {
 			return confine.Result{}, err
 		}
-		session.SetCommand(&command, conversation)
+		session.SetCommand(&command, conversation, l.worker.interactive)
 	}
-	return l.launch(ctx, layout, command)
+	return l.launch(ctx, layout, command, input)
+}
+
+// timeouts bound the agent's next run and its silence. Those of the settings spare one that may be waiting for the user.
+func (l *loop) timeouts() (total, idle time.Duration) {
+	if !l.worker.interactive {
+		total, idle = l.config.Timeouts()
+	}
+	return cmp.Or(l.work.Timeout, total), cmp.Or(l.work.IdleTimeout, idle)
 }
 
 // didWithoutAnswer reports whether the agent ended well whatever its model said last, which may have been
@@ -143,9 +157,12 @@ func (l *loop) judge(result confine.Result) record.Outcome {
 	if reason := l.modelTrouble(result); reason != "" {
 		return record.Outcome{State: record.Interrupted, Reason: reason}
 	}
+	timeout, idleTimeout := l.timeouts()
 	switch {
+	case l.monitor.wentSilent():
+		return record.Outcome{State: record.Interrupted, Reason: fmt.Sprint("the agent was silent for ", idleTimeout), WentSilent: true}
 	case result.TimedOut:
-		return record.Outcome{State: record.Failed, Reason: fmt.Sprint("the agent was stopped after ", l.work.Timeout)}
+		return record.Outcome{State: record.Failed, Reason: fmt.Sprint("the agent was stopped after ", timeout)}
 	case result.ExitCode != 0:
 		return record.Outcome{State: record.Failed, Reason: fmt.Sprint("the agent exited with status ", result.ExitCode)}
 	}

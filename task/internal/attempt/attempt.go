@@ -11,6 +11,7 @@ import (
 
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/task/internal/config"
+	"github.com/taskr-dev/taskr/task/internal/eventlog"
 	"github.com/taskr-dev/taskr/task/internal/gatedir"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/record"
@@ -45,7 +46,7 @@ func (r Runner) Start(ctx context.Context, name string, from workspace.CreateOpt
 		return record.Record{}, err
 	}
 	from.Prompt = w.Prompt
-	from.Run = &record.Run{Agent: worker.agentName(), Command: w.Command, Model: worker.model(), Entry: w.Entry}
+	from.Run = &record.Run{Agent: worker.agentName(), Command: w.Command, Model: worker.model(), Interactive: worker.interactive, Entry: w.Entry}
 	task, err := r.Tasks.Create(ctx, name, from)
 	if err != nil {
 		return record.Record{}, err
@@ -74,6 +75,10 @@ func (r Runner) Resume(ctx context.Context, name string, w Work) (record.Record,
 		return record.Record{}, err
 	}
 	defer task.Close()
+	return r.resume(ctx, task, w)
+}
+
+func (r Runner) resume(ctx context.Context, task *workspace.Owned, w Work) (record.Record, error) {
 	c, err := task.Config()
 	if err != nil {
 		return record.Record{}, err
@@ -105,19 +110,25 @@ func (r Runner) Resume(ctx context.Context, name string, w Work) (record.Record,
 		const note = "the last command, `%s`, does the work and gets the prompt; to go back to the agent, resume with --agent %s"
 		task.Report().Notice(fmt.Sprintf(note, strings.Join(w.Command, " "), paused))
 	}
-	err = task.Apply(ctx, func(r *record.Record) {
-		r.BeginRun(record.Run{
-			Agent:      worker.agentName(),
-			Command:    w.Command,
-			Model:      worker.model(),
-			FollowUp:   w.Prompt,
-			NeedsAgent: namesWorker || w.Prompt != "",
-			SkipAgent:  w.OnlyGates,
-			Entry:      w.Entry,
-		})
-	})
-	if err != nil {
+	run := record.Run{
+		Agent:       worker.agentName(),
+		Command:     w.Command,
+		Model:       worker.model(),
+		Interactive: worker.interactive,
+		NeedsAgent:  namesWorker || w.Prompt != "" || w.Interactive,
+		SkipAgent:   w.OnlyGates,
+		Entry:       w.Entry,
+	}
+	if w.isMessage {
+		run.Message = w.Prompt
+	} else {
+		run.FollowUp = w.Prompt
+	}
+	if err := task.Apply(ctx, func(r *record.Record) { r.BeginRun(run) }); err != nil {
 		return record.Record{}, err
+	}
+	if w.Prompt != "" {
+		r.Tasks.Log(task.Record().Name, eventlog.Entry{Kind: eventlog.Message, Text: w.Prompt})
 	}
 	l := &loop{runner: r, task: task, config: c, work: w, worker: worker}
 	err = l.run()

@@ -75,7 +75,7 @@ func (l *loop) runGates(ctx context.Context, fixer *gatedir.Fixer) (gate.Verdict
 	l.task.Report().Phase(event.Gates, r.Attempts)
 	dir := l.runner.Gates.ForTask(l.task.Dir(), l.task.Objects())
 	defer dir.Close()
-	return dir.Check(ctx, l.config, gatedir.TaskSubject(r), gatedir.Options{Occasion: gate.OnTask, Fixer: fixer})
+	return dir.Check(ctx, l.config, gatedir.TaskSubject(r), gatedir.Options{Occasion: gate.OnTask, Fixer: fixer, Listener: l.monitor.event})
 }
 
 func (l *loop) currentSubject(context.Context) (gatedir.Subject, error) {

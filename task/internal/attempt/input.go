@@ -18,8 +18,11 @@ const (
 
 // input is what the agent reads: all that the user has asked for, in order, and
 // then what stands in the way of a pass. One that continues its conversation
-// gets only what is new, if anything is.
+// gets only what is new, if anything is. If nothing is, an interactive one waits for the user.
 func (l *loop) input(conversation agent.Conversation) string {
+	if l.worker.interactive && !l.worker.hasInput {
+		return ""
+	}
 	r := l.task.Record()
 	var parts []string
 	if r.Unsent != "" {
@@ -28,7 +31,8 @@ func (l *loop) input(conversation agent.Conversation) string {
 	if text := feedback(r); text != "" {
 		parts = append(parts, text)
 	}
-	if len(parts) == 0 || !conversation.HasPrompt || r.AgentMissedMessages {
+	wouldHaveNothing := len(parts) == 0 && !l.worker.interactive
+	if wouldHaveNothing || !conversation.HasPrompt || r.AgentMissedMessages {
 		parts = append(r.Instructions(), parts...)
 	}
 	return strings.Join(parts, "\n\n")

@@ -9,6 +9,7 @@ import (
 	"github.com/taskr-dev/taskr/task/internal/config"
 	"github.com/taskr-dev/taskr/task/internal/event"
 	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/transcript"
 	"github.com/taskr-dev/taskr/task/internal/workspace"
 )
 
@@ -19,38 +20,65 @@ type loop struct {
 	config *config.Config
 	work   Work
 	worker *worker
+	// monitor is set by run.
+	monitor *monitor
 
 	// agentRan is set once the agent's program has been executed.
 	agentRan bool
 	// agentWasStopped is set if its last run did not end by itself.
 	agentWasStopped bool
+	// lastWords are what it said last in that run.
+	lastWords transcript.LastWords
 	// checked is the tree that the gates last saw.
 	checked gitsafe.Hash
 }
 
-// run goes on until there is an outcome, and records that.
+// run goes on until there is an outcome and no message waits, and records that.
 func (l *loop) run() error {
 	ctx := l.task.Context()
+	l.monitor = newMonitor(l.runner.Tasks, l.task.Record().Name)
+	defer l.monitor.close()
+	l.task.Listen(l.monitor.event)
 	if l.work.Started != nil {
 		l.work.Started()
 	}
-	outcome, err := l.attempts(ctx)
-	switch {
-	case errors.Is(err, context.Canceled):
-		outcome = record.Outcome{State: record.Interrupted, Reason: "it was stopped"}
-		err = nil
-	case err != nil && outcome.State == "":
-		firstLine, _, _ := strings.Cut(err.Error(), "\n")
-		outcome = record.Outcome{State: record.Interrupted, Reason: firstLine}
+	for {
+		outcome, err := l.attempts(ctx)
+		switch {
+		case errors.Is(err, context.Canceled):
+			outcome = record.Stopped()
+			err = nil
+		case err != nil && outcome.State == "":
+			firstLine, _, _ := strings.Cut(err.Error(), "\n")
+			outcome = record.Outcome{State: record.Interrupted, Reason: firstLine}
+		}
+		goesOn, saveErr := l.endUnlessMessageWaits(ctx, outcome, err == nil)
+		if !goesOn || saveErr != nil {
+			final := l.task.Record()
+			l.task.Report().Phase(event.Phase(final.State), final.Attempts)
+			return errors.Join(err, saveErr)
+		}
+		l.worker.interactive = false
 	}
-	saveErr := l.task.Apply(ctx, func(r *record.Record) {
-		r.MaxTokens = l.maxTokens()
-		r.EndRun(outcome, l.checked)
-	})
-	final := l.task.Record()
-	l.task.Report().Phase(event.Phase(final.State), final.Attempts)
-	return errors.Join(err, saveErr)
 }
+
+// endUnlessMessageWaits decides in one write of the record, so that no message arrives in between.
+// After an interruption, the messages wait for the next run.
+func (l *loop) endUnlessMessageWaits(ctx context.Context, outcome record.Outcome, isSound bool) (goesOn bool, err error) {
+	canGoOn := isSound && outcome.State != record.Interrupted && l.worker.canBeHeadless()
+	err = l.task.Apply(ctx, func(r *record.Record) {
+		r.MaxTokens = l.maxTokens()
+		r.Interactive = false
+		goesOn = canGoOn && r.TakeInbox()
+		if !goesOn {
+			r.EndRun(outcome, l.checked)
+		}
+	})
+	return goesOn, err
+}
+
+// messageWaits reports whether the agent's next turn is to be a message, before anything else.
+func (l *loop) messageWaits() bool { return len(l.task.Record().Inbox) > 0 && l.worker.canBeHeadless() }
 
 // attempts alternates between the agent and the gates. With an error, the outcome may be empty.
 func (l *loop) attempts(ctx context.Context) (record.Outcome, error) {
@@ -64,6 +92,9 @@ func (l *loop) attempts(ctx context.Context) (record.Outcome, error) {
 			outcome, err := l.agentTurn(ctx)
 			if err != nil || outcome.State != "" {
 				return outcome, err
+			}
+			if l.messageWaits() {
+				return record.Outcome{State: record.Unchecked}, nil
 			}
 			after := l.task.Record()
 			if after.Tree == after.StartTree && len(after.Conflicts) == 0 && after.Unfinished.IsZero() {
@@ -81,7 +112,7 @@ func (l *loop) attempts(ctx context.Context) (record.Outcome, error) {
 
 		outcome, err := l.gatesTurn(ctx)
 		mendable := outcome.State == record.Failed || outcome.State == record.Conflicted
-		if err != nil || isLast || !mendable {
+		if err != nil || isLast || !mendable || l.messageWaits() {
 			return outcome, err
 		}
 		if err := l.task.Apply(ctx, (*record.Record).RetryAgent); err != nil {

@@ -18,13 +18,13 @@ import (
 )
 
 // launch runs the worker's command, with its output in the task's log and before the user.
-func (l *loop) launch(ctx context.Context, layout confine.Layout, command confine.Command) (confine.Result, error) {
-	if l.worker.reportsEvents() {
+func (l *loop) launch(ctx context.Context, layout confine.Layout, command confine.Command, input string) (confine.Result, error) {
+	if input != "" && transcript.IsKnown(l.worker.agentName()) {
 		briefing, err := l.briefing(layout)
 		if err != nil {
 			return confine.Result{}, err
 		}
-		command.Stdin = io.MultiReader(command.Stdin, strings.NewReader(briefing))
+		input += briefing
 	}
 	closeChannel := l.openChannel(&layout)
 	defer closeChannel()
@@ -34,30 +34,74 @@ func (l *loop) launch(ctx context.Context, layout confine.Layout, command confin
 	if err != nil {
 		return confine.Result{}, fmt.Errorf("create the agent's log: %w", err)
 	}
-	command.Stdout = log
-	if l.worker.interactive {
-		command.Stdin = l.work.Keyboard
-		command.Stdout = io.MultiWriter(log, l.work.Screen)
-	} else if l.work.Output != nil {
-		command.Stdout = io.MultiWriter(log, optionalWriter{l.work.Output})
-	}
-	command.Stderr = command.Stdout
-	if l.worker.session == nil {
-		return launch.Logged(ctx, l.config.Policy(), layout, command, log)
-	}
-	return l.launchAgent(ctx, layout, command, log)
-}
-
-// launchAgent also keeps the task's summary up to date, and ends the agent when its tokens are used up. It closes the log.
-func (l *loop) launchAgent(ctx context.Context, layout confine.Layout, command confine.Command, log io.Closer) (confine.Result, error) {
 	agentCtx, stopAgent := context.WithCancel(ctx)
 	defer stopAgent()
-	brake := &brake{stop: stopAgent}
+	turn := &turn{ctx: agentCtx, stop: stopAgent, layout: layout, command: command, log: log}
+	var result confine.Result
+	if l.worker.interactive {
+		result, err = l.launchInteractive(turn, input)
+	} else {
+		result, err = l.launchHeadless(turn, input)
+	}
+	l.agentWasStopped = agentCtx.Err() != nil
+	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
+		err = nil // the summary or the monitor shows why
+	}
+	return result, err
+}
+
+// A turn is one run of the worker's command.
+type turn struct {
+	// ctx ends with the task's, or on stop.
+	ctx     context.Context
+	stop    func()
+	layout  confine.Layout
+	command confine.Command
+	log     io.WriteCloser
+	// answered, if set, is told each answer of the model.
+	answered func(text string)
+}
+
+func (l *loop) launchHeadless(t *turn, input string) (confine.Result, error) {
+	t.command.Stdin = strings.NewReader(input)
+	t.command.Stdout = t.log
+	if l.work.Output != nil {
+		t.command.Stdout = io.MultiWriter(t.log, optionalWriter{l.work.Output})
+	}
+	_, idleTimeout := l.timeouts()
+	defer l.monitor.watchSilence(idleTimeout, t.stop, nil)()
+	result, err := l.launchTurn(t)
+	if l.lastWords.Line == "" {
+		l.lastWords = transcript.LastWordsOfOutput(gate.Tail(l.task.Dir().AgentLog(), 4<<10))
+		// A preset's log also has the output of its tools.
+		l.lastWords.IsQuestion = l.lastWords.IsQuestion && !l.worker.reportsEvents()
+	}
+	return result, err
+}
+
+// launchTurn needs the command's Stdout, and closes the log.
+func (l *loop) launchTurn(t *turn) (confine.Result, error) {
+	t.command.Stderr = t.command.Stdout
+	if l.worker.session == nil {
+		return l.launchWatched(t, t.log)
+	}
+	return l.launchAgent(t)
+}
+
+// launchWatched shows the monitor all that the command prints, and then closes a file.
+func (l *loop) launchWatched(t *turn, file io.Closer) (confine.Result, error) {
+	return launch.Logged(t.ctx, l.config.Policy(), t.layout, t.command, file, l.monitor)
+}
+
+// launchAgent also keeps the task's summary up to date, and ends the agent when its tokens are used up.
+func (l *loop) launchAgent(t *turn) (confine.Result, error) {
+	brake := &brake{stop: t.stop}
 	saver := newSaver()
 	reader := transcript.NewReader(transcript.Options{
-		Agent:   l.worker.agentName(),
-		Earlier: l.task.Record().Transcript,
-		Text:    command.Stdout,
+		Agent:    l.worker.agentName(),
+		Earlier:  l.task.Record().Transcript,
+		Text:     t.command.Stdout,
+		Answered: t.answered,
 		Changed: func(summary transcript.Summary) {
 			saver.offer(summary)
 			if l.isOverBudget(summary.Usage) {
@@ -66,30 +110,33 @@ func (l *loop) launchAgent(ctx context.Context, layout confine.Layout, command c
 		},
 	})
 	brake.meter = reader.Answer
-	isMetered := observeModel(&layout, brake)
+	isMetered := observeModel(&t.layout, brake)
 	events := io.Closer(io.NopCloser(nil))
 	if l.worker.reportsEvents() {
 		dir := l.task.Dir()
 		file, err := l.newLog(dir.AgentEvents(), dir.AttemptEvents)
 		if err != nil {
-			log.Close()
+			t.log.Close()
 			return confine.Result{}, fmt.Errorf("create the file of the agent's events: %w", err)
 		}
 		events = file
-		command.Stdout = io.MultiWriter(file, reader.Stdout())
-		command.Stderr = reader.Stderr()
+		t.command.Stdout = io.MultiWriter(file, reader.Stdout())
+		t.command.Stderr = reader.Stderr()
 	} else if !isMetered && l.maxTokens() > 0 {
 		l.task.Report().Notice("the limit on tokens has no effect: the agent reports none, and reaches its model without taskr")
 	}
 
-	go saver.run(ctx, l.task)
-	result, err := launch.Logged(agentCtx, l.config.Policy(), layout, command, events)
-	l.agentWasStopped = agentCtx.Err() != nil
-	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
-		err = nil // the summary shows why
+	go saver.run(t.ctx, l.task)
+	result, err := l.launchWatched(t, events)
+	summary := reader.Finish()
+	if reader.HasSpoken() {
+		l.lastWords = transcript.LastWordsOfMessage(summary.LastMessage)
 	}
-	saveErr := saver.finish(reader.Finish())
-	closeErr := log.Close()
+	saveErr := saver.finish(summary)
+	closeErr := t.log.Close()
+	if errors.Is(err, context.Canceled) && (saveErr != nil || closeErr != nil) {
+		err = nil // it would hide them
+	}
 	return result, errors.Join(err, saveErr, closeErr)
 }
 

@@ -51,6 +51,7 @@ func (l *loop) lacksProgram() bool {
 
 // check runs beside the loop, so it opens the task for itself. The settings are those of the run.
 func (a adviser) check(ctx context.Context, gates []string) (gate.Verdict, error) {
+	defer a.loop.monitor.excuseSilence()()
 	c := a.loop.config
 	if a.loop.work.NoGates {
 		return gate.Verdict{}, problem.Usage("this run was started with --no-gates", "go on without a verdict")

@@ -22,12 +22,14 @@ const defaultAttempts = 3
 type Work struct {
 	Output           io.Writer
 	Keyboard, Screen *os.File
+	Interactive      bool
 	Prompt           string
 	Agent            string
 	Command          []string
 	Model            string
 	Attempts         int
 	Timeout          time.Duration
+	IdleTimeout      time.Duration
 	MaxTokens        int64
 	NoGates          bool
 	Started          func()
@@ -36,6 +38,8 @@ type Work struct {
 	Entry record.BatchEntry
 	// OnlyGates begins with the gates, because the agent has done its part.
 	OnlyGates bool
+	// isMessage says that Prompt comes from `taskr send`.
+	isMessage bool
 }
 
 // Check reports whether work could begin under some settings, short of having a terminal.
@@ -50,14 +54,13 @@ type worker struct {
 	session     *agent.Session
 	attempts    int
 	interactive bool
+	// hasInput is false for an interactive worker that begins with nothing but the keyboard.
+	hasInput bool
 }
 
 func newWorker(c *config.Config, w Work) (*worker, error) {
-	if len(w.Prompt) > MaxPrompt {
-		return nil, problem.Usage("the prompt is over the limit of 1 MiB", "put the material in a file of the repository, and name that")
-	}
-	if w.Prompt != "" && strings.TrimSpace(w.Prompt) == "" {
-		return nil, problem.Usage("the prompt is empty", "say what to do")
+	if err := checkPrompt(w.Prompt); w.Prompt != "" && err != nil {
+		return nil, err
 	}
 	if w.Model != "" && len(w.Command) > 0 {
 		return nil, problem.Usage("a model is given, and a command does the work", "leave out the model, or name an agent")
@@ -85,6 +88,16 @@ func newWorker(c *config.Config, w Work) (*worker, error) {
 	return found, nil
 }
 
+func checkPrompt(prompt string) error {
+	if len(prompt) > MaxPrompt {
+		return problem.Usage("the prompt is over the limit of 1 MiB", "put the material in a file of the repository, and name that")
+	}
+	if strings.TrimSpace(prompt) == "" {
+		return problem.Usage("the prompt is empty", "say what to do")
+	}
+	return nil
+}
+
 // agentName is empty for a command.
 func (w *worker) agentName() string {
 	if w.session == nil {
@@ -101,21 +114,26 @@ func (w *worker) model() string {
 	return w.session.Model
 }
 
-// chooseMode makes the worker interactive if there is a terminal and nothing for it to read.
+// canBeHeadless reports whether the worker has a command that reads its input from stdin.
+func (w *worker) canBeHeadless() bool { return w.session == nil || w.session.Run != nil }
+
+// chooseMode makes the worker interactive if that is asked for, or if there is a terminal and nothing for it to read.
 func (w *worker) chooseMode(work Work, hasInput bool) error {
-	w.interactive = !hasInput && work.Keyboard != nil
+	w.hasInput = hasInput
+	mustBeTyped := work.isMessage && !w.canBeHeadless()
+	w.interactive = work.Interactive || mustBeTyped || (!hasInput && work.Keyboard != nil)
 	if w.session == nil {
 		return nil
 	}
 	switch {
 	case !hasInput && !w.interactive:
-		return problem.Usage("there is no prompt, and no terminal to talk to the agent on", "give -p TEXT or --prompt-file FILE")
+		return problem.Usage("there is no prompt, and no terminal to talk to the agent on", "give -p TEXT or --prompt-file FILE; or -i -d, and attach later")
 	case w.interactive && w.session.Interactive == nil:
-		return problem.Usage("agent "+w.session.Name+" has no interactive command", "give a prompt with -p")
+		return problem.Usage("agent "+w.session.Name+" has no interactive command", "give a prompt with -p, and leave out -i")
 	case w.interactive:
 		w.attempts = 1
-	case w.session.Run == nil:
-		return problem.Usage("agent "+w.session.Name+" is only interactive", "leave out the prompt, or add run to its definition")
+	case !w.canBeHeadless():
+		return problem.Usage("agent "+w.session.Name+" is only interactive", "give -i, or add run to its definition")
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gate"
@@ -108,6 +109,11 @@ func (c *Config) MaxTokens() int64 {
 		return *limit
 	}
 	return 0
+}
+
+// Timeouts bound each run of a headless agent, and its silence. They are zero if the settings have none.
+func (c *Config) Timeouts() (total, idle time.Duration) {
+	return cmp.Or(c.project.Total, c.user.file.Total), cmp.Or(c.project.Idle, c.user.file.Idle)
 }
 
 // Locate gives a fault in a gate's definition its file and line.

@@ -91,6 +91,12 @@ func (u *User) Home() statedir.Home { return u.home }
 // Getenv returns one of the user's variables.
 func (u *User) Getenv(name string) string { return u.env[name] }
 
+// LookupEnv also tells a variable that is empty from one that is not set.
+func (u *User) LookupEnv(name string) (value string, isSet bool) {
+	value, isSet = u.env[name]
+	return value, isSet
+}
+
 func (u *User) tools() tools.User { return tools.User{Env: u.env} }
 
 // Isolation is the one that the user chose.

@@ -42,6 +42,18 @@ type Reporter struct {
 	task string
 }
 
+// Also returns a reporter that tells a listener too, which may be nil.
+func (r Reporter) Also(listener Sink) Reporter {
+	if listener == nil {
+		return r
+	}
+	both := func(e Event) {
+		listener(e)
+		r.send(e)
+	}
+	return Reporter{sink: both, task: r.task}
+}
+
 // Notice says something that the user should know, but that stops nothing.
 func (r Reporter) Notice(text string) { r.send(Event{Notice: text}) }
 

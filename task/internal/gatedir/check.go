@@ -8,6 +8,7 @@ import (
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/config"
+	"github.com/taskr-dev/taskr/task/internal/event"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/treefiles"
 	"github.com/taskr-dev/taskr/worktree"
@@ -30,6 +31,8 @@ type Options struct {
 	NoBase bool
 	// Jobs bounds the gates that run at once.
 	Jobs int
+	// Listener, if set, is told of the gates' progress beside the pool's events.
+	Listener event.Sink
 	// quiet reports no gate's progress, but for a wait.
 	quiet bool
 	// leftOut, if not nil, receives by gate what the sandbox lacks that bears on its failure.
@@ -103,6 +106,7 @@ func (d *Dir) check(ctx context.Context, c *config.Config, subject Subject, o Op
 	request.NoCache = o.NoCache
 	request.Advisory = o.Advisory
 	request.Jobs = o.Jobs
+	request.Report = d.pool.Events.For(subject.Task).Also(o.Listener).Gate
 	if o.quiet {
 		request.Report = func(result gate.Result) {
 			if result.Status == gate.Waiting {

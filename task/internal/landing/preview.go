@@ -84,12 +84,23 @@ func ownWork(objects *gitsafe.Store, r record.Record, target Target) (plan Plan,
 type Preview struct {
 	Plan Plan
 	Err  error
+	// IsOld is set by [KeptPreviews].
+	IsOld bool
 }
 
 // Previews reviews tasks, and writes nothing to the repository. It keeps each
 // plan in the task's directory, and uses it again until the task or its target moves.
 func Previews(ctx context.Context, tasks *workspace.Store, records []record.Record) []Preview {
-	p := &previewer{tasks: tasks, rules: map[string]protect.Rules{}}
+	return (&previewer{tasks: tasks}).previewAll(ctx, records)
+}
+
+// KeptPreviews is [Previews] that merges nothing. Where that would, it gives the last plan, or the task's own work.
+func KeptPreviews(ctx context.Context, tasks *workspace.Store, records []record.Record) []Preview {
+	return (&previewer{tasks: tasks, keptOnly: true}).previewAll(ctx, records)
+}
+
+func (p *previewer) previewAll(ctx context.Context, records []record.Record) []Preview {
+	p.rules = map[string]protect.Rules{}
 	defer p.close()
 	previews := make([]Preview, len(records))
 	var group errgroup.Group
@@ -99,7 +110,7 @@ func Previews(ctx context.Context, tasks *workspace.Store, records []record.Reco
 			continue
 		}
 		group.Go(func() error {
-			previews[i].Plan, previews[i].Err = p.preview(ctx, r)
+			previews[i] = p.preview(ctx, r)
 			return nil
 		})
 	}
@@ -109,7 +120,8 @@ func Previews(ctx context.Context, tasks *workspace.Store, records []record.Reco
 
 // previewer holds what the previews of several tasks share.
 type previewer struct {
-	tasks *workspace.Store
+	tasks    *workspace.Store
+	keptOnly bool
 
 	mu sync.Mutex
 	// rules says what is protected in each checkout, by its git directory.
@@ -121,33 +133,44 @@ type previewer struct {
 type keptPlan struct {
 	// Key is a digest of all that the plan depends on.
 	Key  string
+	Head gitsafe.Hash
 	Plan Plan
 }
 
-func (p *previewer) preview(ctx context.Context, r record.Record) (Plan, error) {
+func (p *previewer) preview(ctx context.Context, r record.Record) Preview {
 	target, err := reviewTarget(p.tasks, r)
 	if err != nil {
-		return Plan{}, err
+		return Preview{Err: err}
 	}
 	if hasNotBegun := r.Start == target.Tip && r.Head == r.Start && r.State != record.Merged; hasNotBegun {
-		return Plan{AlreadyIn: true, Before: r.Tree, After: r.Tree}, nil
+		return Preview{Plan: Plan{AlreadyIn: true, Before: r.Tree, After: r.Tree}}
 	}
 	target.Protect = p.protectRules(r)
 	key := p.key(r, target)
 	path := p.tasks.Dir.Task(r.Name).Preview()
-	if kept := readKeptPlan(path); kept.Key == key {
-		return kept.Plan, nil
+	kept := readKeptPlan(path)
+	if kept.Key == key {
+		return Preview{Plan: kept.Plan}
+	}
+	// Work on the target's tip takes no merge.
+	if p.keptOnly && r.Start != target.Tip {
+		preview := Preview{Plan: kept.Plan, IsOld: true}
+		if kept.Head != r.Head {
+			preview.Plan, preview.Err = p.ownWork(r, target)
+		}
+		return preview
 	}
 
 	plan, err := p.reviewInScratch(ctx, r, target)
 	if err != nil {
 		// A full disk or a git that cannot merge must not hide the task. Its diff and its merge report that.
-		return p.ownWork(r, target)
+		plan, err = p.ownWork(r, target)
+		return Preview{Plan: plan, Err: err}
 	}
-	if data, err := json.Marshal(keptPlan{Key: key, Plan: plan}); err == nil {
+	if data, err := json.Marshal(keptPlan{Key: key, Head: r.Head, Plan: plan}); err == nil {
 		_ = statedir.WriteFile(path, data, 0o600) // without it, the next preview only takes longer
 	}
-	return plan, nil
+	return Preview{Plan: plan}
 }
 
 // readKeptPlan returns no key for a file that is missing or damaged.

@@ -37,14 +37,14 @@ func Observed(ctx context.Context, box *confine.Sandbox, command confine.Command
 	return result, err
 }
 
-// Logged is [Run] in a new sandbox, for a command that writes to a log. It closes the log.
-func Logged(ctx context.Context, policy *confine.Policy, layout confine.Layout, command confine.Command, log io.Closer) (confine.Result, error) {
+// Logged is [Observed] in a new sandbox, for a command that writes to a log. It closes the log.
+func Logged(ctx context.Context, policy *confine.Policy, layout confine.Layout, command confine.Command, log io.Closer, observer io.Writer) (confine.Result, error) {
 	box, err := policy.Sandbox(layout)
 	if err != nil {
 		log.Close()
 		return confine.Result{}, err
 	}
-	result, err := Run(ctx, box, command)
+	result, err := Observed(ctx, box, command, observer)
 	closeErr := log.Close()
 	if err == nil && closeErr != nil {
 		return result, fmt.Errorf("write the log: %w", closeErr)

@@ -118,15 +118,19 @@ func (l Lock) wait(ctx context.Context, kind int16, notice func(string)) (held *
 	return held, err
 }
 
-// retry calls try until that succeeds, and tells notice what it waits for.
 func (l Lock) retry(ctx context.Context, notice func(string), try func() bool) error {
+	return Await(ctx, l.holder, notice, try)
+}
+
+// Await calls try until that succeeds. If that takes a while, it tells notice whom it waits for.
+func Await(ctx context.Context, whom string, notice func(string), try func() bool) error {
 	explain := time.After(patience)
 	for pause := time.Millisecond; !try(); pause = min(2*pause, longestPause) {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-explain:
-			notice("waiting for " + l.holder)
+			notice("waiting for " + whom)
 		case <-time.After(pause):
 		}
 	}

@@ -13,6 +13,9 @@ import (
 // Branch is the full name of the task's branch.
 func (r Record) Branch() string { return statedir.Branch(r.Name) }
 
+// Place is where the task was started: a checkout, or a bare repository.
+func (r Record) Place() string { return cmp.Or(r.Checkout, r.GitDir) }
+
 // NeedsProcess reports whether the record is only true while a process has the task.
 func (r Record) NeedsProcess() bool { return r.State == Running || !r.Pending.IsZero() }
 
@@ -58,7 +61,7 @@ func (r Record) Instructions() []string {
 
 // HasOpenRequest reports whether the user has asked for something that the agent has yet to deliver.
 func (r Record) HasOpenRequest() bool {
-	if r.Unsent != "" {
+	if r.Unsent != "" || len(r.Inbox) > 0 {
 		return true
 	}
 	unfinished := r.State.leavesPromptOpen() || r.Attempts == 0
@@ -68,7 +71,9 @@ func (r Record) HasOpenRequest() bool {
 // NeedsOnlyGates reports whether the agent has done its part, and no gate has seen the files.
 func (r Record) NeedsOnlyGates() bool { return r.State == Unchecked && r.agentHasDelivered() }
 
-func (r Record) agentHasDelivered() bool { return r.Attempts > 0 && !r.AgentOwesWork && r.Unsent == "" }
+func (r Record) agentHasDelivered() bool {
+	return r.Attempts > 0 && !r.AgentOwesWork && r.Unsent == "" && len(r.Inbox) == 0
+}
 
 // NeedsNoRun reports whether neither the agent nor the gates have anything left to do.
 func (r Record) NeedsNoRun() bool {

@@ -90,6 +90,16 @@ type Record struct {
 	FollowUps []string `json:"follow_ups,omitempty"`
 	// Unsent holds the messages that it has not yet worked through.
 	Unsent string `json:"unsent,omitempty"`
+	// Inbox holds those that were sent during a run, and that the run has not yet taken.
+	Inbox []string `json:"inbox,omitempty"`
+	// AtLastMessage is where the work stood when the agent last got a follow-up.
+	AtLastMessage Position `json:"at_last_message,omitzero"`
+	// Interactive is set while a run's agent is, or is about to be, on a terminal.
+	Interactive bool `json:"interactive,omitempty"`
+	// LastWords are those of the agent's last turn.
+	LastWords transcript.LastWords `json:"last_words,omitzero"`
+	// WentSilent says that the last run was interrupted by its idle timeout.
+	WentSilent bool `json:"went_silent,omitempty"`
 	// Conversation is set once the agent has one to continue.
 	Conversation bool `json:"conversation,omitempty"`
 	// AgentDone is set from the end of the agent to the end of the gates, so that a resume can skip the agent.
@@ -109,6 +119,12 @@ type Record struct {
 	Setups    []gate.Result     `json:"setups,omitempty"`
 	// Denials are what the sandbox refused the agent.
 	Denials []confine.Denial `json:"denials,omitempty"`
+}
+
+// Position is the Head and the Start that a task once had.
+type Position struct {
+	Head  gitsafe.Hash `json:"head"`
+	Start gitsafe.Hash `json:"base"`
 }
 
 // Conflict is a path that a sync, or git in the sandbox, left for the agent or the user to decide.
@@ -152,6 +168,7 @@ func (r Record) Clone() Record {
 	r.Copied = slices.Clone(r.Copied)
 	r.CopiedBlobs = maps.Clone(r.CopiedBlobs)
 	r.FollowUps = slices.Clone(r.FollowUps)
+	r.Inbox = slices.Clone(r.Inbox)
 	r.Gates = slices.Clone(r.Gates)
 	r.Origins = r.Origins.Clone()
 	return r

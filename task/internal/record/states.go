@@ -55,4 +55,9 @@ func (s State) leavesPromptOpen() bool {
 type Outcome struct {
 	State  State
 	Reason string
+	// WentSilent says that the idle timeout is the reason.
+	WentSilent bool
 }
+
+// Stopped is the outcome of a run that the user has ended.
+func Stopped() Outcome { return Outcome{State: Interrupted, Reason: "it was stopped"} }

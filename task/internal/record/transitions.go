@@ -3,7 +3,6 @@ package record
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gate"
@@ -20,6 +19,9 @@ type Run struct {
 	Model   string
 	// FollowUp is a further message for the agent, if there is one.
 	FollowUp string
+	// Message is one too, which counts even if it repeats the last.
+	Message     string
+	Interactive bool
 	// NeedsAgent says that the agent is to run even if it had finished before an interruption.
 	NeedsAgent bool
 	// SkipAgent says that the run begins with the gates.
@@ -34,16 +36,26 @@ func (r *Record) BeginRun(run Run) {
 		r.buildOnHead()
 	}
 	r.State = Running
+	r.Reason = ""
 	r.setWorker(run)
 	r.Entry = cmp.Or(run.Entry, r.Entry)
-	r.addUnsent(run.FollowUp)
+	r.Interactive = run.Interactive
+	r.WentSilent = false
+	hadMessages := r.TakeInbox()
+	r.addUnsent(run.Message)
+	if !r.isLastUnsent(run.FollowUp) { // otherwise this is a retry of the command
+		r.addUnsent(run.FollowUp)
+	}
 	switch {
-	case run.NeedsAgent:
+	case run.NeedsAgent, hadMessages:
 		r.AgentDone = false
 	case run.SkipAgent:
 		r.AgentDone = true
 	}
 	r.AgentOwesWork = !r.AgentDone
+	if r.AgentOwesWork {
+		r.LastWords = transcript.LastWords{}
+	}
 }
 
 // LastAgent names the agent that the model and the conversation belong to, if there has been one.
@@ -73,22 +85,16 @@ func (r *Record) setWorker(run Run) {
 	}
 }
 
-// addUnsent queues a message behind those that still wait. The same one given again is a retry of the command.
-func (r *Record) addUnsent(message string) {
-	const separator = "\n\n"
-	switch {
-	case message == "", strings.HasSuffix(separator+r.Unsent, separator+message):
-	case r.Unsent == "":
-		r.Unsent = message
-	default:
-		r.Unsent += separator + message
-	}
-}
-
 // SetConversation says which of the agent's conversations is the task's from now on.
 func (r *Record) SetConversation(id string) {
 	r.Transcript.Conversation = id
 	r.Transcript.ConversationUsage = transcript.Usage{}
+}
+
+// AgentSaid keeps the last words of a turn that has ended. The agent has then left its terminal, if it had one.
+func (r *Record) AgentSaid(words transcript.LastWords) {
+	r.LastWords = words
+	r.Interactive = false
 }
 
 // AgentFinished counts an attempt in which the agent ended well. It has then worked through every message.
@@ -102,14 +108,7 @@ func (r *Record) AgentFinished() {
 	}
 	r.AgentDone = true
 	r.AgentOwesWork = false
-	switch {
-	case r.Unsent == "":
-	case r.Prompt == "":
-		r.Prompt = r.Unsent
-	default:
-		r.FollowUps = append(r.FollowUps, r.Unsent)
-	}
-	r.Unsent = ""
+	r.UnsentGiven()
 }
 
 // AgentFailed counts an attempt in which the agent failed or timed out. Its messages still wait.
@@ -129,13 +128,19 @@ func (r *Record) EndRun(outcome Outcome, tree gitsafe.Hash) {
 	}
 	r.State = outcome.State
 	r.Reason = outcome.Reason
+	r.WentSilent = outcome.WentSilent
+	r.Interactive = false
 	if r.State != Interrupted {
 		r.AgentDone = false
 	}
 }
 
 // Interrupt says that the process which had the task is gone.
-func (r *Record) Interrupt() { r.State = Interrupted }
+func (r *Record) Interrupt() {
+	r.State = Interrupted
+	r.Reason = "its taskr was killed"
+	r.Interactive = false
+}
 
 // AddVerdict joins a verdict on the task's files with what is known of them
 // already, and returns what all of that amounts to. All names the gates that are

@@ -159,7 +159,7 @@ func TestTransitions(t *testing.T) {
 			"its process dies",
 			Record{State: Running},
 			(*Record).Interrupt,
-			Record{State: Interrupted},
+			Record{State: Interrupted, Reason: "its taskr was killed"},
 		},
 		{
 			"one of two gates is no pass",

@@ -21,11 +21,16 @@ const (
 	Patch Format = iota
 	// Stat lists the files, each by its whole name.
 	Stat
+	// Names lists nothing but their names, both of them for a rename.
+	Names
 )
 
 func (f Format) options() []string {
-	if f == Stat {
+	switch f {
+	case Stat:
 		return []string{"--stat=10000", "--stat-graph-width=30"}
+	case Names:
+		return []string{"--name-only", "--no-renames"}
 	}
 	return []string{"--patch", "--binary"}
 }
@@ -36,10 +41,17 @@ const binaryFormats = `png jpg jpeg gif webp avif ico icns bmp tif tiff psd pdf 
 	mp3 mp4 m4a mov webm ogg wav flac zip gz tgz xz bz2 zst 7z tar jar whl wasm class pyc so a o dll exe
 	sqlite db parquet npy npz docx xlsx pptx`
 
-// Diff writes the difference between two trees. Nothing in them, or in the
-// user's settings, can keep a change from being shown.
-func (g *Git) Diff(ctx context.Context, store *gitsafe.Store, from, to gitsafe.Hash, format Format, w io.Writer) error {
-	if from == to {
+// Difference is that between two trees.
+type Difference struct {
+	From, To gitsafe.Hash
+	Format   Format
+	// Paths, if there are any, are the pathspecs that it is limited to, from the trees' root.
+	Paths []string
+}
+
+// Diff writes a difference. Nothing in its trees, or in the user's settings, can keep a change from being shown.
+func (g *Git) Diff(ctx context.Context, store *gitsafe.Store, d Difference, w io.Writer) error {
+	if d.From == d.To {
 		return nil
 	}
 	s, err := g.openNew(store, gitsafe.Private{})
@@ -50,8 +62,9 @@ func (g *Git) Diff(ctx context.Context, store *gitsafe.Store, from, to gitsafe.H
 	if err := s.writeDiffAttributes(); err != nil {
 		return fmt.Errorf("tell git which files are text: %w", err)
 	}
-	args := append([]string{"diff-tree", "-r", "--find-renames", "--ignore-submodules=none"}, format.options()...)
-	_, err = s.run(ctx, confine.Command{Stdout: w}, append(args, from.String(), to.String())...)
+	args := append([]string{"diff-tree", "-r", "--find-renames", "--ignore-submodules=none"}, d.Format.options()...)
+	args = append(args, d.From.String(), d.To.String(), "--")
+	_, err = s.run(ctx, confine.Command{Stdout: w}, append(args, d.Paths...)...)
 	return err
 }
 

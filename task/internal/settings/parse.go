@@ -28,6 +28,9 @@ func ParseUser(path string, data []byte) (*User, error) {
 	if err := source.checkMaxTokens(u.MaxTokens); err != nil {
 		return nil, err
 	}
+	if err := source.readTimeouts(&u.Timeouts); err != nil {
+		return nil, err
+	}
 	if err := source.checkAgents(u.Agents); err != nil {
 		return nil, err
 	}
@@ -75,7 +78,20 @@ func (p *Project) checkTopLevel() error {
 			return p.Source.Fault("protect", fmt.Sprintf("the pattern %q is malformed", pattern), `write one such as "scripts/ci/**"`)
 		}
 	}
+	if err := p.Source.readTimeouts(&p.Timeouts); err != nil {
+		return err
+	}
 	return p.Source.checkMaxTokens(p.MaxTokens)
+}
+
+// readTimeouts fills in the durations.
+func (s Source) readTimeouts(t *Timeouts) (err error) {
+	t.Total, err = s.parseTimeout("timeout", t.Timeout)
+	if err != nil {
+		return err
+	}
+	t.Idle, err = s.parseTimeout("idle_timeout", t.IdleTimeout)
+	return err
 }
 
 func (s Source) checkMaxTokens(limit *int64) error {

@@ -3,6 +3,8 @@
 package settings
 
 import (
+	"time"
+
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gate"
 )
@@ -46,9 +48,20 @@ type Agent struct {
 	MCP         []string `toml:"mcp"`
 }
 
+// Timeouts bound each run of a headless agent.
+type Timeouts struct {
+	Timeout     string `toml:"timeout"`
+	IdleTimeout string `toml:"idle_timeout"`
+
+	// Total and Idle are those two as durations, or zero.
+	Total time.Duration `toml:"-"`
+	Idle  time.Duration `toml:"-"`
+}
+
 // Project is a repository's file.
 type Project struct {
 	Grants
+	Timeouts
 	Agent     string                  `toml:"agent"`
 	Model     string                  `toml:"model"`
 	Attempts  *int                    `toml:"attempts"`
@@ -113,6 +126,7 @@ type Service struct {
 // User is the user's own file.
 type User struct {
 	Grants
+	Timeouts
 	Isolation string `toml:"isolation"`
 	Jobs      int    `toml:"jobs"`
 	Agent     string `toml:"agent"`

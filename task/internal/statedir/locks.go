@@ -1,11 +1,20 @@
 package statedir
 
-import "github.com/taskr-dev/taskr/task/internal/lock"
+import (
+	"path/filepath"
+
+	"github.com/taskr-dev/taskr/task/internal/lock"
+)
 
 // Whoever waits for several locks takes them in the order of this file. RunLock
 // is only ever tried, never waited for.
 
 func (r Repo) lock(name, holder string) lock.Lock { return lock.New(r.join("locks"), name, holder) }
+
+// QueueLock is held by the batch that has a directory below [Repo.Queues]. It is only a sign that the batch lives.
+func (r Repo) QueueLock(dir string) lock.Lock {
+	return r.lock("queue "+filepath.Base(dir), "a `taskr batch`")
+}
 
 // MergeLock is held throughout a merge queue, so that queues do not race for their targets.
 func (r Repo) MergeLock() lock.Lock {

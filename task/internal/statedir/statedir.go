@@ -67,6 +67,9 @@ func (r Repo) Tasks() string { return r.join(tasksDir) }
 // Task returns the directory of the task with a name.
 func (r Repo) Task(name string) Task { return Task(r.join(tasksDir, TaskID(name))) }
 
+// Queues holds a directory for each batch that is under way, with a file for each task that it has yet to finish.
+func (r Repo) Queues() string { return r.join("queues") }
+
 // Removing is where a task's directory is while it is being removed.
 func (r Repo) Removing() string { return r.join("removing") }
 

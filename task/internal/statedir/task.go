@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -32,6 +33,15 @@ func (t Task) Record() string { return t.join("record.json") }
 
 // Preview is the file in which package landing keeps what would land, for `list` and `show`.
 func (t Task) Preview() string { return t.join("preview.json") }
+
+// Activity is the file in which the process that runs the task says what it is busy with.
+func (t Task) Activity() string { return t.join("activity.json") }
+
+// EventLog is the file that package eventlog appends to.
+func (t Task) EventLog() string { return t.join("events.jsonl") }
+
+// TerminalSocket is where `taskr attach` reaches an interactive agent.
+func (t Task) TerminalSocket() string { return t.join("terminal") }
 
 // Sandbox returns the places of the agent's sandbox. Its Work is the task's worktree.
 func (t Task) Sandbox() Sandbox { return Sandbox(t) }
@@ -83,6 +93,12 @@ func (t Task) SetupLog(name string) string {
 		name = "setup-" + name
 	}
 	return t.join("logs", name+".log")
+}
+
+// SetupLogs returns those that there are.
+func (t Task) SetupLogs() []string {
+	logs, _ := Children(t.join("logs")) // what cannot be listed has none
+	return slices.DeleteFunc(logs, func(path string) bool { return !strings.HasPrefix(filepath.Base(path), "setup") })
 }
 
 // Sandbox is a directory with the places of one sandbox: a task's, or a gate checkout's.

@@ -67,9 +67,17 @@ func (s *Store) lockRun(name string) (*lock.Held, error) {
 	return held, err
 }
 
+// ErrClaimed matches the refusal of a task that another process has claimed.
+var ErrClaimed = errors.New("the task is claimed")
+
+type claimRefusal struct{ refusal error }
+
+func (e claimRefusal) Error() string   { return e.refusal.Error() }
+func (e claimRefusal) Unwrap() []error { return []error{e.refusal, ErrClaimed} }
+
 func claimedError(name string) error {
 	hint := fmt.Sprintf("wait with `taskr wait %s`, or end it with `taskr stop %[1]s`", name)
-	return problem.Refusal("task "+name+" is in use by another taskr", hint)
+	return claimRefusal{problem.Refusal("task "+name+" is in use by another taskr", hint)}
 }
 
 // newReservation takes over the run lock, also if it fails. It listens for a
@@ -146,8 +154,11 @@ func (r *Reservation) Open() (*Owned, error) {
 }
 
 // Stop ends the work of whichever process has claimed a task, and waits for that.
-// A suspended process is continued, so that it can save the task's files.
+// A suspended process is continued, so that it can save the task's files. A batch drops the task.
 func (s *Store) Stop(ctx context.Context, name string) error {
+	if err := s.dequeue(name); err != nil {
+		return err
+	}
 	return s.whileClaimed(ctx, name, func() {
 		// This fails while nobody listens yet, and is then tried again.
 		pipe, err := os.OpenFile(s.Dir.Task(name).StopPipe(), os.O_WRONLY|unix.O_NONBLOCK, 0)
@@ -158,8 +169,15 @@ func (s *Store) Stop(ctx context.Context, name string) error {
 	})
 }
 
-// Wait returns once no process has claimed a task.
+// IsBusy reports whether a process has claimed a task, or a batch has yet to finish it.
+func (s *Store) IsBusy(name string) bool { return s.IsQueued(name) || s.Dir.RunLock(name).IsHeld() }
+
+// Wait returns once a task is not busy.
 func (s *Store) Wait(ctx context.Context, name string) error {
+	isOut := func() bool { return !s.IsQueued(name) }
+	if err := lock.Await(ctx, "the batch that has this task", s.Events.For(name).Notice, isOut); err != nil {
+		return err
+	}
 	return s.whileClaimed(ctx, name, func() {})
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/eventlog"
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/lock"
 	"github.com/taskr-dev/taskr/task/internal/problem"
@@ -39,6 +40,7 @@ func (e *Exclusive) Remove(ctx context.Context) (remains statedir.Task, err erro
 		if err != nil {
 			return err
 		}
+		e.store.Log(e.name, eventlog.Entry{Kind: eventlog.Removed})
 		return statedir.Move(e.dir, removal.In(e.store.Dir.Removing()))
 	})
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/eventlog"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
@@ -135,6 +136,7 @@ func (s *Store) Restore(ctx context.Context, which string) (record.Record, error
 		return record.Record{}, err
 	}
 	defer owned.Close()
+	s.Log(removed.Name, eventlog.Entry{Kind: eventlog.Restored})
 	if err := owned.Snapshot(ctx); err != nil {
 		return owned.record, err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -133,7 +134,7 @@ func (t *Task) runSetup(ctx context.Context, c *config.Config, layout confine.La
 		result.ExitCode = 1
 		return result, log.Close()
 	}
-	outcome, err := launch.Logged(ctx, c.Policy(), layout, command, log)
+	outcome, err := launch.Logged(ctx, c.Policy(), layout, command, log, io.Discard)
 	result.ExitCode = outcome.ExitCode
 	result.DurationMS = outcome.Duration.Milliseconds()
 	result.Denials = outcome.Denials

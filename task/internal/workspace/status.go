@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 
 	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
+	"github.com/taskr-dev/taskr/worktree"
 )
 
 // Status is a task as it looks from outside.
@@ -18,6 +21,16 @@ type Status struct {
 	Record record.Record
 	// Problem says what is wrong with the task's record or directory.
 	Problem string
+	// IsQueued says that it waits for its turn in a batch. See [WithQueued].
+	IsQueued bool
+}
+
+// State counts a task that is queued as running.
+func (s Status) State() record.State {
+	if s.IsQueued {
+		return record.Running
+	}
+	return s.Record.State
 }
 
 // Describe returns the status of a record that the caller knows to be current.
@@ -38,18 +51,15 @@ func (s *Store) Show(ctx context.Context, name string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	reader, err := s.newStatusReader()
-	if err != nil {
-		return Status{}, err
-	}
+	reader := &statusReader{store: s}
 	defer reader.close()
-	if !r.Pending.IsZero() || statedir.Exists(s.Dir.Task(name).SandboxMarker()) {
+	if r.NeedsProcess() || statedir.Exists(s.Dir.Task(name).SandboxMarker()) {
 		r = s.repairIfAbandoned(ctx, r)
 	}
 	return reader.status(r), ctx.Err()
 }
 
-// repairIfAbandoned takes a snapshot if nobody is at work on the task, and returns its record.
+// repairIfAbandoned completes what a killed run left, if nobody is at work on the task, and returns its record.
 func (s *Store) repairIfAbandoned(ctx context.Context, r record.Record) record.Record {
 	if s.Dir.RunLock(r.Name).IsHeld() || s.Dir.SandboxLock(r.Name).IsHeld() {
 		return r
@@ -59,9 +69,19 @@ func (s *Store) repairIfAbandoned(ctx context.Context, r record.Record) record.R
 		return r // it has been removed meanwhile
 	}
 	defer t.Close()
-	if err := t.Snapshot(ctx); err != nil && ctx.Err() == nil {
-		t.report.Notice(err.Error())
+	if !r.Pending.IsZero() || t.wasInSandbox() {
+		if err := t.Snapshot(ctx); err != nil && ctx.Err() == nil {
+			t.report.Notice(err.Error())
+		}
 	}
+	// This is for the event log. If it fails, the status is the same.
+	_ = t.transact(ctx, func(tx *Tx) error {
+		if tx.Record.State != record.Running || t.IsRunning() {
+			return nil
+		}
+		tx.Record.Interrupt()
+		return tx.save()
+	})
 	return t.record
 }
 
@@ -72,28 +92,33 @@ func (s *Store) List(ctx context.Context) ([]Status, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list the tasks: %w", err)
 	}
-	reader, err := s.newStatusReader()
-	if err != nil {
-		return nil, err
-	}
+	reader := &statusReader{store: s}
 	defer reader.close()
 	s.mentionPredecessors()
-	all := s.withoutState()
+	all := s.WithoutState()
 	for _, path := range paths {
-		dir := statedir.Task(path)
-		r, err := record.Read(dir)
-		switch {
-		case errors.Is(err, fs.ErrNotExist) && !holdsTask(dir):
-		case err != nil:
-			all = append(all, Status{Record: record.Placeholder(s.nameOf(dir)), Problem: err.Error()})
-		case statedir.Exists(dir.SandboxMarker()):
-			all = append(all, reader.status(s.repairIfAbandoned(ctx, r)))
-		default:
-			all = append(all, reader.status(r))
+		if status, isFound := reader.statusIn(ctx, statedir.Task(path)); isFound {
+			all = append(all, status)
 		}
 	}
 	slices.SortStableFunc(all, func(a, b Status) int { return a.Record.Created.Compare(b.Record.Created) })
 	return all, ctx.Err()
+}
+
+// Inspect describes the task that has a directory with some name, as [Store.List] does, or else
+// the one that is queued for it. Ticket is its path among [Store.Tickets], if it has one.
+func (s *Store) Inspect(ctx context.Context, id, ticket string) (status Status, isFound bool) {
+	reader := &statusReader{store: s}
+	defer reader.close()
+	status, isFound = reader.statusIn(ctx, statedir.Task(filepath.Join(s.Dir.Tasks(), id)))
+	if ticket == "" {
+		return status, isFound
+	}
+	if !isFound {
+		return s.readTicket(ticket)
+	}
+	status.IsQueued = status.Record.State != record.Running
+	return status, true
 }
 
 // Records returns the records that can be read, as they were saved, oldest first. It repairs nothing.
@@ -128,8 +153,8 @@ func (s *Store) branchedTasks() []string {
 	return names
 }
 
-// withoutState describes the tasks whose directory has been deleted, and mentions those that have theirs elsewhere.
-func (s *Store) withoutState() []Status {
+// WithoutState describes the tasks whose directory has been deleted, and mentions those that have theirs elsewhere.
+func (s *Store) WithoutState() []Status {
 	names := slices.DeleteFunc(s.branchedTasks(), s.Has)
 	if slices.ContainsFunc(names, s.isFromElsewhere) {
 		s.Events.Notice("there are tasks that were " + startedElsewhere + "; `git worktree list` shows them")
@@ -155,19 +180,42 @@ func (s *Store) nameOf(dir statedir.Task) string {
 
 // statusReader describes many tasks.
 type statusReader struct {
-	store   *Store
+	store *Store
+	// objects is nil until it is needed.
 	objects *gitsafe.Store
 }
 
-func (s *Store) newStatusReader() (*statusReader, error) {
-	objects, err := s.Repo.OpenStore("")
-	if err != nil {
-		return nil, fmt.Errorf("open the repository's objects: %w", err)
+func (sr *statusReader) close() {
+	if sr.objects != nil {
+		sr.objects.Close()
 	}
-	return &statusReader{store: s, objects: objects}, nil
 }
 
-func (sr *statusReader) close() { sr.objects.Close() }
+func (sr *statusReader) statusIn(ctx context.Context, dir statedir.Task) (status Status, isFound bool) {
+	r, err := record.Read(dir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && !holdsTask(dir):
+		return Status{}, false
+	case err != nil:
+		return Status{Record: record.Placeholder(sr.store.nameOf(dir)), Problem: err.Error()}, true
+	case r.State == record.Running, statedir.Exists(dir.SandboxMarker()):
+		r = sr.store.repairIfAbandoned(ctx, r)
+	}
+	return sr.status(r), true
+}
+
+func (sr *statusReader) recoverLanding(r *record.Record) (err error) {
+	if r.Landing.Commit.IsZero() {
+		return nil
+	}
+	if sr.objects == nil {
+		sr.objects, err = sr.store.Repo.OpenStore("")
+		if err != nil {
+			return fmt.Errorf("open the repository's objects: %w", err)
+		}
+	}
+	return recoverLanding(r, sr.store.Repo, sr.objects)
+}
 
 // status never fails, so that one task cannot hide the others: a fault becomes its problem.
 func (sr *statusReader) status(r record.Record) Status {
@@ -180,10 +228,27 @@ func (sr *statusReader) status(r record.Record) Status {
 			r.Interrupt()
 		}
 	}
-	landingErr := recoverLanding(&r, sr.store.Repo, sr.objects)
+	landingErr := sr.recoverLanding(&r)
 	status := sr.store.Describe(r)
 	if landingErr != nil {
 		status.Problem = landingErr.Error()
 	}
 	return status
+}
+
+// CountChanges returns how many files of a task differ from its start just now. It takes no lock and writes nothing.
+func (s *Store) CountChanges(r record.Record) (int, error) {
+	dir := s.Dir.Task(r.Name)
+	linked := s.Origin(r).Linked(dir.ID(), dir.Work())
+	objects, err := s.Repo.OpenStore("", dir.Objects())
+	if err != nil {
+		return 0, fmt.Errorf("open the objects of %s: %w", r.Name, err)
+	}
+	defer objects.Close()
+	start, err := history.TreeOf(objects, r.Start)
+	if err != nil {
+		return 0, err
+	}
+	silent := &Task{store: s, name: r.Name, dir: dir, linked: linked, objects: objects}
+	return worktree.CountChanges(silent.worktreeConfig(r), start)
 }

@@ -60,6 +60,9 @@ func (s *Store) Read(name string) (record.Record, error) {
 	case missing && statedir.Exists(dir.Work()):
 		const remedy = "`taskr rm` keeps the task's branch and files"
 		return r, fmt.Errorf("the record of task %s %w: it is missing; %s", name, record.ErrDamaged, remedy)
+	case missing && s.IsQueued(name):
+		hint := fmt.Sprintf("wait with `taskr wait %s`, or take it out with `taskr stop %[1]s`", name)
+		return r, problem.Refusal("task "+name+" is still queued in its batch", hint)
 	case missing && s.hasLostState(name):
 		const remedy = "`taskr restore` brings it back from its branch, and `taskr rm` frees its name"
 		return r, fmt.Errorf("task %s %w: its directory has been deleted; %s", name, record.ErrDamaged, remedy)

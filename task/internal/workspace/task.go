@@ -25,6 +25,8 @@ type Task struct {
 	objects        *gitsafe.Store
 	openLock       *lock.Held
 	record         record.Record
+	// savedState is the one on disk. It is empty until a new task's record has been written.
+	savedState record.State
 }
 
 // newTask takes over the task's open lock, also if it fails.
@@ -66,6 +68,9 @@ func (t *Task) Objects() *gitsafe.Store { return t.objects }
 
 // Report sends events about the task.
 func (t *Task) Report() event.Reporter { return t.report }
+
+// Listen has those events sent to a listener too.
+func (t *Task) Listen(listener event.Sink) { t.report = t.report.Also(listener) }
 
 // Config returns the settings of the checkout that the task was started in.
 func (t *Task) Config() (*config.Config, error) { return t.store.Settings.Load(t.origin) }
@@ -124,6 +129,7 @@ func (t *Task) transact(ctx context.Context, change func(*Tx) error) error {
 	if err != nil {
 		return err
 	}
+	t.savedState = current.State
 	if err := recoverLanding(&current, t.origin, t.objects); err != nil {
 		return err
 	}
@@ -148,6 +154,7 @@ func (tx *Tx) save() error {
 		return err
 	}
 	tx.task.record = tx.Record.Clone()
+	tx.task.logState()
 	return nil
 }
 
@@ -159,16 +166,17 @@ func (tx *Tx) worktree() *worktree.Dir {
 	return tx.work
 }
 
-func (tx *Tx) worktreeConfig() worktree.Config {
-	t := tx.task
+func (tx *Tx) worktreeConfig() worktree.Config { return tx.task.worktreeConfig(tx.Record) }
+
+func (t *Task) worktreeConfig(r record.Record) worktree.Config {
 	return worktree.Config{
 		Repo:           t.linked,
 		Store:          t.objects,
 		Path:           t.dir.Work(),
 		Meta:           t.dir.Sandbox().Meta(),
 		Limits:         t.store.Settings.User.SnapshotLimits(),
-		Exclude:        tx.Record.Copied,
-		ExcludeBlobs:   tx.Record.CopiedBlobs,
+		Exclude:        r.Copied,
+		ExcludeBlobs:   r.CopiedBlobs,
 		MissingObjects: t.store.Dir.MissingObjects(),
 		Notice:         t.report.Notice,
 	}
