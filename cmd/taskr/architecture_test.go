@@ -32,10 +32,10 @@ func mayImport() map[string][]string {
 func taskLayers() [][]string {
 	return [][]string{
 		{"symlink", "transcript"},
-		{"problem", "event", "lock", "history", "settings", "protect", "treefiles", "leftout"},
+		{"problem", "event", "lock", "history", "settings", "protect", "treefiles", "leftout", "eventlog", "console"},
 		{"statedir", "channel", "launch", "watch", "agent", "tools", "detect"},
 		{"record", "config", "sandboxgit", "githook"},
-		{"workspace", "gatedir"},
+		{"workspace", "gatedir", "pager"},
 		{"attempt", "landing", "fleet", "gc"},
 	}
 }

@@ -21,7 +21,7 @@ func manualPages(t *testing.T) []string {
 	return pages
 }
 
-func readPage(t *testing.T, page string) string {
+func readPage(t testing.TB, page string) string {
 	text, err := os.ReadFile(page)
 	if err != nil {
 		t.Fatal(err)

@@ -13,8 +13,8 @@ import (
 // has one rule: after a tool's result it answers with text, and otherwise
 // with one shell call of command. A request that offers no tools gets text.
 // Each answer has used one token of input and one of output.
-func answerAsModel(w http.ResponseWriter, r *http.Request, body []byte, command string) {
-	a := answer{w: w, id: fmt.Sprint("id", len(body)), command: command}
+func answerAsModel(w http.ResponseWriter, r *http.Request, body []byte, command, reply string) {
+	a := answer{w: w, id: fmt.Sprint("id", len(body)), command: command, reply: reply}
 	a.callsShell = strings.Contains(string(body), `"tools"`) && !endsWithToolResult(body)
 	w.Header().Set("Content-Type", "text/event-stream")
 	switch path := r.URL.Path; {
@@ -54,12 +54,13 @@ func endsWithToolResult(body []byte) bool {
 	return false
 }
 
-// An answer is the text "done", or else a shell call.
+// An answer is a reply, or else a shell call.
 type answer struct {
 	w          io.Writer
 	id         string
 	callsShell bool
 	command    string
+	reply      string
 }
 
 // event sends a server-sent event, whose JSON has its type and any further fields.
@@ -70,7 +71,7 @@ func (a answer) event(kind string, fields ...string) {
 
 func (a answer) asAnthropic(shellTool string) {
 	block := `{"type":"text","text":""}`
-	delta := `{"type":"text_delta","text":"done"}`
+	delta := `{"type":"text_delta","text":` + quote(a.reply) + `}`
 	stopReason := "end_turn"
 	if a.callsShell {
 		input := fmt.Sprintf(`{"description":"work","command":%s}`, quote(a.command))
@@ -88,7 +89,7 @@ func (a answer) asAnthropic(shellTool string) {
 }
 
 func (a answer) asOpenAI() {
-	item := `{"type":"message","role":"assistant","content":[{"type":"output_text","text":"done"}]}`
+	item := `{"type":"message","role":"assistant","content":[{"type":"output_text","text":` + quote(a.reply) + `}]}`
 	if a.callsShell {
 		arguments := fmt.Sprintf(`{"cmd":%s}`, quote(a.command))
 		item = fmt.Sprintf(`{"type":"function_call","name":"exec_command","call_id":%q,"arguments":%s}`, a.id, quote(arguments))
@@ -101,7 +102,7 @@ func (a answer) asOpenAI() {
 }
 
 func (a answer) asGoogle() {
-	part := `{"text":"done"}`
+	part := `{"text":` + quote(a.reply) + `}`
 	if a.callsShell {
 		part = fmt.Sprintf(`{"functionCall":{"name":"run_shell_command","args":{"command":%s}}}`, quote(a.command))
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/tls"
 	"encoding/json"
 	"fmt"
@@ -25,6 +26,7 @@ import (
 //	routes    gets a line for each request to a model: its address, keys, X-Team header and model
 //	status    while it holds a number, that is the server's answer
 //	command   is what the model wants to have run
+//	reply     is what it says after that, if not "done"
 //	hold      while it holds a word, the model does not answer a tool's result
 //
 // With tls it stands for a remote host: its address is not in NO_PROXY, and
@@ -84,7 +86,7 @@ func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		for m.instruction("hold") != "" && endsWithToolResult(body) && r.Context().Err() == nil {
 			time.Sleep(20 * time.Millisecond)
 		}
-		answerAsModel(w, r, body, m.instruction("command"))
+		answerAsModel(w, r, body, m.instruction("command"), cmp.Or(m.instruction("reply"), "done"))
 		return
 	}
 	m.serveFile(w, r)

@@ -14,6 +14,7 @@ func (w *world) commands() map[string]func(*rapid.T) {
 	return map[string]func(*rapid.T){
 		"start":           w.start,
 		"resume":          w.resume,
+		"send":            w.send,
 		"work by hand":    w.workByHand,
 		"sync":            w.sync,
 		"merge":           w.merge,
@@ -92,6 +93,7 @@ const userEndsGit = `{
 	if [ -e "$dir/rebase-merge" ]; then git rebase --abort; fi
 	if [ -e "$dir/BISECT_START" ]; then git bisect reset HEAD; fi
 	if [ -e "$dir/CHERRY_PICK_HEAD" ] || [ -n "$(git ls-files -u)" ]; then
+		git cherry-pick --quit # the user may have pruned the commit
 		git ls-files -z -u | cut -z -f2 | xargs -0 -r rm -f; git add -A; git commit --allow-empty -m 'Resolve by deleting'
 	fi
 	git grep -z -a -l --untracked -e '^<<<<<<<' | xargs -0 -r rm
@@ -121,6 +123,23 @@ func (w *world) resume(t *rapid.T) {
 	w.endUsersGit(name)
 	script := userEndsGit + w.drawWork(t, agentHabits())
 	w.checkRun(w.taskr([]int{0, 1, 3}, "resume", name, "--json", "--", "sh", "-c", script, "sh", "", "taskr/"+name))
+}
+
+// send has a script for its message, which the task's command then runs in the background.
+func (w *world) send(t *rapid.T) {
+	name := w.drawTask(t)
+	w.endUsersGit(name)
+	const obey = `sed -n 's/^do: //p' | tail -n 1 | sh`
+	if w.taskr([]int{0, 1, 3}, "resume", name, "--no-gates", "--", "sh", "-c", obey).status == 3 {
+		return
+	}
+	file := w.newName("file")
+	w.taskr([]int{0}, "send", name, "do: echo "+file+" >"+file)
+	w.owed = append(w.owed, file)
+	o := w.taskr([]int{0, 1, 3}, "wait", name, "--json")
+	if status := decode[[]task.Status](w, o)[0]; status.State == task.Running || status.WaitingMessages > 0 {
+		t.Fatalf("after the wait it is %+v", status)
+	}
 }
 
 // endUsersGit returns the task's worktree.

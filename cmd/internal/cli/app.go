@@ -8,7 +8,6 @@ package cli
 import (
 	"bufio"
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -71,7 +70,7 @@ func Run(process Process) int {
 	err := a.execute(ctx)
 	a.printError(err)
 	code := exitCode(err)
-	a.releaseParent(code)
+	a.releaseParent(code, "")
 	return code
 }
 
@@ -90,7 +89,7 @@ func (a *app) execute(ctx context.Context) error {
 	beforeEachRun(root, func() { began = true })
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !began {
-		return usage(err.Error(), fmt.Sprintf("see `%s --help`", cmd.CommandPath()))
+		return usage(err.Error(), usageHint(cmd))
 	}
 	return err
 }

@@ -2,11 +2,13 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/taskr-dev/taskr/cmd/internal/ui"
 	"github.com/taskr-dev/taskr/task"
 )
 
@@ -15,6 +17,7 @@ type batchCommand struct {
 	options task.BatchOptions
 	shard   string
 	merge   bool
+	detach  bool
 }
 
 func newBatchCommand(a *app) *cobra.Command {
@@ -25,7 +28,7 @@ func newBatchCommand(a *app) *cobra.Command {
 		Long: `FILE holds [[task]] tables with name, prompt or run, and optionally agent, model, base
 and attempts. All of it is checked before anything starts. If you run a batch again, it
 skips the tasks that have passed and resumes the rest.`,
-		Args: cobra.ExactArgs(1),
+		Args: arguments("FILE"),
 		RunE: a.inProject(c.run),
 	}
 	flags := cmd.Flags()
@@ -33,6 +36,8 @@ skips the tasks that have passed and resumes the rest.`,
 	flags.StringVar(&c.shard, "shard", "", "run only the part `I/N` of the file")
 	flags.BoolVar(&c.merge, "merge", false, "land the tasks that pass")
 	flags.DurationVar(&c.options.Timeout, "timeout", 0, "limit for each run of an agent")
+	flags.DurationVar(&c.options.IdleTimeout, "idle-timeout", 0, "interrupt an agent once it has printed nothing for this long")
+	flags.BoolVarP(&c.detach, "detach", "d", false, "run in the background")
 	flags.DurationVar(&c.options.Pause, "pause", 0, "first wait after a rate limit (default 30s)")
 	return cmd
 }
@@ -45,9 +50,19 @@ func (c *batchCommand) run(cmd *cobra.Command, project *task.Project, args []str
 		return err
 	}
 
+	if c.detach && !a.isDetachedChild() {
+		return c.runInBackground(ctx, project)
+	}
+
+	batch, err := project.QueueBatch(args[0], options)
+	if err != nil {
+		return err
+	}
+	defer batch.Close()
+	a.releaseParent(exitOK, strings.Join(batch.Names(), "\n"))
 	a.progress.Fleet = true
 	stopProgress := a.progress.Start()
-	statuses, err := project.Batch(ctx, args[0], options)
+	statuses, err := batch.Run(ctx)
 	stopProgress()
 	if err != nil {
 		return err
@@ -65,7 +80,28 @@ func (c *batchCommand) run(cmd *cobra.Command, project *task.Project, args []str
 	return outcome
 }
 
+func (c *batchCommand) runInBackground(ctx context.Context, project *task.Project) error {
+	a := c.app
+	word, err := a.startDetachedChild()
+	if err != nil {
+		return err
+	}
+	statuses, err := project.ListContext(ctx)
+	if err != nil {
+		return err
+	}
+	names := strings.Split(word, "\n")
+	statuses = slices.DeleteFunc(statuses, func(status task.Status) bool { return !slices.Contains(names, status.Name) })
+	return printResult(a, statuses, func(statuses []task.Status) {
+		a.printer.Out.Linef("the batch of %s runs in the background", ui.Plural(len(statuses), "task"))
+		a.printer.Out.Next("taskr ui, or taskr wait")
+	})
+}
+
 func (c *batchCommand) checkedOptions() (task.BatchOptions, error) {
+	if c.options.Timeout < 0 || c.options.IdleTimeout < 0 {
+		return c.options, usage("--timeout and --idle-timeout must be positive", "leave the flag out for the default")
+	}
 	outOfRange := usage("--shard or --jobs is out of range", "give a shard such as 1/4, counted from 1, and at least one job")
 	options := c.options
 	if options.Jobs < 0 {

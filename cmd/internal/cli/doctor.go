@@ -23,7 +23,7 @@ func newDoctorCommand(a *app) *cobra.Command {
 
 With --agent it runs nothing. It shows the endpoint, the source of the key, the model
 and the files that the agent would get in a new task, and what of your set-up it would not.`,
-		Args: cobra.NoArgs,
+		Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if appArmorProfile {
 				return a.printAppArmorProfile()
@@ -105,7 +105,7 @@ func newVersionCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
-		Args:  cobra.NoArgs,
+		Args:  arguments(),
 		RunE: func(*cobra.Command, []string) error {
 			document := versionDocument{
 				Go:       runtime.Version(),

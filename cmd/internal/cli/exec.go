@@ -17,15 +17,21 @@ import (
 func newExecCommand(a *app) *cobra.Command {
 	var shared execFlags
 	cmd := &cobra.Command{
-		Use:   "exec NAME [flags] -- CMD...",
+		Use:   "exec [NAME] [flags] -- CMD...",
 		Short: "Run a command confined in a task, with no gates",
 		Long: `Exec runs a command in a task's worktree, with the task's grants, and exits with the
 command's status. It also works while the agent is running.`,
 		Example:           "  taskr exec fix-login --publish 5173 -- npm run dev",
-		Args:              cobra.MatchAll(nameAndOptionalCommand, cobra.MinimumNArgs(2)),
+		Args:              nameAndMore("command"),
 		ValidArgsFunction: a.completeTasks(),
 		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
-			name, command := args[0], args[1:]
+			name, command, err := nameBeforeDash(cmd, project, args)
+			if err != nil {
+				return err
+			}
+			if len(command) == 0 {
+				return usage("the command after -- is missing", usageHint(cmd))
+			}
 			return a.runAttached(shared, command, func(options task.ExecOptions) (confine.Result, error) {
 				return project.Exec(cmd.Context(), name, options)
 			})
@@ -38,14 +44,14 @@ command's status. It also works while the agent is running.`,
 func newShellCommand(a *app) *cobra.Command {
 	var shared execFlags
 	cmd := &cobra.Command{
-		Use:               "shell NAME",
+		Use:               "shell [NAME]",
 		Short:             "Open a confined shell in a task",
-		Args:              cobra.ExactArgs(1),
+		Args:              arguments("[NAME]"),
 		ValidArgsFunction: a.completeTasks(),
-		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
+		RunE: a.onTasks(func(cmd *cobra.Command, project *task.Project, names []string) error {
 			shell := cmp.Or(a.process.getenv("SHELL"), "sh")
 			return a.runAttached(shared, []string{shell}, func(options task.ExecOptions) (confine.Result, error) {
-				return project.Exec(cmd.Context(), args[0], options)
+				return project.Exec(cmd.Context(), names[0], options)
 			})
 		}),
 	}

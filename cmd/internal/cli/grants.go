@@ -18,7 +18,7 @@ func newTrustCommand(a *app) *cobra.Command {
 		Short: "Accept the grants in taskr.toml",
 		Long: `Trust accepts [sandbox] and [agents] exactly as they are now. After a change to either,
 taskr asks again. Gates need no trust, since they run confined.`,
-		Args: cobra.NoArgs,
+		Args: arguments(),
 		RunE: a.inProject(func(_ *cobra.Command, project *task.Project, _ []string) error {
 			grants, err := project.Trust()
 			if err != nil {
@@ -50,7 +50,7 @@ func newAllowCommand(a *app) *cobra.Command {
 		Short: "Add a grant to taskr.toml",
 		Example: `  taskr allow --network pkgs.example.com
   taskr allow --read ~/sdk --env DATABASE_URL`,
-		Args: cobra.NoArgs,
+		Args: arguments(),
 		RunE: a.inProject(a.allow),
 	}
 	var names []string
@@ -116,7 +116,7 @@ func newPolicyCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "policy",
 		Short: "Print every grant: what confined code may read, write and reach, and why",
-		Args:  cobra.NoArgs,
+		Args:  arguments(),
 		RunE: a.inProject(func(_ *cobra.Command, project *task.Project, _ []string) error {
 			grants, err := project.Grants(taskName)
 			if err != nil {

@@ -15,7 +15,7 @@ func newHookCommand(a *app) *cobra.Command {
 		Use:   "hook",
 		Short: "Run the gates on what git is about to commit, merge or push",
 		Long:  "git runs none of these hooks for a fast-forward, cherry-pick, rebase or revert, until you push.\n`taskr merge BRANCH` runs the gates for a fast-forward too.",
-		Args:  cobra.NoArgs,
+		Args:  arguments(),
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(&cobra.Command{
@@ -27,13 +27,13 @@ func newHookCommand(a *app) *cobra.Command {
 	cmd.AddCommand(&cobra.Command{
 		Use:   "uninstall",
 		Short: "Remove the hooks that taskr installed",
-		Args:  cobra.NoArgs,
+		Args:  arguments(),
 		RunE:  a.inProject(a.uninstallHooks),
 	})
 	cmd.AddCommand(&cobra.Command{
 		Use:       "run HOOK [ARG...]",
 		Short:     "Do a hook's work, for git or a hook manager",
-		Args:      cobra.MinimumNArgs(1),
+		Args:      arguments("HOOK", "[ARGS...]"),
 		ValidArgs: task.Hooks(),
 		RunE:      a.inProject(a.runHook),
 	})

@@ -18,7 +18,7 @@ func newInitCommand(a *app) *cobra.Command {
 		Long: `Init reads the manifests of the whole tree and the project's CI workflows, and gives
 each part its setup and gates. The file ends with comments on the tests, manifests and
 CI commands that no gate covers. At a terminal, init offers to run the gates once.`,
-		Args: cobra.NoArgs,
+		Args: arguments(),
 		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, _ []string) error {
 			if printOnly {
 				return a.printSuggestion(project)

@@ -4,98 +4,116 @@ import (
 	"context"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/taskr-dev/taskr/cmd/internal/ui"
 	"github.com/taskr-dev/taskr/task"
 )
 
+type listCommand struct {
+	app                 *app
+	watch, removed, all bool
+}
+
 func newListCommand(a *app) *cobra.Command {
-	var watch, removed bool
+	c := &listCommand{app: a}
 	cmd := &cobra.Command{
 		Use:     "list",
 		Aliases: []string{"ls"},
-		Short:   "List the tasks",
-		Long:    "BEHIND counts the commits on a task's target that the task does not have yet.",
-		Args:    cobra.NoArgs,
-		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, _ []string) error {
-			if removed {
-				found, err := project.ListRemoved(cmd.Context())
-				if err != nil {
-					return err
-				}
-				return printResult(a, found, a.printer.Removed)
-			}
-			if watch {
-				return a.watchList(cmd.Context(), project)
-			}
-			statuses, err := project.ListContext(cmd.Context())
-			if err != nil {
-				return err
-			}
-			return printResult(a, statuses, a.printer.Tasks)
-		}),
+		Short:   "Show what is happening, and which tasks need you",
+		Long: `Tasks that need you come first. NOW says why, or else what a task is busy with. QUIET is the
+time since its last output, and BEHIND counts the commits that its target has gained.`,
+		Args: arguments(),
+		RunE: c.run,
 	}
-	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep the list up to date")
-	cmd.Flags().BoolVar(&removed, "removed", false, "list the removed tasks that can be restored")
-	cmd.MarkFlagsMutuallyExclusive("watch", "removed")
+	flags := cmd.Flags()
+	flags.BoolVarP(&c.watch, "watch", "w", false, "keep the list up to date")
+	flags.BoolVar(&c.removed, "removed", false, "list the removed tasks that can be restored")
+	flags.BoolVarP(&c.all, "all", "a", false, "list the tasks of every repository")
+	cmd.MarkFlagsMutuallyExclusive("watch", "removed", "all")
 	return cmd
 }
 
+func (c *listCommand) run(cmd *cobra.Command, _ []string) error {
+	a := c.app
+	ctx := cmd.Context()
+	if c.all {
+		return a.listAll(ctx)
+	}
+	project, err := task.Open(a.taskOptions())
+	if err != nil {
+		return err
+	}
+	if c.watch {
+		return a.watchList(ctx, project)
+	}
+	if c.removed {
+		found, err := project.ListRemoved(ctx)
+		if err != nil {
+			return err
+		}
+		return printResult(a, found, a.printer.Removed)
+	}
+	statuses, err := project.ListContext(ctx)
+	if err != nil {
+		return err
+	}
+	return printResult(a, statuses, a.printer.TasksByNeed)
+}
+
+func (a *app) listAll(ctx context.Context) error {
+	account, err := task.OpenAccount(a.taskOptions())
+	if err != nil {
+		return err
+	}
+	statuses, err := account.ListAll(ctx)
+	if err != nil {
+		return err
+	}
+	return printResult(a, statuses, a.printer.TasksByRepository)
+}
+
 // watchList redraws the list on a terminal. Elsewhere it prints the list again
-// whenever a task has changed.
+// whenever a task has changed by more than its output.
 func (a *app) watchList(ctx context.Context, project *task.Project) error {
 	if a.printer.CanRedraw() && a.printer.Out.IsTerminal() && !a.flags.json {
-		var table atomic.Pointer[string]
-		table.Store(new(""))
-		stop := a.printer.ShowLive(func() string { return *table.Load() })
+		var latest atomic.Pointer[[]task.Status]
+		stop := a.printer.ShowLive(func() string {
+			if latest.Load() == nil {
+				return ""
+			}
+			return a.printer.Err.TaskTable(*latest.Load())
+		})
 		defer stop()
-		return pollTasks(ctx, project, func(statuses []task.Status) error {
-			table.Store(new(a.printer.Err.TaskTable(statuses)))
+		return project.WatchTasks(ctx, func(statuses []task.Status) error {
+			latest.Store(new(ui.ByNeed(statuses)))
 			return nil
 		})
 	}
 
 	var printed []task.Status
-	return pollTasks(ctx, project, func(statuses []task.Status) error {
+	return project.WatchTasks(ctx, func(statuses []task.Status) error {
 		if printed != nil && slices.EqualFunc(statuses, printed, sameInList) {
 			return nil
 		}
 		printed = statuses
-		return printResult(a, statuses, a.printer.Tasks)
+		return printResult(a, statuses, a.printer.TasksByNeed)
 	})
 }
 
-// pollTasks lists the tasks for show, again and again until ctx ends.
-func pollTasks(ctx context.Context, project *task.Project, show func([]task.Status) error) error {
-	const interval = 500 * time.Millisecond
-	for {
-		statuses, err := project.List()
-		if err != nil {
-			return err
-		}
-		if err := show(statuses); err != nil {
-			return err
-		}
-		if !sleep(ctx, interval) {
-			return nil
-		}
-	}
-}
-
 func sameInList(a, b task.Status) bool {
-	return a.Name == b.Name && a.State == b.State && a.Head == b.Head && a.Behind == b.Behind
+	return a.Name == b.Name && a.State == b.State && ui.Now(a) == ui.Now(b) && a.Head == b.Head && a.Behind == b.Behind
 }
 
 func newShowCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use:               "show NAME",
+		Use:               "show [NAME]",
 		Short:             "Show a task: its prompt, last message, usage, commits and gates",
-		Args:              cobra.ExactArgs(1),
+		Args:              arguments("[NAME]"),
 		ValidArgsFunction: a.completeTasks(),
-		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
-			status, err := project.ShowContext(cmd.Context(), args[0])
+		RunE: a.onTasks(func(cmd *cobra.Command, project *task.Project, names []string) error {
+			status, err := project.ShowContext(cmd.Context(), names[0])
 			if err != nil {
 				return err
 			}
@@ -106,12 +124,12 @@ func newShowCommand(a *app) *cobra.Command {
 
 func newPathCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use:               "path NAME",
+		Use:               "path [NAME]",
 		Short:             "Print the path of a task's worktree",
-		Args:              cobra.ExactArgs(1),
+		Args:              arguments("[NAME]"),
 		ValidArgsFunction: a.completeTasks(),
-		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
-			status, err := project.ShowContext(cmd.Context(), args[0])
+		RunE: a.onTasks(func(cmd *cobra.Command, project *task.Project, names []string) error {
+			status, err := project.ShowContext(cmd.Context(), names[0])
 			if err != nil {
 				return err
 			}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -19,16 +20,18 @@ type logsCommand struct {
 	app    *app
 	follow bool
 	gate   string
+	// out is stdout, or the pager.
+	out *ui.Stream
 }
 
 func newLogsCommand(a *app) *cobra.Command {
 	c := &logsCommand{app: a}
 	cmd := &cobra.Command{
-		Use:               "logs NAME",
+		Use:               "logs [NAME]",
 		Short:             "Print the output of a task's agent and gates",
-		Args:              cobra.ExactArgs(1),
+		Args:              arguments("[NAME]"),
 		ValidArgsFunction: a.completeTasks(),
-		RunE:              a.inProject(c.run),
+		RunE:              a.onTasks(c.run),
 	}
 	cmd.Flags().BoolVarP(&c.follow, "follow", "f", false, "go on until the task stops running")
 	cmd.Flags().StringVar(&c.gate, "gate", "", "print only the log of `GATE`")
@@ -36,15 +39,24 @@ func newLogsCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (c *logsCommand) run(cmd *cobra.Command, project *task.Project, args []string) error {
+func (c *logsCommand) run(cmd *cobra.Command, project *task.Project, names []string) error {
 	if c.app.flags.json {
 		return usage("logs are text", "`taskr show --json` gives their paths")
 	}
-	status, err := project.Show(args[0])
+	status, err := project.Show(names[0])
 	if err != nil {
 		return err
 	}
-	err = c.printLogs(cmd.Context(), project, status)
+	printTo := func(out *ui.Stream) error {
+		c.out = out
+		return c.printLogs(cmd.Context(), project, status)
+	}
+	if c.follow {
+		c.app.progress.Silent = true // it would say that it waits, in the middle of the log
+		err = printTo(c.app.printer.Out)
+	} else {
+		err = c.app.page(cmd.Context(), project, task.PageOptions{}, printTo)
+	}
 	if errors.Is(err, unix.EPIPE) {
 		return nil // the reader has had enough, as with `| head`
 	}
@@ -66,7 +78,7 @@ func (c *logsCommand) printLogs(ctx context.Context, project *task.Project, stat
 		return err
 	}
 	for _, result := range resultsWithLogs(status) {
-		c.app.printer.Out.LogTitle(result)
+		c.out.LogTitle(result)
 		if err := c.printLog(result.Log); err != nil {
 			return err
 		}
@@ -83,7 +95,7 @@ func resultsWithLogs(status task.Status) []gate.Result {
 func (c *logsCommand) printLog(path string) error {
 	log := follow.New(path)
 	defer log.Close()
-	output := c.app.printer.Out.OutputWriter("")
+	output := c.out.OutputWriter("")
 	if err := log.CopyNew(output); err != nil {
 		return err
 	}
@@ -97,23 +109,32 @@ func (c *logsCommand) printAgentLog(ctx context.Context, project *task.Project, 
 
 	log := follow.New(status.Log)
 	defer log.Close()
-	output := c.app.printer.Out.OutputWriter("")
+	output := c.out.OutputWriter("")
 	defer output.Close()
+	if !c.follow || status.State != task.Running {
+		return status, log.CopyNew(output)
+	}
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var last task.Status
+	var waitErr error
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		last, waitErr = project.Wait(ctx, status.Name)
+	}()
 	for {
-		// The status is older than this copy, so the log of a task that has stopped is complete.
 		if err := log.CopyNew(output); err != nil {
 			return status, err
 		}
-		if !c.follow || status.State != task.Running {
-			return status, nil
+		select {
+		case <-time.After(interval):
+		case <-ended:
+			if ctx.Err() != nil {
+				return status, nil
+			}
+			return last, cmp.Or(waitErr, log.CopyNew(output))
 		}
-		if !sleep(ctx, interval) {
-			return status, nil
-		}
-		current, err := project.Show(status.Name)
-		if err != nil {
-			return status, err
-		}
-		status = current
 	}
 }

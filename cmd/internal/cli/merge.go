@@ -2,19 +2,16 @@ package cli
 
 import (
 	"context"
-	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/taskr-dev/taskr/cmd/internal/ui"
 	"github.com/taskr-dev/taskr/task"
 )
 
 func newMergeCommand(a *app) *cobra.Command {
 	var options task.MergeOptions
 	cmd := &cobra.Command{
-		Use:   "merge NAME...",
+		Use:   "merge [NAME...]",
 		Short: "Land tasks or local branches in order, if the merged tree passes",
 		Long: `Merge computes the tree that the target would have with the task in it, and runs the
 gates on that tree in a fresh checkout. Only if they pass does it move the target and
@@ -22,9 +19,8 @@ update the checkout that has it. A task that conflicts or fails is set aside, an
 rest go on.`,
 		Example: `  taskr merge fix-login fix-parser
   taskr merge fix-login --new-branch login --squash -m "Fix the login"`,
-		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: a.completeTasks(),
-		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, names []string) error {
+		RunE: a.onTasks(func(cmd *cobra.Command, project *task.Project, names []string) error {
 			return a.merge(cmd.Context(), project, names, options)
 		}),
 	}
@@ -85,12 +81,12 @@ func (a *app) explainNotLanded(landings []task.Landing) error {
 func newSyncCommand(a *app) *cobra.Command {
 	var options task.SyncOptions
 	cmd := &cobra.Command{
-		Use:               "sync NAME",
+		Use:               "sync [NAME]",
 		Short:             "Merge a task's target into it, and mark conflicts in its files",
-		Args:              cobra.ExactArgs(1),
+		Args:              arguments("[NAME]"),
 		ValidArgsFunction: a.completeTasks(),
-		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
-			status, err := project.Sync(cmd.Context(), args[0], options)
+		RunE: a.onTasks(func(cmd *cobra.Command, project *task.Project, names []string) error {
+			status, err := project.Sync(cmd.Context(), names[0], options)
 			if err != nil {
 				return err
 			}
@@ -107,59 +103,4 @@ func newSyncCommand(a *app) *cobra.Command {
 	cmd.Flags().BoolVar(&options.Resolved, "resolved", false, "accept the conflicted files that have no markers as they are")
 	cmd.MarkFlagsMutuallyExclusive("from", "resolved")
 	return cmd
-}
-
-func newDiffCommand(a *app) *cobra.Command {
-	var stat bool
-	cmd := &cobra.Command{
-		Use:   "diff NAME",
-		Short: "Show what a merge of a task would change on its target",
-		Long: `Diff shows the difference between the target as it is now and the tree that would land.
-Piped, it is a patch that git apply takes. If the task cannot be merged, diff says why
-and shows the task's own side. For a merged task it shows what landed.`,
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: a.completeTasks(),
-		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
-			return a.diff(func(to io.Writer) (task.Status, error) {
-				return project.Diff(cmd.Context(), args[0], to, stat)
-			})
-		}),
-	}
-	cmd.Flags().BoolVar(&stat, "stat", false, "list the files instead of the patch")
-	return cmd
-}
-
-// diffDocument is a task's JSON with one more field. The status is embedded so
-// that its fields stay at the top level.
-type diffDocument struct {
-	task.Status
-	Diff string `json:"diff"`
-}
-
-// diff chooses where writeDiff's patch goes: into a JSON document, in colour to a
-// terminal, or unchanged to a pipe or a file, so that git apply takes it.
-func (a *app) diff(writeDiff func(to io.Writer) (task.Status, error)) error {
-	if a.flags.json {
-		var patch strings.Builder
-		status, err := writeDiff(&patch)
-		if err != nil {
-			return err
-		}
-		return ui.WriteJSON(a.printer, diffDocument{Status: status, Diff: patch.String()})
-	}
-
-	var status task.Status
-	var err error
-	if a.printer.Out.NeedsEscaping() {
-		escaped := a.printer.Out.DiffWriter()
-		status, err = writeDiff(escaped)
-		escaped.Close()
-	} else {
-		status, err = writeDiff(a.process.Stdout)
-	}
-	if err != nil {
-		return err
-	}
-	a.printer.Err.DiffNotes(status)
-	return nil
 }

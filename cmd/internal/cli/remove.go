@@ -13,12 +13,11 @@ import (
 
 func newRemoveCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use:               "rm NAME...",
+		Use:               "rm [NAME...]",
 		Short:             "Remove tasks; work that has not landed can be restored",
 		Long:              "Remove deletes a task's worktree and branch. Its ignored files are not kept.",
-		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: a.completeTasks(),
-		RunE:              a.inProject(a.removeTasks),
+		RunE:              a.onTasks(a.removeTasks),
 	}
 }
 
@@ -64,7 +63,7 @@ func newRestoreCommand(a *app) *cobra.Command {
 		Use:               "restore NAME",
 		Short:             "Bring back a removed task",
 		Long:              "Restore brings back the last removed task of that name. For an earlier one, give the ID that\n`taskr list --removed` shows.",
-		Args:              cobra.ExactArgs(1),
+		Args:              arguments("NAME"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
 			status, err := project.RestoreContext(cmd.Context(), args[0])
@@ -84,7 +83,7 @@ func newGCCommand(a *app) *cobra.Command {
 		Long: `GC never touches what is in use. From a task that has not landed it takes only the caches,
 and the ignored files and directories of 1 MiB or more. It shows the removed tasks, and with
 --older-than deletes them for good.`,
-		Args: cobra.NoArgs,
+		Args: arguments(),
 		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, _ []string) error {
 			options.Removed = cmd.Flags().Changed("older-than")
 			return a.collectGarbage(cmd.Context(), project, options)

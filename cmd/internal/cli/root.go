@@ -23,7 +23,8 @@ func newRootCommand(a *app) *cobra.Command {
 		Long: `A task is one piece of work, with a branch and a git worktree of its own. A gate
 is a command that must succeed before work lands, such as your tests. taskr runs
 the agent and every gate in the same sandbox (Landlock and seccomp), and lands on
-your branch exactly the tree that passed.
+your branch exactly the tree that passed. In a task's directory, its NAME may be
+left out.
 
 Exit status: 0 done; 1 the agent or a gate failed; 2 usage, settings or trust;
 3 refused in order to protect work; 125 cannot confine, and nothing ran.`,
@@ -43,6 +44,8 @@ Exit status: 0 done; 1 the agent or a gate failed; 2 usage, settings or trust;
 	addGroup(root, "Work",
 		newStartCommand(a),
 		newResumeCommand(a),
+		newSendCommand(a),
+		newAttachCommand(a),
 		newBatchCommand(a),
 		newExecCommand(a),
 		newShellCommand(a),
@@ -58,9 +61,11 @@ Exit status: 0 done; 1 the agent or a gate failed; 2 usage, settings or trust;
 		newHookCommand(a),
 	)
 	addGroup(root, "Look and tidy",
+		newUICommand(a),
 		newListCommand(a),
 		newShowCommand(a),
 		newLogsCommand(a),
+		newEventsCommand(a),
 		newPathCommand(a),
 		newRemoveCommand(a),
 		newRestoreCommand(a),

@@ -15,7 +15,7 @@ func newSchemaCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "schema",
 		Short: "Print the JSON Schema of taskr.toml",
-		Args:  cobra.NoArgs,
+		Args:  arguments(),
 		RunE: func(*cobra.Command, []string) error {
 			if _, err := a.process.Stdout.WriteString(task.Schema()); err != nil {
 				return fmt.Errorf("print the schema: %w", err)
@@ -34,7 +34,7 @@ func newLoginCommand(a *app) *cobra.Command {
 
 With --subscription it copies the agent's own login file instead. All of that agent's
 tasks then share the copy, and the agent can read it.`,
-		Args:              cobra.ExactArgs(1),
+		Args:              arguments("AGENT"),
 		ValidArgsFunction: completeAgents(),
 		RunE: func(_ *cobra.Command, args []string) error {
 			account, err := task.OpenAccount(a.taskOptions())

@@ -68,13 +68,3 @@ func (r interruptibleReader) Read(p []byte) (int, error) {
 		return copy(p, buffer[:n]), err
 	}
 }
-
-// sleep waits for d, or until ctx ends. It reports whether all of d has passed.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

@@ -10,25 +10,37 @@ func newStartCommand(a *app) *cobra.Command {
 	var shared workFlags
 	var options task.StartOptions
 	cmd := &cobra.Command{
-		Use:   "start NAME [flags] [-- CMD...]",
+		Use:   "start [NAME] [flags] [-- CMD...]",
 		Short: "Start a task: run an agent in a new worktree, then the gates",
 		Long: `Start makes the branch taskr/NAME and a worktree for it, and runs the agent there,
 confined. It then commits a snapshot of the files and runs the gates on it. Failures
 go back to the agent until the gates pass or the attempts are spent.
 
 CMD takes the agent's place, and gets the prompt and any failures on stdin.
-With no prompt, at a terminal, the agent is interactive.`,
+With no prompt at a terminal, or with -i, the agent is interactive.
+With a prompt and no NAME, the task is named after the prompt's first words.`,
 		Example: `  taskr start fix-login -p "Fix the failing login test"
   taskr start tidy -- go mod tidy`,
-		Args:              nameAndOptionalCommand,
+		Args:              nameAndMore("command"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
-			if options.NoAgent && len(args) > 1 {
+			names, command := splitAtDash(cmd, args)
+			if options.NoAgent && len(command) > 0 {
 				return usage("both --no-agent and a command are given", "leave one out")
 			}
-			return a.runWork(cmd, project, shared, args, func(name string, work task.Work) (task.Status, error) {
+			if len(names) == 0 && !shared.hasPrompt(cmd) {
+				return missingName(cmd)
+			}
+			return a.runWork(cmd, project, shared, command, func(work task.Work, started func(name string)) (task.Status, error) {
 				options.Work = work
-				return project.Start(cmd.Context(), name, options)
+				start := func(name string) (task.Status, error) {
+					options.Started = func() { started(name) }
+					return project.Start(cmd.Context(), name, options)
+				}
+				if len(names) == 0 {
+					return startUnnamed(project, work.Prompt, start)
+				}
+				return start(names[0])
 			})
 		}),
 	}
@@ -43,70 +55,49 @@ With no prompt, at a terminal, the agent is interactive.`,
 	cmd.MarkFlagsMutuallyExclusive("no-agent", "model")
 	cmd.MarkFlagsMutuallyExclusive("no-agent", "max-tokens")
 	cmd.MarkFlagsMutuallyExclusive("no-agent", "detach")
+	cmd.MarkFlagsMutuallyExclusive("no-agent", "interactive")
 	return cmd
+}
+
+// startUnnamed takes the next name if another start with the same words was quicker.
+func startUnnamed(project *task.Project, prompt string, start func(name string) (task.Status, error)) (task.Status, error) {
+	name, err := project.NameFor(prompt)
+	if err != nil {
+		return task.Status{}, err
+	}
+	for {
+		status, startErr := start(name)
+		if status.Name != "" || task.Classify(startErr) != task.Refused {
+			return status, startErr
+		}
+		next, err := project.NameFor(prompt)
+		if err != nil || next == name {
+			return status, startErr
+		}
+		name = next
+	}
 }
 
 func newResumeCommand(a *app) *cobra.Command {
 	var shared workFlags
 	cmd := &cobra.Command{
-		Use:   "resume NAME [flags] [-- CMD...]",
+		Use:   "resume [NAME] [flags] [-- CMD...]",
 		Short: "Run the agent and the gates again in an existing task",
 		Long: `Resume continues the agent's conversation, and tells it of conflicts and failed
 gates. If the agent had finished when the task was interrupted, only the gates run.`,
-		Args:              nameAndOptionalCommand,
+		Args:              nameAndMore("command"),
 		ValidArgsFunction: a.completeTasks(),
 		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
-			return a.runWork(cmd, project, shared, args, func(name string, work task.Work) (task.Status, error) {
+			name, command, err := nameBeforeDash(cmd, project, args)
+			if err != nil {
+				return err
+			}
+			return a.runWork(cmd, project, shared, command, func(work task.Work, started func(name string)) (task.Status, error) {
+				work.Started = func() { started(name) }
 				return project.Resume(cmd.Context(), name, work)
 			})
 		}),
 	}
 	shared.addTo(cmd)
 	return cmd
-}
-
-func newStopCommand(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use:               "stop NAME",
-		Short:             "End a task's run, and keep its files",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: a.completeTasks(),
-		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
-			status, err := project.Stop(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			return printResult(a, status, a.printer.Status)
-		}),
-	}
-}
-
-func newWaitCommand(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use:               "wait NAME...",
-		Short:             "Wait for tasks, and exit as their start would have",
-		Args:              cobra.MinimumNArgs(1),
-		ValidArgsFunction: a.completeTasks(),
-		RunE:              a.inProject(a.waitForTasks),
-	}
-}
-
-func (a *app) waitForTasks(cmd *cobra.Command, project *task.Project, names []string) error {
-	var statuses []task.Status
-	for _, name := range names {
-		status, err := project.Wait(cmd.Context(), name)
-		if err != nil {
-			return err
-		}
-		statuses = append(statuses, status)
-	}
-	err := printResult(a, statuses, func(statuses []task.Status) {
-		for _, status := range statuses {
-			a.printer.Status(status)
-		}
-	})
-	if err != nil {
-		return err
-	}
-	return exitForTasks(statuses...)
 }

@@ -29,45 +29,38 @@ func (f *workFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.work.Model, "model", "", "the `MODEL` that the agent is to use; the task keeps it")
 	flags.IntVar(&f.work.Attempts, "attempts", 0, "how often the agent may try to pass the gates")
 	flags.DurationVar(&f.work.Timeout, "timeout", 0, "limit for each run of the agent")
+	flags.DurationVar(&f.work.IdleTimeout, "idle-timeout", 0, "interrupt the agent once it has printed nothing for this long")
 	flags.Int64Var(&f.work.MaxTokens, "max-tokens", 0, "interrupt the task once it has used `N` tokens in all")
 	flags.BoolVar(&f.work.NoGates, "no-gates", false, "do not run the gates")
+	flags.BoolVarP(&f.work.Interactive, "interactive", "i", false, "talk to the agent, also with a prompt; with -d, by attach and send")
 	flags.BoolVarP(&f.detach, "detach", "d", false, "run in the background")
 	cmd.MarkFlagsMutuallyExclusive("prompt", "prompt-file")
 	completeFlag(cmd, "agent", completeAgents())
 }
 
-// nameAndOptionalCommand accepts the arguments NAME [-- CMD...].
-func nameAndOptionalCommand(cmd *cobra.Command, args []string) error {
-	beforeDash := cmd.ArgsLenAtDash()
-	hasDash := beforeDash >= 0
-	if !hasDash {
-		beforeDash = len(args)
-	}
-	switch {
-	case beforeDash == 0:
-		return errors.New("the task's name is missing")
-	case beforeDash > 1:
-		return errors.New("give one name, and put a command after --")
-	case hasDash && len(args) == 1:
-		return errors.New("the command after -- is missing")
-	default:
-		return nil
-	}
+func (f *workFlags) hasPrompt(cmd *cobra.Command) bool {
+	return cmd.Flags().Changed("prompt") || f.promptFile != ""
 }
 
-// A workFunc starts or resumes the task of that name.
-type workFunc func(name string, work task.Work) (task.Status, error)
+// A workFunc starts or resumes a task, and has started told its name once it is running.
+type workFunc func(work task.Work, started func(name string)) (task.Status, error)
 
 // runWork does what start and resume share: it reads the flags, calls run here
 // or in the background, and prints how the task ended.
-func (a *app) runWork(cmd *cobra.Command, project *task.Project, flags workFlags, args []string, run workFunc) error {
-	name, command := args[0], args[1:]
+func (a *app) runWork(cmd *cobra.Command, project *task.Project, flags workFlags, command []string, run workFunc) error {
+	if flags.work.Interactive && !flags.detach && !a.canLendTerminal() {
+		return usage("-i needs a terminal, and writes no JSON", "add -d, and use `taskr attach` or `taskr send` later")
+	}
 	readsKeyboard := flags.promptFile == "-" && ui.IsTerminal(a.process.Stdin)
 	if readsKeyboard && !a.isDetachedChild() {
 		a.printer.Err.Faint("waiting for the prompt: type it, and then Ctrl-D")
 	}
 	if flags.detach && !a.isDetachedChild() {
-		return a.runInBackground(project, name)
+		name, err := a.startDetachedChild()
+		if err != nil {
+			return err
+		}
+		return a.printStarted(cmd.Context(), project, name, "runs in the background")
 	}
 
 	work, err := flags.toWork(cmd, command, a.input)
@@ -76,14 +69,13 @@ func (a *app) runWork(cmd *cobra.Command, project *task.Project, flags workFlags
 	}
 	output := a.printer.Err.OutputWriter("  ")
 	work.Output = output
-	work.Started = func() { a.releaseParent(exitOK) }
 	if a.canLendTerminal() {
 		work.Keyboard = a.process.Stdin
 		work.Screen = a.process.Stdout
 	}
 
 	stopProgress := a.progress.Start()
-	status, runErr := run(name, work)
+	status, runErr := run(work, func(name string) { a.releaseParent(exitOK, name) })
 	output.Close()
 	stopProgress()
 
@@ -100,18 +92,20 @@ func (a *app) runWork(cmd *cobra.Command, project *task.Project, flags workFlags
 	return exitForTasks(status)
 }
 
-func (a *app) runInBackground(project *task.Project, name string) error {
-	if err := a.startDetachedChild(); err != nil {
-		return err
-	}
-	status, err := project.Show(name)
+// printStarted says what has become of a task that goes on without this process.
+func (a *app) printStarted(ctx context.Context, project *task.Project, name, outcome string) error {
+	status, err := project.ShowContext(ctx, name)
 	if err != nil {
 		return err
 	}
 	return printResult(a, status, func(status task.Status) {
 		quoted := ui.ShellQuote(status.Name)
-		a.printer.Out.Linef("%s runs in the background", ui.Escape(status.Name))
-		a.printer.Out.Next(fmt.Sprintf("taskr logs -f %s, or taskr wait %s", quoted, quoted))
+		a.printer.Out.Linef("%s %s", ui.Escape(status.Name), outcome)
+		if status.Interactive {
+			a.printer.Out.Next("taskr attach " + quoted)
+		} else {
+			a.printer.Out.Next(fmt.Sprintf("taskr logs -f %s, or taskr wait %s", quoted, quoted))
+		}
 	})
 }
 
@@ -126,8 +120,8 @@ func (f *workFlags) toWork(cmd *cobra.Command, command []string, stdin io.Reader
 		return task.Work{}, usage("the model's name is empty", "name one, or leave out --model")
 	}
 	tooFewAttempts := cmd.Flags().Changed("attempts") && work.Attempts < 1
-	if tooFewAttempts || work.Timeout < 0 {
-		return task.Work{}, usage("--attempts and --timeout must be positive", "leave the flag out for the default")
+	if tooFewAttempts || work.Timeout < 0 || work.IdleTimeout < 0 {
+		return task.Work{}, usage("--attempts, --timeout and --idle-timeout must be positive", "leave the flag out for the default")
 	}
 	if cmd.Flags().Changed("max-tokens") && work.MaxTokens < 1 {
 		return task.Work{}, usage("--max-tokens must be positive", "leave the flag out for the default")
@@ -140,8 +134,7 @@ func (f *workFlags) toWork(cmd *cobra.Command, command []string, stdin io.Reader
 		}
 		work.Prompt = prompt
 	}
-	promptGiven := cmd.Flags().Changed("prompt") || f.promptFile != ""
-	if promptGiven && strings.TrimSpace(work.Prompt) == "" {
+	if f.hasPrompt(cmd) && strings.TrimSpace(work.Prompt) == "" {
 		return task.Work{}, usage("the prompt is empty", "say what to do, or leave the prompt out to work interactively")
 	}
 	return work, nil

@@ -27,6 +27,13 @@ func (p *Printer) Details(status task.Status) {
 	add("agent", Escape(status.Agent))
 	add("model", Escape(status.Model))
 	add("last message", firstLines(status.LastMessage, maxMessageLines)...)
+	if status.LastMessage == "" || status.State == task.Running {
+		add("last line", Escape(status.LastLine))
+	}
+	if status.State == task.Running {
+		add("now", Now(status))
+		add("quiet for", Quiet(status))
+	}
 	add("usage", formatUsage(status.Usage))
 	add("commits", commitLines(status.Commits)...)
 	if len(rows) > 0 {
@@ -35,7 +42,7 @@ func (p *Printer) Details(status task.Status) {
 
 	target := cmp.Or(Escape(status.Target), "none")
 	if status.Behind > 0 {
-		target += fmt.Sprintf(", %s ahead of the base", plural(status.Behind, "commit"))
+		target += fmt.Sprintf(", %s ahead of the base", Plural(status.Behind, "commit"))
 	}
 	add("branch", Escape(status.Branch))
 	add("worktree", Escape(status.Worktree))
@@ -64,7 +71,7 @@ func firstLines(text string, limit int) []string {
 		lines = append(lines, Escape(line))
 	}
 	if len(all) > limit {
-		lines = append(lines, fmt.Sprintf("[%s; --json has all]", plural(len(all)-limit, "more line")))
+		lines = append(lines, fmt.Sprintf("[%s; --json has all]", Plural(len(all)-limit, "more line")))
 	}
 	return lines
 }
@@ -89,7 +96,7 @@ func commitLines(commits task.Commits) []string {
 		lines = append(lines, fmt.Sprintf("%.12s %s", commit.Hash, Escape(commit.Subject)))
 	}
 	if unnamed := commits.Count - len(commits.Newest); unnamed > 0 {
-		lines = append(lines, plural(unnamed, "older commit"))
+		lines = append(lines, Plural(unnamed, "older commit"))
 	}
 	return lines
 }

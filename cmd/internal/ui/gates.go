@@ -64,7 +64,7 @@ func (p *Printer) logExcerpt(result gate.Result) {
 	p.Out.Line(p.Out.paint(bad, title) + p.Out.paint(faint, ": "+Escape(result.Log)))
 	if excerpt := gate.Excerpt(result.Log, maxLines, maxBytes); excerpt != "" {
 		for line := range strings.SplitSeq(excerpt, "\n") {
-			p.Out.Line("  " + cleanOutput(line))
+			p.Out.Line("  " + CleanOutput(line))
 		}
 	}
 	p.Out.Line("")

@@ -51,7 +51,7 @@ func (w *lineWriter) flush() error {
 	return w.emit(lines)
 }
 
-// A cleaner indents lines, and cleans them as [cleanOutput] does. All of an agent's
+// A cleaner indents lines, and cleans them as [CleanOutput] does. All of an agent's
 // output passes through one, so each line takes the fastest of three ways that can handle it.
 type cleaner struct {
 	indent string
@@ -97,7 +97,7 @@ func (c *cleaner) appendLines(out, lines []byte) []byte {
 		} else {
 			var line []byte
 			line, rest, _ = bytes.Cut(lines, []byte("\n"))
-			out = append(out, cleanOutput(string(line))...)
+			out = append(out, CleanOutput(string(line))...)
 		}
 		out = append(out, '\n')
 		lines = rest

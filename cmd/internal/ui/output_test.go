@@ -28,7 +28,7 @@ func TestLineWriterEmitsWholeLines(t *testing.T) {
 func checkCleanLines(t *testing.T, text string) {
 	var want string
 	for line := range strings.SplitSeq(text, "\n") {
-		want += "  " + cleanOutput(line) + "\n"
+		want += "  " + CleanOutput(line) + "\n"
 	}
 	if got := string(newCleaner("  ").appendLines(nil, []byte(text+"\n"))); got != want {
 		t.Fatalf("%q is shown as %q, want %q", text, got, want)

@@ -51,7 +51,7 @@ func (s *Stream) DiffNotes(status task.Status) {
 func obstacle(status task.Status) string {
 	switch {
 	case status.Dropped.Count > 0:
-		return "it has " + plural(status.Dropped.Count, "commit") + " that " + status.Target + " has dropped"
+		return "it has " + Plural(status.Dropped.Count, "commit") + " that " + status.Target + " has dropped"
 	case len(status.WouldConflict) > 0:
 		return "it conflicts with " + status.Target
 	}

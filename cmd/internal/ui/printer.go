@@ -62,6 +62,15 @@ func WriteJSON[T any](p *Printer, value T) error {
 	return nil
 }
 
+// WriteJSONLine writes a document as one line of stdout. It fails once the reader has gone.
+func WriteJSONLine[T any](p *Printer, value T) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return fmt.Errorf("encode the result as JSON: %w", err)
+	}
+	return p.Out.send([]byte(escapeJSON(string(data)) + "\n"))
+}
+
 // escapeJSON writes as \uXXXX what encoding/json leaves in a document and a
 // terminal or a GitHub Actions runner would obey. The decoded value is the same.
 func escapeJSON(document string) string {
@@ -84,7 +93,7 @@ func (p *Printer) Error(cause, hint string) {
 	causeLines := strings.Split(strings.TrimSpace(cause), "\n")
 	p.Err.labelled(bad, "taskr:", Escape(causeLines[0]))
 	for _, line := range causeLines[1:] {
-		p.Err.Line("  " + cleanOutput(line))
+		p.Err.Line("  " + CleanOutput(line))
 	}
 
 	hintLines := strings.Split(hint, "\n")

@@ -29,6 +29,8 @@ type Progress struct {
 	Verbose bool
 	// Lines prints a line for each step also on a terminal, where no table is shown.
 	Lines bool
+	// Silent shows nothing.
+	Silent bool
 
 	printer *Printer
 
@@ -56,6 +58,7 @@ func (p *Progress) Event(event task.Event) {
 		prefix = Escape(event.Task) + ": "
 	}
 	switch {
+	case p.Silent:
 	case event.Notice != "":
 		p.printer.Err.labelled(warn, "note:", prefix+Escape(event.Notice))
 	case event.Gate != nil:

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
 
 	"github.com/charmbracelet/lipgloss"
@@ -12,8 +11,10 @@ import (
 
 // Stream is stdout or stderr.
 type Stream struct {
-	printer  *Printer
-	file     *os.File
+	printer *Printer
+	file    *os.File
+	// pager, if set, takes the text in place of the file.
+	pager    io.Writer
 	terminal bool
 	// renderer is nil if the stream gets no colour.
 	renderer *lipgloss.Renderer
@@ -21,6 +22,16 @@ type Stream struct {
 
 // IsTerminal reports whether the stream is a terminal.
 func (s *Stream) IsTerminal() bool { return s.terminal }
+
+// IsInForeground reports whether the stream's terminal is this process's to use, and not the shell's.
+func (s *Stream) IsInForeground() bool { return inForeground(s.file) }
+
+// Through returns a stream that looks like this one, and writes to a pager.
+func (s *Stream) Through(pager io.Writer) *Stream {
+	through := *s
+	through.pager = pager
+	return &through
+}
 
 // NeedsEscaping reports whether the stream's reader obeys commands in the text,
 // as a terminal and a GitHub Actions runner do. A file or a pipe does not.
@@ -56,43 +67,6 @@ func (s *Stream) OutputWriter(indent string) io.WriteCloser {
 	})
 }
 
-// binaryData matches the lines that follow "GIT binary patch". No line of a text file's patch does.
-var binaryData = regexp.MustCompile(`^((literal|delta) [0-9]+|[A-Za-z][!-~]{5,65}|)$`)
-
-// DiffWriter returns a writer that colours a patch and shows its control characters.
-// It leaves out the encoded bytes of binary files.
-func (s *Stream) DiffWriter() io.WriteCloser {
-	inBinary := false
-	return newLineWriter(func(lines []byte) error {
-		var shown strings.Builder
-		for line := range strings.Lines(string(lines)) {
-			line = strings.TrimSuffix(line, "\n")
-			if inBinary && binaryData.MatchString(line) {
-				continue
-			}
-			inBinary = line == "GIT binary patch"
-			shown.WriteString(s.paintDiffLine(Escape(line)) + "\n")
-		}
-		_ = s.writeLines([]byte(shown.String())) // see write
-		return nil
-	})
-}
-
-func (s *Stream) paintDiffLine(line string) string {
-	switch {
-	case strings.HasPrefix(line, "+"):
-		return s.paint(good, line)
-	case strings.HasPrefix(line, "-"):
-		return s.paint(bad, line)
-	case strings.HasPrefix(line, "@"):
-		return s.paint(busy, line)
-	case strings.HasPrefix(line, "d"): // "diff --git" and "deleted file"
-		return s.paint(warn, line)
-	default:
-		return line
-	}
-}
-
 // writeLines sends whole lines that have been escaped.
 func (s *Stream) writeLines(lines []byte) error {
 	if s.printer.githubActions {
@@ -106,6 +80,10 @@ func (s *Stream) writeLines(lines []byte) error {
 func (s *Stream) write(text string) { _ = s.send([]byte(text)) }
 
 func (s *Stream) send(text []byte) error {
+	if s.pager != nil {
+		_, err := s.pager.Write(text)
+		return err
+	}
 	p := s.printer
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -146,11 +124,11 @@ const (
 // toneOf returns the colour of a gate's status, or of a task's state or phase.
 func toneOf(status string) tone {
 	switch status {
-	case "passed", "merged":
+	case "passed", "merged", "review":
 		return good
-	case "failed", "timeout", "conflicted":
+	case "failed", "timeout", "conflicted", "conflict", "denied":
 		return bad
-	case "interrupted", "unchanged", "unchecked", "blocked", "paused":
+	case "interrupted", "unchanged", "unchecked", "blocked", "paused", "question", "approve", "idle":
 		return warn
 	case "queued", "waiting":
 		return faint
@@ -159,9 +137,12 @@ func toneOf(status string) tone {
 	}
 }
 
+// Colour returns the number in the ANSI palette for a status, a state, a phase or a need.
+func Colour(word string) string { return string(toneOf(word)) }
+
 // paint colours one line of text, if the stream takes colour.
 func (s *Stream) paint(t tone, text string) string {
-	if s.renderer == nil || text == "" {
+	if s.renderer == nil || text == "" || t == "" {
 		return text
 	}
 	style := s.renderer.NewStyle().Foreground(lipgloss.Color(t)).TabWidth(lipgloss.NoTabConversion)

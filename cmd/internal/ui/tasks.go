@@ -3,8 +3,6 @@ package ui
 import (
 	"cmp"
 	"fmt"
-	"strconv"
-	"time"
 
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/task"
@@ -19,8 +17,14 @@ func (p *Printer) Status(status task.Status) {
 	for _, path := range status.Conflicts {
 		p.Out.labelled(bad, "conflict:", Escape(path))
 	}
-	detail := cmp.Or(status.Problem, status.Reason, plural(status.Files, "file")+" changed")
+	detail := cmp.Or(status.Problem, status.Reason, Plural(status.Files, "file")+" changed")
 	p.Out.Linef("%s %s: %s", Escape(status.Name), p.Out.paintStatus(string(status.State)), Escape(detail))
+	if status.Attention == task.AttendQuestion {
+		p.Out.labelled(warn, "question:", Escape(status.LastLine))
+	}
+	if status.WaitingMessages > 0 {
+		p.Out.labelled(warn, "note:", "the agent has yet to get "+Plural(status.WaitingMessages, "message"))
+	}
 	p.Out.Next(nextCommand(status))
 }
 
@@ -33,6 +37,16 @@ func (s *Stream) Protected(paths []string) {
 
 func nextCommand(status task.Status) string {
 	name := ShellQuote(status.Name)
+	switch {
+	case status.Attention == task.AttendQuestion:
+		return "taskr send " + name + " ANSWER"
+	case status.Interactive:
+		return "taskr attach " + name
+	case status.WaitingMessages > 0 && status.State != task.Running:
+		return "taskr resume " + name
+	case status.Head.IsZero() && status.State == task.Interrupted && status.Problem == "":
+		return "run its batch again"
+	}
 	//exhaustive:enforce
 	switch status.State {
 	case task.Failed:
@@ -94,47 +108,6 @@ func syncCommand(status task.Status) string {
 		command += " --from BRANCH"
 	}
 	return command
-}
-
-// Tasks writes a table with a row for each task.
-func (p *Printer) Tasks(statuses []task.Status) { p.Out.Line(p.Out.TaskTable(statuses)) }
-
-// TaskTable returns the table of [Printer.Tasks], coloured for this stream.
-func (s *Stream) TaskTable(statuses []task.Status) string {
-	if len(statuses) == 0 {
-		return "no tasks; start one with `taskr start NAME`"
-	}
-	rows := [][]string{s.header("TASK", "STATE", "GATES", "FILES", "AGE", "BEHIND")}
-	for _, status := range statuses {
-		age := "-"
-		if !status.Created.IsZero() {
-			age = formatDuration(time.Since(status.Created))
-		}
-		rows = append(rows, []string{
-			Escape(status.Name),
-			s.paintStatus(string(status.State)),
-			passedOfAll(status.Gates),
-			strconv.Itoa(status.Files),
-			age,
-			strconv.Itoa(status.Behind),
-			s.paint(faint, Escape(cmp.Or(status.Problem, status.Reason, obstacle(status)))),
-		})
-	}
-	return table("", rows)
-}
-
-// passedOfAll gives "2/3" if two of three gates passed.
-func passedOfAll(results []gate.Result) string {
-	if len(results) == 0 {
-		return "-"
-	}
-	passed := 0
-	for _, result := range results {
-		if result.Status == gate.Passed {
-			passed++
-		}
-	}
-	return fmt.Sprintf("%d/%d", passed, len(results))
 }
 
 // Landings writes what became of each task of a merge. Of several, only those

@@ -38,10 +38,10 @@ func Escape(text string) string {
 	return escaped.String()
 }
 
-// cleanOutput makes one line of a command's output safe and readable. It drops
+// CleanOutput makes one line of a command's output safe and readable. It drops
 // the colours. Of a progress bar that redraws itself after each carriage
 // return, it keeps the last drawing.
-func cleanOutput(line string) string {
+func CleanOutput(line string) string {
 	line = strings.TrimRight(line, "\r")
 	lastDrawn := line[strings.LastIndexByte(line, '\r')+1:]
 	return Escape(ansi.Strip(lastDrawn))
@@ -56,10 +56,10 @@ func ShellQuote(text string) string {
 	return "'" + strings.ReplaceAll(Escape(text), "'", `'\''`) + "'"
 }
 
+const columnGap = 2
+
 // table aligns rows in columns. Colours in the cells take up no width.
 func table(indent string, rows [][]string) string {
-	const gap = 2
-
 	var widths []int
 	for _, row := range rows {
 		for column, cell := range row {
@@ -74,7 +74,7 @@ func table(indent string, rows [][]string) string {
 	for _, row := range rows {
 		line := indent
 		for column, cell := range row {
-			padding := widths[column] - ansi.StringWidth(cell) + gap
+			padding := widths[column] - ansi.StringWidth(cell) + columnGap
 			line += cell + strings.Repeat(" ", padding)
 		}
 		lines = append(lines, strings.TrimRight(line, " "))
@@ -110,8 +110,8 @@ func formatBytes(count int64) string {
 	return fmt.Sprintf("%.1f TiB", size)
 }
 
-// plural gives "1 file" or "2 files".
-func plural(count int, noun string) string {
+// Plural gives "1 file" or "2 files".
+func Plural(count int, noun string) string {
 	if count == 1 {
 		return "1 " + noun
 	}

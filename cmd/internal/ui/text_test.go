@@ -14,7 +14,7 @@ func FuzzNothingControlsTheTerminal(f *testing.F) {
 	}
 	f.Add("\x1b]52;c;AAAA\x07\x1b[2J\x9b2J\u009b2J\u202ea\rb\b")
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, shown := range []string{Escape(text), cleanOutput(text), ShellQuote(text)} {
+		for _, shown := range []string{Escape(text), CleanOutput(text), ShellQuote(text)} {
 			if !utf8.ValidString(shown) || strings.ContainsFunc(shown, unsafe) {
 				t.Fatalf("%q is shown as %q", text, shown)
 			}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/taskr-dev/taskr/cmd/internal/ui"
+	"github.com/taskr-dev/taskr/task"
+)
+
+// usageHint shows how a command is called.
+func usageHint(cmd *cobra.Command) string {
+	help := fmt.Sprintf("see `%s --help`", cmd.CommandPath())
+	if !cmd.HasParent() {
+		return help
+	}
+	return "usage: " + cmd.UseLine() + "\n" + help
+}
+
+// arguments accepts the ones that are named, of which those in brackets may be left out. The last may end in "...".
+func arguments(names ...string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		var required []string
+		for _, name := range names {
+			if !strings.HasPrefix(name, "[") {
+				required = append(required, strings.TrimSuffix(name, "..."))
+			}
+		}
+		takesMany := len(names) > 0 && strings.Contains(names[len(names)-1], "...")
+		switch {
+		case len(args) < len(required):
+			return errors.New(required[len(args)] + " is missing")
+		case len(args) > len(names) && !takesMany:
+			return fmt.Errorf("unexpected argument %s", ui.ShellQuote(args[len(names)]))
+		}
+		return nil
+	}
+}
+
+// splitAtDash returns the arguments before and after "--".
+func splitAtDash(cmd *cobra.Command, args []string) (before, after []string) {
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		return args[:dash], args[dash:]
+	}
+	return args, nil
+}
+
+// nameAndMore accepts [NAME] [-- WORD...], where the words are some kind of thing.
+func nameAndMore(kind string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		names, more := splitAtDash(cmd, args)
+		switch {
+		case len(names) > 1:
+			return fmt.Errorf("give one name, and put a %s after --", kind)
+		case cmd.ArgsLenAtDash() >= 0 && len(more) == 0 && kind == "command":
+			return errors.New("the command after -- is missing")
+		}
+		return nil
+	}
+}
+
+// A taskFunc is the body of a command that works on some tasks, of which there is at least one.
+type taskFunc func(cmd *cobra.Command, project *task.Project, names []string) error
+
+// onTasks is [app.inProject] for a command whose arguments are names. In a task's directory they may be left out.
+func (a *app) onTasks(run taskFunc) func(*cobra.Command, []string) error {
+	return a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
+		names, err := namesOrCurrent(cmd, project, args)
+		if err != nil {
+			return err
+		}
+		return run(cmd, project, names)
+	})
+}
+
+func namesOrCurrent(cmd *cobra.Command, project *task.Project, names []string) ([]string, error) {
+	switch {
+	case len(names) > 0:
+		return names, nil
+	case project.CurrentTask() == "":
+		return nil, missingName(cmd)
+	}
+	return []string{project.CurrentTask()}, nil
+}
+
+func missingName(cmd *cobra.Command) error {
+	return usage("the task's name is missing", usageHint(cmd))
+}
+
+// nameBeforeDash is [namesOrCurrent] for the arguments that [nameAndMore] accepts.
+func nameBeforeDash(cmd *cobra.Command, project *task.Project, args []string) (name string, more []string, err error) {
+	names, more := splitAtDash(cmd, args)
+	names, err = namesOrCurrent(cmd, project, names)
+	if err != nil {
+		return "", nil, err
+	}
+	return names[0], more, nil
+}
