@@ -127,7 +127,8 @@ func (p *Project) Resume(ctx context.Context, name string, w Work) (Status, erro
 // Send gives a task's agent a message, once. If the task is running, Send leaves the message
 // with that run and returns at once, with a status that is [Running]: an interactive agent has it
 // typed, and a headless one gets it as its next turn. Otherwise Send resumes the task with it.
-// Of w it uses all but the prompt, and only then. It waits for a sync or a merge of the task.
+// Of w it uses all but the prompt, and only then; the last run's limits hold where w has none.
+// It waits for a sync or a merge of the task.
 func (p *Project) Send(ctx context.Context, name, message string, w Work) (Status, error) {
 	op, err := p.begin()
 	if err != nil {

@@ -4,6 +4,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
+
+	"github.com/taskr-dev/taskr/gitsafe/gittest"
 )
 
 // rudeAgent shows its size and what it reads, and tries the clipboard, tmux and some modes.
@@ -87,4 +90,18 @@ func TestNoCommandQueriesTheTerminal(t *testing.T) {
 			t.Errorf("%q is in %q", query, s.received())
 		}
 	}
+}
+
+func TestPagerOutlivesCtrlC(t *testing.T) {
+	gittest.Need(t, "less")
+	r := newRepo(t, "full")
+	r.Sh("git commit -q --allow-empty -m first; taskr start t -- sh -c 'seq 200 >numbers'")
+	s := openScreen(r, 80, 24, "taskr diff t; echo over")
+	s.expect(`^\+10$`)
+	s.press(ctrlC)
+	time.Sleep(300 * time.Millisecond) // less drops the keys that come with the signal
+	s.press("G")
+	s.expect(`^\+200$`)
+	s.press("q")
+	s.expect("over")
 }

@@ -89,7 +89,7 @@ func (a *app) execute(ctx context.Context) error {
 	beforeEachRun(root, func() { began = true })
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !began {
-		return usage(err.Error(), usageHint(cmd))
+		return argumentError(cmd, err)
 	}
 	return err
 }

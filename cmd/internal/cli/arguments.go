@@ -3,13 +3,37 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/taskr-dev/taskr/cmd/internal/ui"
 	"github.com/taskr-dev/taskr/task"
 )
+
+// argumentError puts one of cobra's errors in plain words.
+func argumentError(cmd *cobra.Command, err error) error {
+	text := err.Error()
+	hint := usageHint(cmd)
+	if _, given, isClash := strings.Cut(text, "none of the others can be; ["); isClash {
+		given, _, _ = strings.Cut(given, "]")
+		text = "--" + strings.ReplaceAll(given, " ", " and --") + " cannot be given together"
+	}
+	if cmd.Name() == "send" && strings.Contains(text, " flag") {
+		hint = "put -- before a message that begins with a dash\n" + hint
+	}
+	return usage(text, hint)
+}
+
+// liftIfZero makes a timeout that the user has set to 0 outrank the settings.
+func liftIfZero(cmd *cobra.Command, flag string, timeout time.Duration) time.Duration {
+	if timeout == 0 && cmd.Flags().Changed(flag) {
+		return math.MaxInt64
+	}
+	return timeout
+}
 
 // usageHint shows how a command is called.
 func usageHint(cmd *cobra.Command) string {

@@ -50,6 +50,8 @@ func (c *batchCommand) run(cmd *cobra.Command, project *task.Project, args []str
 		return err
 	}
 
+	options.Timeout = liftIfZero(cmd, "timeout", options.Timeout)
+	options.IdleTimeout = liftIfZero(cmd, "idle-timeout", options.IdleTimeout)
 	if c.detach && !a.isDetachedChild() {
 		return c.runInBackground(ctx, project)
 	}

@@ -113,6 +113,8 @@ func (a *app) printStarted(ctx context.Context, project *task.Project, name, out
 func (f *workFlags) toWork(cmd *cobra.Command, command []string, stdin io.Reader) (task.Work, error) {
 	work := f.work
 	work.Command = command
+	work.Timeout = liftIfZero(cmd, "timeout", work.Timeout)
+	work.IdleTimeout = liftIfZero(cmd, "idle-timeout", work.IdleTimeout)
 	if len(command) > 0 && work.Agent != "" {
 		return task.Work{}, usage("both --agent and a command are given", "leave one out")
 	}

@@ -80,6 +80,9 @@ func (m *model) retypeOnFailure(in input) func(bool) tea.Cmd {
 
 func (m *model) sendMessage(name, text string) tea.Cmd {
 	again := input{label: "to " + name, text: text, submit: func(text string) tea.Cmd { return m.sendMessage(name, text) }}
+	if text == "-" {
+		text += "\n" // alone, it would stand for stdin
+	}
 	return m.taskr(name, "sending", m.retypeOnFailure(again), "send", "--", name, text)
 }
 
@@ -248,6 +251,10 @@ func (m *model) confirmMerge(landing task.Landing) {
 
 func (m *model) confirmRemoval(status task.Status) {
 	name := status.Name
+	if status.State == task.Running {
+		m.note = ui.Escape(name) + " is running; x stops it"
+		return
+	}
 	m.dialog = &dialog{
 		title:    "remove " + ui.Escape(name),
 		lines:    []string{cmp.Or(ui.Gist(status), string(status.State)), "", "Work that has not landed can be restored. Ignored files cannot."},

@@ -185,7 +185,7 @@ type dialog struct {
 func (m *model) pressInDialog(key string) tea.Cmd {
 	d := m.dialog
 	step := scrollStep(key, m.bodyHeight()-1) + map[string]int{"j": 1, "down": 1, "k": -1, "up": -1}[key]
-	if step != 0 {
+	if step != 0 && len(m.dialogLines()) > m.bodyHeight() {
 		d.top = max(min(d.top+step, len(m.dialogLines())-m.bodyHeight()), 0)
 		return nil
 	}

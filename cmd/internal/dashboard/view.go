@@ -96,9 +96,9 @@ func (m *model) footer() []string {
 		}
 		return []string{label + text, paint(faint, "enter done  esc cancel  ctrl-j new line")}
 	case m.dialog != nil:
-		keys := "any key closes"
+		keys := "esc closes"
 		if m.dialog.yes != nil {
-			keys = "any other key cancels"
+			keys = "esc cancels"
 		}
 		if hidden := len(m.dialogLines()) - m.dialog.top - m.bodyHeight(); hidden > 0 {
 			keys = fmt.Sprintf("space shows %s; %s", ui.Plural(hidden, "more line"), keys)
@@ -157,6 +157,7 @@ func (m *model) listLines() []string {
 
 func (m *model) row(status task.Status) string {
 	const stateWidth, nowWidth, quietWidth, usageWidth = 12, 12, 4, 7
+	const shortestName = 12
 	now := cmp.Or(m.busy[status.Name], ui.Now(status))
 	var cells string
 	if m.width >= wideScreen {
@@ -164,6 +165,9 @@ func (m *model) row(status task.Status) string {
 			paint(faint, pad(ui.Quiet(status), quietWidth)+pad(ui.ShortUsage(status.Usage), usageWidth))
 	} else {
 		cells = paintWord(pad(cmp.Or(now, string(status.State)), nowWidth))
+	}
+	if m.listWidth()-ansi.StringWidth(cells) < shortestName {
+		cells = ""
 	}
 	name := pad(ui.Escape(status.Name), m.listWidth()-ansi.StringWidth(cells)-2)
 	if status.Name == m.selected {

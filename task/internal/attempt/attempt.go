@@ -46,7 +46,7 @@ func (r Runner) Start(ctx context.Context, name string, from workspace.CreateOpt
 		return record.Record{}, err
 	}
 	from.Prompt = w.Prompt
-	from.Run = &record.Run{Agent: worker.agentName(), Command: w.Command, Model: worker.model(), Interactive: worker.interactive, Entry: w.Entry}
+	from.Run = &record.Run{Agent: worker.agentName(), Command: w.Command, Model: worker.model(), Interactive: worker.interactive, Flags: w.flags(), Entry: w.Entry}
 	task, err := r.Tasks.Create(ctx, name, from)
 	if err != nil {
 		return record.Record{}, err
@@ -87,6 +87,7 @@ func (r Runner) resume(ctx context.Context, task *workspace.Owned, w Work) (reco
 	if !namesWorker {
 		w.Agent = task.Record().Agent
 		w.Command = task.Record().Command
+		w.needsTerminal = task.Record().Flags.NeedsTerminal
 	}
 	// A model belongs to the agent that it was chosen for.
 	if w.Model == "" && w.Agent == task.Record().LastAgent() {
@@ -115,6 +116,7 @@ func (r Runner) resume(ctx context.Context, task *workspace.Owned, w Work) (reco
 		Command:     w.Command,
 		Model:       worker.model(),
 		Interactive: worker.interactive,
+		Flags:       w.flags(),
 		NeedsAgent:  namesWorker || w.Prompt != "" || w.Interactive,
 		SkipAgent:   w.OnlyGates,
 		Entry:       w.Entry,

@@ -31,11 +31,24 @@ func (l *loop) input(conversation agent.Conversation) string {
 	if text := feedback(r); text != "" {
 		parts = append(parts, text)
 	}
-	wouldHaveNothing := len(parts) == 0 && !l.worker.interactive
-	if wouldHaveNothing || !conversation.HasPrompt || r.AgentMissedMessages {
+	if l.needsInstructions(conversation, len(parts) > 0) {
 		parts = append(r.Instructions(), parts...)
 	}
 	return strings.Join(parts, "\n\n")
+}
+
+// needsInstructions reports whether the worker is to get all that the user has asked for before.
+func (l *loop) needsInstructions(conversation agent.Conversation, hasNews bool) bool {
+	r := l.task.Record()
+	isPreset := l.worker.session != nil && l.worker.session.IsPreset(true)
+	switch {
+	// Typed into a shell, say, old messages would be carried out again.
+	case l.worker.interactive && !isPreset:
+		return !r.PromptGiven && r.Attempts == 0
+	case !l.worker.interactive && !hasNews:
+		return true
+	}
+	return !conversation.HasPrompt || r.AgentMissedMessages
 }
 
 // feedback tells the agent what stands between the task and a pass.

@@ -92,7 +92,7 @@ func (t *typist) run(ctx context.Context, tasks *workspace.Store, name string) e
 	if t.expectsAnswer && !t.awaitAnswer(ctx) {
 		return nil
 	}
-	if err := task.Apply(ctx, (*record.Record).UnsentGiven); err != nil {
+	if err := task.Apply(ctx, (*record.Record).OpeningGiven); err != nil {
 		return err
 	}
 	for isFirst := true; ; isFirst = false {

@@ -1,6 +1,7 @@
 package attempt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -39,6 +40,10 @@ func (r Runner) Send(ctx context.Context, name, message string, w Work) (record.
 	defer task.Close()
 	w.Prompt = message
 	w.isMessage = true
+	last := task.Record().Flags
+	w.Timeout = cmp.Or(w.Timeout, last.Timeout)
+	w.IdleTimeout = cmp.Or(w.IdleTimeout, last.IdleTimeout)
+	w.MaxTokens = cmp.Or(w.MaxTokens, last.MaxTokens)
 	return r.resume(ctx, task, w)
 }
 

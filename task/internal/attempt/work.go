@@ -40,6 +40,13 @@ type Work struct {
 	OnlyGates bool
 	// isMessage says that Prompt comes from `taskr send`.
 	isMessage bool
+	// needsTerminal says that Command is the task's own, and was run with Interactive.
+	needsTerminal bool
+}
+
+func (w Work) flags() record.Flags {
+	needsTerminal := len(w.Command) > 0 && (w.Interactive || w.needsTerminal)
+	return record.Flags{Timeout: w.Timeout, IdleTimeout: w.IdleTimeout, MaxTokens: w.MaxTokens, NeedsTerminal: needsTerminal}
 }
 
 // Check reports whether work could begin under some settings, short of having a terminal.
@@ -56,6 +63,8 @@ type worker struct {
 	interactive bool
 	// hasInput is false for an interactive worker that begins with nothing but the keyboard.
 	hasInput bool
+	// needsTerminal is set for a command that the user has run with -i.
+	needsTerminal bool
 }
 
 func newWorker(c *config.Config, w Work) (*worker, error) {
@@ -68,7 +77,7 @@ func newWorker(c *config.Config, w Work) (*worker, error) {
 	if w.MaxTokens != 0 && len(w.Command) > 0 {
 		return nil, problem.Usage("a limit on tokens is given, and a command does the work", "leave out the limit, or name an agent")
 	}
-	found := &worker{attempts: 1}
+	found := &worker{attempts: 1, needsTerminal: w.flags().NeedsTerminal}
 	var err error
 	if len(w.Command) > 0 {
 		_, err = c.Policy().LookPath(w.Command[0])
@@ -115,12 +124,17 @@ func (w *worker) model() string {
 }
 
 // canBeHeadless reports whether the worker has a command that reads its input from stdin.
-func (w *worker) canBeHeadless() bool { return w.session == nil || w.session.Run != nil }
+func (w *worker) canBeHeadless() bool {
+	if w.session == nil {
+		return !w.needsTerminal
+	}
+	return w.session.Run != nil
+}
 
 // chooseMode makes the worker interactive if that is asked for, or if there is a terminal and nothing for it to read.
 func (w *worker) chooseMode(work Work, hasInput bool) error {
 	w.hasInput = hasInput
-	mustBeTyped := work.isMessage && !w.canBeHeadless()
+	mustBeTyped := w.needsTerminal || (work.isMessage && !w.canBeHeadless())
 	w.interactive = work.Interactive || mustBeTyped || (!hasInput && work.Keyboard != nil)
 	if w.session == nil {
 		return nil

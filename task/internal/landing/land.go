@@ -196,6 +196,9 @@ func (m *merge) checkBeforeGates(update gitsafe.RefUpdate) error {
 	if r := m.candidate.record; r != nil && (r.State == record.Failed || r.State == record.Interrupted) {
 		m.report().Notice(fmt.Sprintf("its state is %s, but only the gates for merges decide whether it lands", r.State))
 	}
+	if r := m.candidate.record; r != nil && len(r.Inbox) > 0 {
+		m.report().Notice("its agent has yet to get a message of yours; `taskr resume` gives it, also after the merge")
+	}
 	return nil
 }
 

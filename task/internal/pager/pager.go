@@ -112,8 +112,8 @@ func (p Pager) run(ctx context.Context, policy *confine.Policy, command, text st
 	if err != nil {
 		return err
 	}
-	// Like git's, the pager reads a pipe.
-	args := []string{"sh", "-c", `trap : INT; cat "$1" | eval "$2"`, "sh", text, command}
+	// Like git's, the pager reads a pipe, and Ctrl-C is for it alone.
+	args := []string{"sh", "-c", `trap : INT; cat "$1" | { trap : INT; eval "$2"; }`, "sh", text, command}
 	result, err := box.Run(ctx, confine.Command{Args: args, Terminal: true, Stdin: p.Keyboard, Stdout: p.Screen, Stderr: p.Screen})
 	const endedBySignal = 128
 	if err == nil && result.ExitCode != 0 && result.ExitCode < endedBySignal {

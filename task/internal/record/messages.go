@@ -54,6 +54,12 @@ func (r *Record) UnsentGiven() {
 	r.Unsent = ""
 }
 
+// OpeningGiven says that an interactive agent has read what it was to begin with.
+func (r *Record) OpeningGiven() {
+	r.UnsentGiven()
+	r.PromptGiven = true
+}
+
 // MessageTyped says that an interactive agent has read the first message of the inbox, with the work at a position.
 func (r *Record) MessageTyped(at Position) {
 	r.addInstruction(r.Inbox[0])

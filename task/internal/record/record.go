@@ -96,6 +96,10 @@ type Record struct {
 	AtLastMessage Position `json:"at_last_message,omitzero"`
 	// Interactive is set while a run's agent is, or is about to be, on a terminal.
 	Interactive bool `json:"interactive,omitempty"`
+	// Flags are those of the last run that a message keeps when it resumes the task.
+	Flags Flags `json:"flags,omitzero"`
+	// PromptGiven says that an interactive agent has had the first prompt.
+	PromptGiven bool `json:"prompt_given,omitempty"`
 	// LastWords are those of the agent's last turn.
 	LastWords transcript.LastWords `json:"last_words,omitzero"`
 	// WentSilent says that the last run was interrupted by its idle timeout.
@@ -119,6 +123,15 @@ type Record struct {
 	Setups    []gate.Result     `json:"setups,omitempty"`
 	// Denials are what the sandbox refused the agent.
 	Denials []confine.Denial `json:"denials,omitempty"`
+}
+
+// Flags are what the user asked of a run, apart from the settings.
+type Flags struct {
+	Timeout     time.Duration `json:"timeout,omitempty"`
+	IdleTimeout time.Duration `json:"idle_timeout,omitempty"`
+	MaxTokens   int64         `json:"max_tokens,omitempty"`
+	// NeedsTerminal says that the task's command was run with -i.
+	NeedsTerminal bool `json:"needs_terminal,omitempty"`
 }
 
 // Position is the Head and the Start that a task once had.

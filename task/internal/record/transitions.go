@@ -22,6 +22,7 @@ type Run struct {
 	// Message is one too, which counts even if it repeats the last.
 	Message     string
 	Interactive bool
+	Flags       Flags
 	// NeedsAgent says that the agent is to run even if it had finished before an interruption.
 	NeedsAgent bool
 	// SkipAgent says that the run begins with the gates.
@@ -40,6 +41,7 @@ func (r *Record) BeginRun(run Run) {
 	r.setWorker(run)
 	r.Entry = cmp.Or(run.Entry, r.Entry)
 	r.Interactive = run.Interactive
+	r.Flags = run.Flags
 	r.WentSilent = false
 	hadMessages := r.TakeInbox()
 	r.addUnsent(run.Message)

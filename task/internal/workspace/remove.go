@@ -79,7 +79,7 @@ func (tx *Tx) keepWork(ctx context.Context, removal statedir.Removal) (kept bool
 	if err != nil {
 		return false, err
 	}
-	if complete && landed && !tx.hasSideWork(ctx) {
+	if complete && landed && len(r.Inbox) == 0 && !tx.hasSideWork(ctx) {
 		return false, nil
 	}
 	return true, tx.task.origin.UpdateRef(gitsafe.RefUpdate{

@@ -23,9 +23,9 @@ func (t *Task) TreeAtLastMessage(ctx context.Context) (tree gitsafe.Hash, isKnow
 		tree, err = history.TreeOf(t.objects, then.Head)
 		return tree, true, err
 	}
-	// The labels show where the two conflicted, beside how that was resolved.
-	before := sandboxgit.Side{Label: "task", Commit: then.Head}
-	brought := sandboxgit.Side{Label: "target", Commit: t.record.Start}
+	// With the labels of a sync, a conflict that is still there is no change.
+	before := sandboxgit.Side{Label: history.ShortName(t.record.Branch()), Commit: then.Head}
+	brought := sandboxgit.Side{Label: history.ShortName(t.record.Target), Commit: t.record.Start}
 	merged, err := t.store.Git.Merge(ctx, t.objects, before, brought)
 	return merged.Tree, true, err
 }
