@@ -69,7 +69,7 @@ func (p *Project) WatchTasks(ctx context.Context, report func([]Status) error) e
 	}
 }
 
-// A board holds the status of every task. A look costs one system call for each that has not changed.
+// A board holds the status of every task. While nothing changes, a look is only at those that are running.
 type board struct {
 	op *operation
 	// dir is the open directory of the tasks, and stamp its own.
@@ -120,7 +120,8 @@ type refinement struct {
 // look reports whether anything may have changed.
 func (b *board) look(ctx context.Context) (isNew bool, err error) {
 	// Targets and killed runs cost more to look at.
-	const looksPerSlowLook = 5
+	const looksPerSlowLook, looksPerFullLook = 5, 50
+	isFullLook := b.looks%looksPerFullLook == 0
 	isSlowLook := b.looks%looksPerSlowLook == 0
 	b.looks++
 	isNew, err = b.listRows()
@@ -130,9 +131,15 @@ func (b *board) look(ctx context.Context) (isNew bool, err error) {
 	isNew = b.takeRefinement() || isNew
 	targetHasMoved := isSlowLook && b.lookAtTargets()
 
+	isFullLook = isFullLook || isNew || targetHasMoved
+
 	var changed []*row
 	var found []workspace.Status
 	for id, r := range b.rows {
+		// A stamp that was too recent to be sure of has to be taken again.
+		if r.record.State != record.Running && r.marks.dir.IsSettled() && !isFullLook {
+			continue
+		}
 		marks := b.marksOf(id, r)
 		hasDied := isSlowLook && r.record.State == record.Running && !b.op.state.RunLock(r.record.Name).IsHeld()
 		if marks == r.marks && !hasDied && !targetHasMoved {

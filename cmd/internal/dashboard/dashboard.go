@@ -42,6 +42,7 @@ func Run(ctx context.Context, o Options) error {
 		tea.WithOutput(o.Screen),
 		tea.WithEnvironment(o.Environ),
 		tea.WithoutSignalHandler(),
+		tea.WithFPS(30), // it wakes for each frame, also when nothing has changed
 		// Bubble Tea's own detection would run tmux.
 		tea.WithColorProfile(max(colorprofile.Env(o.Environ), colorprofile.ASCII)),
 	)

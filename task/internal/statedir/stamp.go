@@ -31,8 +31,14 @@ func StampAt(dir int, name string) Stamp {
 	return stamp
 }
 
+// MarkChange gives [Repo.Tasks] a new stamp, which spares a watcher a look at each task. Without it, that sees the change later.
+func (r Repo) MarkChange() { _ = unix.Utimes(r.Tasks(), nil) }
+
 // Unseen returns a stamp that no path has.
 func Unseen() Stamp { return Stamp{size: -1} }
+
+// IsSettled reports whether the path existed, and would get the same stamp again if it has not changed.
+func (s Stamp) IsSettled() bool { return !s.IsZero() && s.seen == 0 }
 
 // IsZero reports whether the path was missing.
 func (s Stamp) IsZero() bool { return s == Stamp{} }

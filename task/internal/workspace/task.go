@@ -155,6 +155,7 @@ func (tx *Tx) save() error {
 	}
 	tx.task.record = tx.Record.Clone()
 	tx.task.logState()
+	tx.task.store.Dir.MarkChange()
 	return nil
 }
 
