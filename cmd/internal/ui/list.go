@@ -151,11 +151,13 @@ func cause(s task.Status) string {
 type column struct {
 	title string
 	cells []string
+	// width includes the gap, and is zero for a column with nothing in it.
+	width int
 	// isOptional means that it gives way to the last column where that has too little room.
 	isOptional bool
 }
 
-func (c column) width() int {
+func (c column) measure() int {
 	width := 0
 	for _, cell := range c.cells {
 		width = max(width, ansi.StringWidth(cell))
@@ -168,7 +170,7 @@ func (c column) width() int {
 
 func totalWidth(columns []column) (total int) {
 	for _, c := range columns {
-		total += c.width()
+		total += c.width
 	}
 	return total
 }
@@ -193,7 +195,7 @@ func (s *Stream) TaskTable(statuses []task.Status) string {
 	columns := s.taskColumns(statuses, hasOwnLine)
 	for i := len(columns) - 1; i >= 0; i-- {
 		isCrowded := columns[i].isOptional && width-totalWidth(columns) < shortestGist
-		if isCrowded || columns[i].width() == 0 {
+		if isCrowded || columns[i].width == 0 {
 			columns = slices.Delete(columns, i, i+1)
 		}
 	}
@@ -202,7 +204,7 @@ func (s *Stream) TaskTable(statuses []task.Status) string {
 	cellsOf := func(cell func(column) string) string {
 		var line strings.Builder
 		for _, c := range columns {
-			line.WriteString(cell(c) + strings.Repeat(" ", c.width()-ansi.StringWidth(cell(c))))
+			line.WriteString(cell(c) + strings.Repeat(" ", c.width-ansi.StringWidth(cell(c))))
 		}
 		return line.String()
 	}
@@ -237,6 +239,7 @@ func (s *Stream) taskColumns(statuses []task.Status, hasOwnLine func(task.Status
 		for _, status := range statuses {
 			c.cells = append(c.cells, cell(status))
 		}
+		c.width = c.measure()
 		return c
 	}
 	optional := func(title string, count func(task.Status) int) column {

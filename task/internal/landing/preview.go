@@ -24,7 +24,7 @@ import (
 // Where nothing would land, a merged task has what it landed in the place of the
 // plan's trees, and a task without a target has what it has changed since its start.
 func Review(ctx context.Context, tasks *workspace.Store, objects *gitsafe.Store, r record.Record) (Plan, error) {
-	target, err := reviewTarget(tasks, r)
+	target, err := reviewTarget(tasks.Repo.Ref, r)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -33,12 +33,12 @@ func Review(ctx context.Context, tasks *workspace.Store, objects *gitsafe.Store,
 }
 
 // reviewTarget is the task's own, unless it has landed on another branch.
-func reviewTarget(tasks *workspace.Store, r record.Record) (target Target, err error) {
+func reviewTarget(tipOf func(ref string) (gitsafe.Hash, error), r record.Record) (target Target, err error) {
 	target.Ref = r.Target
 	if r.State == record.Merged {
 		target.Ref = cmp.Or(r.Landed.Ref, r.Target)
 	}
-	target.Tip, err = tasks.Repo.Ref(target.Ref)
+	target.Tip, err = tipOf(target.Ref)
 	return target, err
 }
 
@@ -100,7 +100,8 @@ func KeptPreviews(ctx context.Context, tasks *workspace.Store, records []record.
 }
 
 func (p *previewer) previewAll(ctx context.Context, records []record.Record) []Preview {
-	p.rules = map[string]protect.Rules{}
+	p.rules = map[string]keyedRules{}
+	p.tips = map[string]gitsafe.Hash{}
 	defer p.close()
 	previews := make([]Preview, len(records))
 	var group errgroup.Group
@@ -125,7 +126,9 @@ type previewer struct {
 
 	mu sync.Mutex
 	// rules says what is protected in each checkout, by its git directory.
-	rules   map[string]protect.Rules
+	rules map[string]keyedRules
+	// tips are those of the targets, by ref.
+	tips    map[string]gitsafe.Hash
 	scratch *workspace.Scratch
 }
 
@@ -138,15 +141,16 @@ type keptPlan struct {
 }
 
 func (p *previewer) preview(ctx context.Context, r record.Record) Preview {
-	target, err := reviewTarget(p.tasks, r)
+	target, err := reviewTarget(p.tipOf, r)
 	if err != nil {
 		return Preview{Err: err}
 	}
 	if hasNotBegun := r.Start == target.Tip && r.Head == r.Start && r.State != record.Merged; hasNotBegun {
 		return Preview{Plan: Plan{AlreadyIn: true, Before: r.Tree, After: r.Tree}}
 	}
-	target.Protect = p.protectRules(r)
-	key := p.key(r, target)
+	rules := p.protectRules(r)
+	target.Protect = rules.rules
+	key := planKey(r, target, rules.key)
 	path := p.tasks.Dir.Task(r.Name).Preview()
 	kept := readKeptPlan(path)
 	if kept.Key == key {
@@ -186,23 +190,43 @@ func readKeptPlan(path string) keptPlan {
 // planRules rises whenever the same task and target would get another plan.
 const planRules = 3
 
-func (p *previewer) key(r record.Record, target Target) string {
-	settings := p.tasks.Repo.Settings()
+func planKey(r record.Record, target Target, rulesKey [sha256.Size]byte) string {
 	sum := sha256.New()
 	fmt.Fprintln(sum, planRules, r.Head, r.Start, r.Target, r.Landed, r.Origins, r.State == record.Merged)
-	fmt.Fprintf(sum, "%s %s %q %q %q", target.Ref, target.Tip, target.Protect, settings.InfoAttributes, settings.GlobalAttributes)
+	fmt.Fprintf(sum, "%s %s %x", target.Ref, target.Tip, rulesKey)
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 
-func (p *previewer) protectRules(r record.Record) protect.Rules {
+// keyedRules have a digest of themselves and of the attributes.
+type keyedRules struct {
+	rules protect.Rules
+	key   [sha256.Size]byte
+}
+
+func (p *previewer) protectRules(r record.Record) keyedRules {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	rules, known := p.rules[r.GitDir]
+	found, known := p.rules[r.GitDir]
 	if !known {
-		rules = p.tasks.Settings.ProtectRules(p.tasks.Origin(r))
-		p.rules[r.GitDir] = rules
+		settings := p.tasks.Repo.Settings()
+		found.rules = p.tasks.Settings.ProtectRules(p.tasks.Origin(r))
+		found.key = sha256.Sum256(fmt.Appendf(nil, "%q %q %q", found.rules, settings.InfoAttributes, settings.GlobalAttributes))
+		p.rules[r.GitDir] = found
 	}
-	return rules
+	return found
+}
+
+func (p *previewer) tipOf(ref string) (gitsafe.Hash, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if tip, known := p.tips[ref]; known {
+		return tip, nil
+	}
+	tip, err := p.tasks.Repo.Ref(ref)
+	if err == nil {
+		p.tips[ref] = tip
+	}
+	return tip, err
 }
 
 func (p *previewer) reviewInScratch(ctx context.Context, r record.Record, target Target) (Plan, error) {

@@ -30,6 +30,8 @@ type view struct {
 	heads map[string]bool
 	// onDisk means that what is unchanged comes from the checkout's files, tracked or not, and not from the tree.
 	onDisk bool
+	// linkOnDisk remembers, since the hundreds of links in a directory of certificates take the same way.
+	linkOnDisk symlink.Reader
 }
 
 func readTree(objects *gitsafe.Store, tree gitsafe.Hash, root string) (*view, error) {
@@ -38,6 +40,7 @@ func readTree(objects *gitsafe.Store, tree gitsafe.Hash, root string) (*view, er
 		return nil, err
 	}
 	v := &view{objects: objects, root: cmp.Or(root, noCheckout), before: tree, links: map[string]string{}, heads: map[string]bool{}}
+	v.linkOnDisk = symlink.Reader(symlink.OnDisk).Remembering()
 	for _, file := range files {
 		if err := v.add(file.Name, file); err != nil {
 			return nil, err
@@ -118,7 +121,7 @@ func (v *view) readLink(absolute string) (text string, isLink bool) {
 	name, inTree := v.inTree(absolute)
 	isFromDisk := v.onDisk && inTree && !v.isChanged(name)
 	if !inTree || isFromDisk {
-		return symlink.OnDisk(absolute)
+		return v.linkOnDisk(absolute)
 	}
 	text, isLink = v.links[name]
 	return text, isLink
