@@ -116,7 +116,8 @@ func offline(t *testing.T) bool {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cmd := exec.Command(self, "-test.run", runPatternFor(t), fmt.Sprint("-test.v=", testing.Verbose()))
+	skip := flag.Lookup("test.skip").Value.String()
+	cmd := exec.Command(self, "-test.run", runPatternFor(t), "-test.skip", skip, fmt.Sprint("-test.v=", testing.Verbose()))
 	cmd.Env = append(os.Environ(), offlineVariable+"=1")
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNET | unix.CLONE_NEWNS,

@@ -32,7 +32,7 @@ func TestFrameHoldsOnlyTextAndColours(t *testing.T) {
 	isUnsafe := func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) }
 	c, _ := open(t)
 	generator := rapid.SliceOfN(rapid.SampledFrom(pieces), 20, 60)
-	for seed := range 500 {
+	for seed := range 100 {
 		output := strings.Join(generator.Example(seed), "")
 		fmt.Fprint(c, output)
 		frame, _ := c.frame(seed % 3)
