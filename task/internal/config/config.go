@@ -111,6 +111,11 @@ func (c *Config) MaxTokens() int64 {
 	return 0
 }
 
+// MergeStrategy is the one that the settings choose, if they do.
+func (c *Config) MergeStrategy() string {
+	return cmp.Or(c.project.Merge.Strategy, c.user.file.Merge.Strategy)
+}
+
 // Timeouts bound each run of a headless agent, and its silence. They are zero if the settings have none.
 func (c *Config) Timeouts() (total, idle time.Duration) {
 	return cmp.Or(c.project.Total, c.user.file.Total), cmp.Or(c.project.Idle, c.user.file.Idle)

@@ -31,6 +31,9 @@ func ParseUser(path string, data []byte) (*User, error) {
 	if err := source.readTimeouts(&u.Timeouts); err != nil {
 		return nil, err
 	}
+	if err := source.checkMerge(u.Merge); err != nil {
+		return nil, err
+	}
 	if err := source.checkAgents(u.Agents); err != nil {
 		return nil, err
 	}
@@ -50,6 +53,9 @@ func ParseProject(path string, data []byte) (*Project, error) {
 	}
 	p.Source = source
 	if err := p.checkTopLevel(); err != nil {
+		return nil, err
+	}
+	if err := source.checkMerge(p.Merge); err != nil {
 		return nil, err
 	}
 	if err := source.checkAgents(p.Agents); err != nil {

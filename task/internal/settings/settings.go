@@ -67,6 +67,7 @@ type Project struct {
 	Attempts  *int                    `toml:"attempts"`
 	MaxTokens *int64                  `toml:"max_tokens"`
 	Protect   []string                `toml:"protect"`
+	Merge     Merge                   `toml:"merge"`
 	Setup     Setup                   `toml:"setup"`
 	Setups    map[string]NamedSetup   `toml:"setups"`
 	Gates     map[string]Gate         `toml:"gates"`
@@ -132,6 +133,7 @@ type User struct {
 	Agent     string `toml:"agent"`
 	Model     string `toml:"model"`
 	MaxTokens *int64 `toml:"max_tokens"`
+	Merge     Merge  `toml:"merge"`
 	Limits    Limits `toml:"limits"`
 
 	Source Source `toml:"-"`
