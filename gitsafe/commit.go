@@ -20,7 +20,12 @@ type Commit struct {
 	Message string
 	// time is the committer's, in seconds since 1970, or zero if it is malformed.
 	time int64
+	// author is known only of a commit that was read.
+	author object.Signature
 }
+
+// Author returns "Name <address>" of a commit that was read.
+func (c Commit) Author() string { return c.author.String() }
 
 // Commit reads a commit. At the edge of a shallow clone it has no parents.
 func (s *Store) Commit(h Hash) (Commit, error) {
@@ -46,7 +51,7 @@ func decodeCommit(h Hash, data []byte) (Commit, error) {
 	if decoded.TreeHash.IsZero() {
 		return Commit{}, fmt.Errorf("its tree is %s", decoded.TreeHash)
 	}
-	commit := Commit{Tree: Hash(decoded.TreeHash), Message: decoded.Message}
+	commit := Commit{Tree: Hash(decoded.TreeHash), Message: decoded.Message, author: decoded.Author}
 	for _, parent := range decoded.ParentHashes {
 		commit.Parents = append(commit.Parents, Hash(parent))
 	}
@@ -72,15 +77,30 @@ func withoutExtraHeaders(data []byte) []byte {
 
 // WriteCommit stores an unsigned commit by the user.
 func (s *Store) WriteCommit(c Commit) (Hash, error) {
+	c.author = object.Signature{}
+	return s.RewriteCommit(c, nil)
+}
+
+// RewriteCommit stores a commit that was read and may have been changed. It keeps
+// its author and date, and the user is its committer. With a signer it is signed.
+func (s *Store) RewriteCommit(c Commit, signer *Signer) (Hash, error) {
+	if c.author.When.IsZero() {
+		c.author = s.repo.signature(author)
+	}
 	message := strings.ReplaceAll(c.Message, "\x00", "") // git fsck refuses zero bytes
 	commit := &object.Commit{
 		TreeHash:  c.Tree.id(),
-		Author:    s.repo.signature(author),
+		Author:    c.author,
 		Committer: s.repo.signature(committer),
 		Message:   strings.TrimSpace(message) + "\n",
 	}
 	for _, parent := range c.Parents {
 		commit.ParentHashes = append(commit.ParentHashes, parent.id())
+	}
+	if signer != nil {
+		if err := signer.sign(commit); err != nil {
+			return Hash{}, fmt.Errorf("sign a commit: %w", err)
+		}
 	}
 	return s.write(commit)
 }

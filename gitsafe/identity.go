@@ -3,6 +3,8 @@ package gitsafe
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,25 +26,61 @@ const (
 func (r *Repo) signature(who role) object.Signature {
 	return object.Signature{
 		Name:  cmp.Or(r.identityField(who, "name"), "taskr"),
-		Email: cmp.Or(r.identityField(who, "email"), "taskr@localhost"),
+		Email: cmp.Or(r.identityField(who, "email"), plain(r.env["EMAIL"]), "taskr@localhost"),
 		When:  time.Now(),
 	}
 }
 
-// identityField returns the user's name or email from where git takes it,
-// without the characters that would break a signature's line.
+// Author returns "Name <address>" of the author of new commits.
+func (r *Repo) Author() string {
+	user := r.signature(author)
+	return user.String()
+}
+
+// identityField returns the user's name or email from where git takes it.
 func (r *Repo) identityField(who role, field string) string {
 	value := cmp.Or(
 		r.env[strings.ToUpper(fmt.Sprintf("GIT_%s_%s", who, field))],
 		r.config.Values[fmt.Sprintf("%s.%s", who, field)],
 		r.config.Values["user."+field],
 	)
-	value = strings.NewReplacer("<", "", ">", "", "\n", "", "\x00", "").Replace(value)
-	return strings.TrimSpace(value)
+	return plain(value)
+}
+
+// plain drops the characters that would break a signature's line.
+func plain(field string) string {
+	return strings.TrimSpace(strings.NewReplacer("<", "", ">", "", "\n", "", "\x00", "").Replace(field))
 }
 
 // IdentityConfig returns a git configuration that holds only the user's name and address.
 func (r *Repo) IdentityConfig() string {
-	user := r.signature(author)
-	return fmt.Sprintf("[user]\n\tname = %s\n\temail = %s\n", config.Quote(user.Name), config.Quote(user.Email))
+	section := func(name string, user object.Signature) string {
+		return fmt.Sprintf("[%s]\n\tname = %s\n\temail = %s\n", name, config.Quote(user.Name), config.Quote(user.Email))
+	}
+	writes := r.signature(author)
+	commits := r.signature(committer)
+	if commits.String() == writes.String() {
+		return section("user", writes)
+	}
+	return section("user", writes) + section("committer", commits)
+}
+
+// loadIdentityFromEnvironment takes, of the configuration that variables hold, what says who commits and how they sign.
+func (r *Repo) loadIdentityFromEnvironment() {
+	config.FromEnvironment(r.env, func(key, value string) {
+		section, _, _ := strings.Cut(key, ".")
+		if slices.Contains([]string{"user", "author", "committer", "commit", "gpg"}, section) {
+			r.config.Values[key] = value
+		}
+	})
+}
+
+// EnteredAs returns the name, with its links, under which the user's shell is in the root
+// of the checkout. It is empty if that is the root's own name, or the shell is elsewhere.
+func (r *Repo) EnteredAs() string {
+	entered := r.env["PWD"]
+	if entered == r.Root || !filepath.IsAbs(entered) || realPath("", entered) != r.Root {
+		return ""
+	}
+	return entered
 }

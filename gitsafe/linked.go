@@ -104,8 +104,9 @@ func (r *Repo) writeInertCommonDir() error {
 	}
 	configPath := filepath.Join(r.taskrDir(), "config")
 	// From there git sees only some of what keeps objects alive, so it must never prune.
-	config := r.inertConfig() + NoHooks + neverPrune + includeText(overridesName) + includeText(remotesName)
-	if readOptional(configPath) == config {
+	config := noBackgroundWork + NoHooks + neverPrune + includeText(overridesName) + includeText(remotesName)
+	// The user's git appends to it, as for `git push -u`.
+	if strings.HasPrefix(readOptional(configPath), config) {
 		return nil // the configuration is written last, so the links are there too
 	}
 

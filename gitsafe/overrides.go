@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/taskr-dev/taskr/gitsafe/internal/config"
@@ -81,6 +82,18 @@ func (r *Repo) overrides() inert.Overrides {
 			overrides.Cover(key, value)
 		}
 	}
+	for _, key := range []string{"core.autocrlf", "core.eol", "user.name", "user.email", "author.name", "author.email", "committer.name", "committer.email"} {
+		if value, isSet := r.config.Values[key]; isSet {
+			overrides[key] = value
+		}
+	}
+	// These say how the user fetches and pushes.
+	r.readOwnConfig(func(key, value string) {
+		if slices.Contains([]string{"core.sshcommand", "credential.helper", "push.default", "push.autosetupremote", "remote.pushdefault"}, key) {
+			overrides[key] = value
+			overrides.Cover(key, value)
+		}
+	})
 	// An include's condition may hold in a task's directory although it does not hold here.
 	users := config.Config{Values: map[string]string{}, Home: r.env["HOME"], IncludesAll: true, OnValue: overrides.Cover}
 	for _, path := range r.possibleUserConfigs() {

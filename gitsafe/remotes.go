@@ -17,8 +17,7 @@ const remotesName = "remotes"
 func (r *Repo) remotesConfig() string {
 	var text strings.Builder
 	section := ""
-	own := config.Config{Values: map[string]string{}, Home: r.config.Home, GitDir: r.GitDir, Branch: r.config.Branch}
-	own.OnValue = func(key, value string) {
+	r.readOwnConfig(func(key, value string) {
 		first := strings.IndexByte(key, '.')
 		last := strings.LastIndexByte(key, '.')
 		if first == last {
@@ -40,9 +39,14 @@ func (r *Repo) remotesConfig() string {
 			text.WriteString(header)
 		}
 		fmt.Fprintf(&text, "\t%s = %s\n", variable, config.Quote(value))
-	}
-	own.Load(r.commonPath("config"))
+	})
 	return text.String()
+}
+
+// readOwnConfig shows assign what the repository's own file sets.
+func (r *Repo) readOwnConfig(assign func(key, value string)) {
+	own := config.Config{Values: map[string]string{}, Home: r.config.Home, GitDir: r.GitDir, Branch: r.config.Branch, OnValue: assign}
+	own.Load(r.commonPath("config"))
 }
 
 // publicAddress returns an address in a form that means the same in any directory and

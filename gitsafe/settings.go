@@ -41,6 +41,9 @@ func (r *Repo) loadConfig() {
 		GitDir: r.GitDir,
 		Branch: shortBranchName(r.Branch()),
 	}
+	if entered := r.EnteredAs(); entered != "" && r.GitDir == filepath.Join(r.Root, ".git") {
+		r.config.GitDirAsEntered = filepath.Join(entered, ".git")
+	}
 	// The repository's file is also read first, because an includeIf in the
 	// user's file may depend on the remotes.
 	r.config.Load(r.commonPath("config"))
@@ -57,6 +60,7 @@ func (r *Repo) loadConfig() {
 	if r.config.IsTrue("extensions.worktreeconfig") {
 		r.config.Load(r.gitPath("config.worktree"))
 	}
+	r.loadIdentityFromEnvironment()
 }
 
 // loadUsersConfig reads a file that a variable names. A relative path starts in
@@ -140,13 +144,14 @@ func (r *Repo) HooksDir() (dir string, configured bool) {
 	return realPath("", r.config.Path(path, hooksRunIn)), true
 }
 
+// noBackgroundWork is configuration that ends in a [core] section.
+const noBackgroundWork = "[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n[core]\n\tbare = false\n\tfsmonitor = false\n"
+
 // inertConfig returns a configuration under which files mean what they mean in
 // the repository, and git starts nothing in the background.
 func (r *Repo) inertConfig() string {
 	var text strings.Builder
-	text.WriteString("[gc]\n\tauto = 0\n")
-	text.WriteString("[maintenance]\n\tauto = false\n")
-	text.WriteString("[core]\n\tbare = false\n\tfsmonitor = false\n")
+	text.WriteString(noBackgroundWork)
 	for _, variable := range []string{"autocrlf", "eol"} {
 		if value, ok := r.config.Values["core."+variable]; ok {
 			fmt.Fprintf(&text, "\t%s = %s\n", variable, config.Quote(value))

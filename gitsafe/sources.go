@@ -12,7 +12,7 @@ import (
 
 // ConfigPaths lists the files and directories that git's configuration comes from
 // or names: includes whatever their condition, the global ignore and attribute
-// files, and the hooks. Links in them are not resolved, and they need not exist.
+// files, the hooks and the signing key. Links in them are not resolved, and they need not exist.
 func (r *Repo) ConfigPaths() []string {
 	paths := slices.Clone(r.config.Files)
 	for _, path := range []string{
@@ -22,6 +22,9 @@ func (r *Repo) ConfigPaths() []string {
 		r.commonPath("info"),
 	} {
 		paths = append(paths, r.config.Path(path, cmp.Or(r.Root, r.GitDir)))
+	}
+	if key := r.signingKeyPath(); key != "" {
+		paths = append(paths, key, key+".pub", strings.TrimSuffix(key, ".pub"))
 	}
 	return paths
 }

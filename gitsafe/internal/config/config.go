@@ -3,6 +3,7 @@
 package config
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,6 +22,8 @@ type Config struct {
 	Values map[string]string
 	// Home, GitDir and Branch decide paths and conditional includes.
 	Home, GitDir, Branch string
+	// GitDirAsEntered, if set, is GitDir by way of the links through which the user came there.
+	GitDirAsEntered string
 	// IncludesAll follows conditional includes whatever their condition.
 	IncludesAll bool
 	// OnValue, if set, sees every assignment, also those that a later one replaces.
@@ -58,7 +61,7 @@ func (c *Config) load(path string, depth int) {
 		if isInclude(key) {
 			c.Files = append(c.Files, c.Path(value, dir))
 		}
-		if c.includes(key, dir) {
+		if c.includes(key, path) {
 			c.load(c.Path(value, dir), depth+1)
 		}
 	})
@@ -69,20 +72,20 @@ func isInclude(key string) bool {
 	return isConditional || key == "include.path"
 }
 
-// includes reports whether a key, in a file in dir, names a file to include.
-func (c *Config) includes(key, dir string) bool {
+// includes reports whether a key in a file names another to include.
+func (c *Config) includes(key, file string) bool {
 	section, isPath := strings.CutSuffix(key, ".path")
 	if !isPath {
 		return false
 	}
 	if condition, ok := strings.CutPrefix(section, "includeif."); ok {
-		return c.IncludesAll || c.conditionHolds(condition, dir)
+		return c.IncludesAll || c.conditionHolds(condition, file)
 	}
 	return section == "include"
 }
 
-// conditionHolds evaluates the condition of an includeIf section in a file in dir.
-func (c *Config) conditionHolds(condition, dir string) bool {
+// conditionHolds evaluates the condition of an includeIf section in a file.
+func (c *Config) conditionHolds(condition, file string) bool {
 	keyword, pattern, _ := strings.Cut(condition, ":")
 	if strings.HasSuffix(pattern, "/") {
 		pattern += "**"
@@ -95,26 +98,35 @@ func (c *Config) conditionHolds(condition, dir string) bool {
 		return slices.ContainsFunc(c.remoteURLs, func(url string) bool {
 			return doublestar.MatchUnvalidated(pattern, url)
 		})
-	case "gitdir":
-		return doublestar.MatchUnvalidated(c.gitDirPattern(pattern, dir), c.GitDir)
-	case "gitdir/i":
-		pattern = c.gitDirPattern(pattern, dir)
-		return doublestar.MatchUnvalidated(pattern, c.GitDir) ||
-			doublestar.MatchUnvalidated(strings.ToLower(pattern), strings.ToLower(c.GitDir))
+	case "gitdir", "gitdir/i":
+		pattern = c.gitDirPattern(pattern, file)
+		return slices.ContainsFunc([]string{c.GitDir, cmp.Or(c.GitDirAsEntered, c.GitDir)}, func(gitDir string) bool {
+			matchesInLowerCase := keyword == "gitdir/i" && doublestar.MatchUnvalidated(strings.ToLower(pattern), strings.ToLower(gitDir))
+			return matchesInLowerCase || doublestar.MatchUnvalidated(pattern, gitDir)
+		})
 	}
 	return false
 }
 
-// gitDirPattern completes the pattern of a gitdir condition in a file in dir,
-// so that it can match an absolute path.
-func (c *Config) gitDirPattern(pattern, dir string) string {
+// gitDirPattern completes the pattern of a gitdir condition in a file, so that it can
+// match an absolute path. As in git, the home directory and the file count without their links.
+func (c *Config) gitDirPattern(pattern, file string) string {
 	switch {
-	case strings.HasPrefix(pattern, "./"), strings.HasPrefix(pattern, "~/"):
-		return c.Path(strings.TrimPrefix(pattern, "./"), dir)
+	case strings.HasPrefix(pattern, "./"):
+		return filepath.Dir(withoutLinks(file)) + pattern[1:]
+	case strings.HasPrefix(pattern, "~/"):
+		return withoutLinks(c.Home) + pattern[1:]
 	case filepath.IsAbs(pattern):
 		return pattern
 	}
 	return "**/" + pattern
+}
+
+func withoutLinks(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
 }
 
 // Path makes a configured path absolute, starting from dir or, after "~/", from

@@ -37,6 +37,9 @@ type Overrides map[string]string
 func New() Overrides {
 	// A task's .gitmodules says what to clone, and a new clone has none of these overrides.
 	o := Overrides{"submodule.recurse": "false", "fetch.recursesubmodules": "false", "push.recursesubmodules": "no"}
+	// A snapshot would commit the copies, with their conflict markers, that git mergetool makes beside a file.
+	o["mergetool.keepbackup"] = "false"
+	o["mergetool.writetotemp"] = "true"
 	for event := range strings.FieldsSeq(hookEvents) {
 		o["hook."+event+".enabled"] = "false"
 	}
