@@ -34,6 +34,15 @@ func (s *Store) IsAncestor(ancestor, descendant Hash) (bool, error) {
 	return len(unreached) == 0, nil
 }
 
+// FirstParent returns zero for a commit that has no parent.
+func (s *Store) FirstParent(commit Hash) (Hash, error) {
+	link, err := s.link(commit)
+	if err != nil || len(link.parents) == 0 {
+		return Hash{}, err
+	}
+	return link.parents[0], nil
+}
+
 // A commitLink is what a walk needs of a commit.
 type commitLink struct {
 	parents []Hash

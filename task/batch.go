@@ -112,6 +112,10 @@ func (b *QueuedBatch) Run(ctx context.Context) ([]Status, error) {
 		op.events.For(names[i]).Phase(event.Phase(statuses[i].State), statuses[i].Attempts)
 	}
 	scheduler := fleet.Fleet{Jobs: cmp.Or(b.options.Jobs, op.settings.User.Jobs()), Pause: b.options.Pause, Events: op.events}
+	scheduler.After = map[string]string{}
+	for _, table := range b.tables {
+		scheduler.After[table.Task.Name] = table.Task.After
+	}
 	err := scheduler.Run(ctx, names, run, over)
 	return statuses, err
 }
@@ -152,7 +156,7 @@ func (b *QueuedBatch) runTable(ctx context.Context, table fleet.Table) (Status, 
 		}
 	}
 	if status.Name == "" {
-		r, err := op.runner().Start(runCtx, name, workspace.CreateOptions{From: table.Task.Base}, work)
+		r, err := op.runner().Start(runCtx, name, workspace.CreateOptions{From: table.Task.Base, After: table.Task.After}, work)
 		return op.statusOf(ctx, r), err
 	}
 	changes := table.ChangesSince(existing.Record)

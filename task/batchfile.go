@@ -59,9 +59,16 @@ func (op *operation) readBatch(path string) ([]fleet.Table, error) {
 	}
 	defer objects.Close()
 
+	inFile := map[string]bool{}
+	for _, task := range file.Tasks {
+		inFile[task.Name] = true
+	}
 	tables := make([]fleet.Table, len(file.Tasks))
 	for i, task := range file.Tasks {
 		tables[i] = fleet.Table{File: absolute, Task: task}
+		if task.After != "" && !inFile[task.After] && !op.tasks.Has(task.After) {
+			return nil, file.Fault(i, "after", fmt.Sprintf("no task is named %q", task.After), "name one of this file, or one that exists")
+		}
 		key, err := op.checkTable(c, objects, tables[i])
 		if hint := problem.HintOf(err); hint != "" {
 			return nil, file.Fault(i, key, err.Error(), hint)
@@ -86,7 +93,11 @@ func (op *operation) checkTable(c *config.Config, objects *gitsafe.Store, table 
 		return "name", op.repo.CheckFree(statedir.Branch(name))
 	}
 	// A record that cannot be read fails its own task, and not the file.
-	if r, err := op.tasks.Read(name); err == nil && !table.Owns(r) {
+	r, err := op.tasks.Read(name)
+	if after := table.Task.After; err == nil && table.Owns(r) && after != "" && after != r.After.Name {
+		return "after", problem.Refusal("task "+name+" exists, and did not begin after "+after, "remove it with `taskr rm "+name+"` to begin anew")
+	}
+	if err == nil && !table.Owns(r) {
 		return "name", problem.Refusal("task "+name+" exists, and is not this file's", "choose another name, or remove it with `taskr rm "+name+"`")
 	}
 	return "", nil

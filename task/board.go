@@ -156,7 +156,7 @@ func (b *board) look(ctx context.Context) (isNew bool, err error) {
 		}
 	}
 	for i, preview := range landing.KeptPreviews(ctx, b.op.tasks, recordsOf(found)) {
-		changed[i].record = found[i].Record
+		changed[i].record = preview.Record
 		changed[i].status = b.op.exportPreview(found[i], preview)
 		changed[i].planIsOld = preview.IsOld
 	}
@@ -205,12 +205,18 @@ func (b *board) marksOf(id string, r *row) marks {
 	return m
 }
 
-// lookAtTargets reports whether one has moved. It may also say so of one that it sees for the first time.
+// lookAtTargets reports whether a target or a parent has moved. It may also say so of one that it sees for the first time.
 func (b *board) lookAtTargets() (hasMoved bool) {
 	tips := map[string]gitsafe.Hash{}
 	for _, r := range b.rows {
-		if _, isKnown := tips[r.record.Target]; !isKnown {
-			tips[r.record.Target], _ = b.op.repo.Ref(r.record.Target) // the task's status has the error
+		refs := []string{r.record.Target}
+		if r.status.After != "" {
+			refs = append(refs, statedir.Branch(r.status.After))
+		}
+		for _, ref := range refs {
+			if _, isKnown := tips[ref]; !isKnown {
+				tips[ref], _ = b.op.repo.Ref(ref) // the task's status has the error
+			}
 		}
 	}
 	hasMoved = !maps.Equal(tips, b.tips)

@@ -9,8 +9,10 @@ import (
 
 	"github.com/taskr-dev/taskr/task/internal/landing"
 	"github.com/taskr-dev/taskr/task/internal/problem"
+	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/sandboxgit"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
+	"github.com/taskr-dev/taskr/task/internal/workspace"
 )
 
 // DiffOptions narrow a diff, and choose its form.
@@ -21,6 +23,8 @@ type DiffOptions struct {
 	Paths []string
 	// SinceLast shows only what the task has changed since its agent got the user's last message.
 	SinceLast bool
+	// From names another task. The diff then leads from the files that this would land to those of the task.
+	From string
 }
 
 // Diff is [Project.DiffWith] for the whole of a task. With stat it lists the files.
@@ -49,7 +53,7 @@ func (p *Project) DiffWith(ctx context.Context, name string, w io.Writer, o Diff
 		return Status{}, err
 	}
 	r := task.Record()
-	plan, err := landing.Review(ctx, op.tasks, task.Objects(), r)
+	status, plan, err := op.review(ctx, task)
 	if err != nil {
 		return Status{}, err
 	}
@@ -64,8 +68,45 @@ func (p *Project) DiffWith(ctx context.Context, name string, w io.Writer, o Diff
 			difference.To = r.Tree
 		}
 	}
-	status := op.export(op.tasks.Describe(r), plan)
+	if o.From != "" {
+		return status, op.diffFrom(ctx, o.From, r, difference, w)
+	}
 	return status, op.git.Diff(ctx, task.Objects(), difference, w)
+}
+
+// review describes an open task, and returns its plan, whose trees are in the task's store.
+func (op *operation) review(ctx context.Context, task *workspace.Task) (Status, landing.Plan, error) {
+	plan, err := landing.Review(ctx, op.tasks, task.Objects(), task.Record())
+	return op.export(op.tasks.Describe(task.Record()), plan), plan, err
+}
+
+// diffFrom writes a task's difference, but from another task. If the two began apart, it
+// compares what each would land, so that the target's own changes do not show.
+func (op *operation) diffFrom(ctx context.Context, name string, to record.Record, d sandboxgit.Difference, w io.Writer) error {
+	other, err := op.tasks.Open(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer other.Close()
+	if err := other.Snapshot(ctx); err != nil {
+		return err
+	}
+	_, plan, err := op.review(ctx, other)
+	if err != nil {
+		return err
+	}
+	if from := other.Record(); from.Start != to.Start && plan.Before == d.From {
+		d.From = plan.After
+	} else {
+		d.From = from.Tree
+		d.To = to.Tree
+	}
+	scratch, err := op.tasks.NewScratch(name, to.Name)
+	if err != nil {
+		return err
+	}
+	defer scratch.Close()
+	return op.git.Diff(ctx, scratch.Objects, d, w)
 }
 
 func (o DiffOptions) format() sandboxgit.Format {

@@ -2,24 +2,36 @@ package task
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/landing"
+	"github.com/taskr-dev/taskr/task/internal/problem"
+	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/workspace"
 )
 
 // MergeOptions say where and how tasks land.
 type MergeOptions struct {
 	// Into is the target, instead of each task's own.
 	Into string
-	// NewBranch is created with the result, and the target stays where it is.
+	// NewBranch gets the result, and the target stays where it is. It must
+	// not exist, unless one of the tasks has made it by an earlier merge.
 	NewBranch string
-	Squash    bool
-	Message   string
+	// Squash is short for the Strategy "squash".
+	Squash  bool
+	Message string
 	// Approve allows changes to protected paths.
 	Approve bool
 	// DryRun only reports each plan, and what would refuse it. It runs no gate and changes nothing.
 	DryRun bool
+	// Strategy is "merge", "squash" or "rebase". If it is empty, the settings choose, and by default "merge".
+	Strategy string
+	// NoSign leaves the commits unsigned, although the user's git signs.
+	NoSign bool
+	// Remove removes each task that has landed.
+	Remove bool
 }
 
 // Landing is what became of one task or branch.
@@ -36,15 +48,22 @@ type Landing struct {
 	Err    error  `json:"-"`
 	// Plan is set by a dry run.
 	Plan *Plan `json:"plan,omitempty"`
+	// Signed says that the commits are. Unsigned says why they are not, if the user's git would have signed them.
+	Signed   bool   `json:"signed,omitempty"`
+	Unsigned string `json:"unsigned,omitempty"`
+	Removed  bool   `json:"removed,omitempty"`
 }
 
-// Merge lands tasks, or other local branches, in order. Each is merged with what
+// Merge lands tasks, or other local branches, in order, but parents first. Each is merged with what
 // is before it, and that very tree must have a clean pass. One that cannot land
 // is set aside and the rest go on. The error is for what stops them all.
 func (p *Project) Merge(ctx context.Context, names []string, o MergeOptions) ([]Landing, error) {
 	op, err := p.begin()
 	if err != nil {
 		return nil, err
+	}
+	if o.Remove && o.NewBranch != "" {
+		return nil, problem.Usage("a task on a new branch is not merged, and is needed to answer a review", "leave out --rm; `taskr gc` removes it once its target has it")
 	}
 	results, err := op.queue().Merge(ctx, names, landing.Options(o))
 	if results == nil {
@@ -62,11 +81,31 @@ func (p *Project) Merge(ctx context.Context, names []string, o MergeOptions) ([]
 			Reason:  result.Reason,
 			Err:     result.Err,
 		}
+		if result.Landed {
+			landings[i].Signed = result.Signed
+			landings[i].Unsigned = result.Unsigned
+		}
+		if o.Remove && result.Landed && result.Err == nil {
+			p.removeLanded(ctx, op, &landings[i])
+		}
 		if o.DryRun && result.Action != "" {
 			landings[i].Plan = exportPlan(result.Plan, result.Action)
 		}
 	}
 	return landings, err
+}
+
+// removeLanded leaves alone a plain branch, and a task that has other work by now.
+func (p *Project) removeLanded(ctx context.Context, op *operation, landed *Landing) {
+	if r, err := op.tasks.Read(landed.Name); err != nil || r.State != record.Merged {
+		return
+	}
+	_, err := p.RemoveContext(ctx, landed.Name)
+	landed.Removed = err == nil
+	if err != nil {
+		landed.Err = fmt.Errorf("%s has landed, but is not removed: %w", landed.Name, err)
+		landed.Reason = landed.Err.Error()
+	}
 }
 
 // SyncOptions change what Sync does.
@@ -75,10 +114,14 @@ type SyncOptions struct {
 	From string
 	// Resolved only accepts the conflicted files that have no markers as they are.
 	Resolved bool
+	// Rebase puts the task's commits on top, instead of making a merge commit.
+	Rebase bool
+	// Abort only puts the task back as it was before the sync that left its conflicts.
+	Abort bool
 }
 
-// Sync merges the target branch into a task. Conflicts are left as markers in
-// the files, and the task is then [Conflicted].
+// Sync brings the target branch into a task, or the task's parent while that has yet
+// to land. Conflicts are left as markers in the files, and the task is then [Conflicted].
 func (p *Project) Sync(ctx context.Context, name string, o SyncOptions) (Status, error) {
 	op, err := p.begin()
 	if err != nil {
@@ -89,10 +132,13 @@ func (p *Project) Sync(ctx context.Context, name string, o SyncOptions) (Status,
 		return Status{}, err
 	}
 	defer task.Close()
-	if o.Resolved {
+	switch {
+	case o.Abort:
+		err = task.AbortSync(task.Context())
+	case o.Resolved:
 		err = task.AcceptConflicts(task.Context())
-	} else {
-		err = task.Sync(task.Context(), o.From)
+	default:
+		err = task.Sync(task.Context(), workspace.SyncOptions{From: o.From, Rebase: o.Rebase})
 	}
 	return op.statusOf(ctx, task.Record()), err
 }

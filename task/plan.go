@@ -8,7 +8,7 @@ import (
 
 // Plan is what a merge would do, as [MergeOptions.DryRun] reports it.
 type Plan struct {
-	// Action is "fast-forward", "merge" or "squash"; "nothing" if the target
+	// Action is "fast-forward", "merge", "squash" or "rebase"; "nothing" if the target
 	// has the work; or "blocked" by conflicts or dropped commits.
 	Action string `json:"action"`
 	// Tree is the tree that would land, and Changed the paths in which it differs

@@ -89,7 +89,7 @@ func (p *Project) discover(home statedir.Home) error {
 		return err
 	}
 	p.currentTask = r.Name
-	environ := slices.Concat(p.opened.OwnEnviron(), noGitVariables())
+	environ := slices.Concat(p.opened.OwnEnviron(), noGitVariables(), []string{"PWD=" + r.EnteredAs})
 	origin := r.Place()
 	if !statedir.Exists(origin) {
 		text := fmt.Sprintf("task %s was started in %s, which is gone", r.Name, origin)

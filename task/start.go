@@ -76,6 +76,9 @@ type StartOptions struct {
 	Target string
 	// NoAgent only creates the task.
 	NoAgent bool
+	// After names a task that has to pass first. The new one begins from its work, has its
+	// target, and does not land before it. If it does not pass, the new one is [Interrupted].
+	After string
 }
 
 // Start creates a task, and runs its agent and gates. A task that does not pass
@@ -85,12 +88,20 @@ func (p *Project) Start(ctx context.Context, name string, o StartOptions) (Statu
 	if err != nil {
 		return Status{}, err
 	}
+	if !o.NoAgent {
+		p.mentionStartAtRoot()
+	}
+	return op.start(ctx, name, "", o)
+}
+
+// start takes the name of the group of tries that the task is one of, if any.
+func (op *operation) start(ctx context.Context, name, group string, o StartOptions) (Status, error) {
 	from, err := op.createOptions(name, o)
 	if err != nil {
 		return Status{}, err
 	}
+	from.Group = group
 	if !o.NoAgent {
-		p.mentionStartAtRoot()
 		r, err := op.runner().Start(ctx, name, from, o.internal())
 		return op.afterRun(ctx, r, err)
 	}
@@ -99,6 +110,9 @@ func (p *Project) Start(ctx context.Context, name string, o StartOptions) (Statu
 		return Status{}, err
 	}
 	defer task.Close()
+	if err := task.BeginOnParent(task.Context(), func() {}); err != nil {
+		return Status{}, errors.Join(err, task.Discard())
+	}
 	return op.statusOf(ctx, task.Record()), nil
 }
 
@@ -109,8 +123,11 @@ func (op *operation) createOptions(name string, o StartOptions) (workspace.Creat
 	if o.Dirty && op.currentTask != "" {
 		return workspace.CreateOptions{}, problem.Usage("--dirty is for your checkout, and this is task "+op.currentTask, "commit here, and give --base HEAD")
 	}
+	if o.After != "" && (o.Base != "" || o.Dirty || o.Target != "") {
+		return workspace.CreateOptions{}, problem.Usage("a task that comes after another has its base and its target from that", "leave out the others")
+	}
 	from, err := op.resolveHere(o.Base)
-	return workspace.CreateOptions{Target: o.Target, From: from, Dirty: o.Dirty, Prompt: o.Prompt}, err
+	return workspace.CreateOptions{Target: o.Target, From: from, Dirty: o.Dirty, After: o.After, Prompt: o.Prompt}, err
 }
 
 // Resume runs the agent and the gates in an existing task. The agent is told of

@@ -3,6 +3,7 @@ package task
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/taskr-dev/taskr/confine"
@@ -79,6 +80,17 @@ type Status struct {
 	// MaxTokens is the limit that the last run had, if any.
 	MaxTokens int64 `json:"max_tokens,omitempty"`
 
+	// After names the task that it builds on, until that has landed. Its files and cautions are then those of its own part.
+	After string `json:"after,omitempty"`
+	// Held says that it has not begun, since that task has yet to pass.
+	Held bool `json:"held,omitempty"`
+	// Group is the name that [Project.StartTries] was given.
+	Group string `json:"group,omitempty"`
+	// Proposed names the branches that it has been put on for pull requests, until the target has that work.
+	Proposed []string `json:"proposed,omitempty"`
+	// Lines counts those that it adds and removes. Only [Project.Compare] sets it.
+	Lines int `json:"lines_changed,omitempty"`
+
 	Activity
 	// Repository is the checkout that the task was started in. Only [Account.ListAll] sets it.
 	Repository string `json:"repository,omitempty"`
@@ -136,7 +148,16 @@ func (op *operation) export(s workspace.Status, plan landing.Plan) Status {
 		Usage:       TokenUsage{InputTokens: used.Input, OutputTokens: used.Output, CostUSD: used.Cost, CostIsPartial: r.Transcript.CostIsPartial()},
 		MaxTokens:   r.MaxTokens,
 
+		After: plan.Parent,
+		Held:  r.After.IsWaiting,
+		Group: r.Group,
+
 		HasOtherTarget: r.Target != "" && r.Target != op.branch(),
+	}
+	for _, proposal := range r.Proposals {
+		if branch := history.ShortName(proposal.Ref); !slices.Contains(status.Proposed, branch) {
+			status.Proposed = append(status.Proposed, branch)
+		}
 	}
 	status.addActivity(s, dir)
 	return status
@@ -160,6 +181,7 @@ func recordsOf(found []workspace.Status) []record.Record {
 }
 
 func (op *operation) exportPreview(s workspace.Status, preview landing.Preview) Status {
+	s.Record = preview.Record
 	if preview.Err != nil && s.Problem == "" {
 		s.Problem = preview.Err.Error()
 	}

@@ -102,9 +102,9 @@ func (op *operation) namesToWaitFor(ctx context.Context, names []string) ([]stri
 	if err != nil {
 		return nil, err
 	}
-	for _, status := range found {
-		if status.IsQueued || status.Record.State != record.Merged {
-			names = append(names, status.Record.Name)
+	for _, status := range op.describe(ctx, found...) {
+		if status.State != Merged {
+			names = append(names, status.Name)
 		}
 	}
 	if len(names) == 0 {
@@ -145,7 +145,7 @@ func (p *Project) Stop(ctx context.Context, name string) (Status, error) {
 	}
 	status := op.describe(ctx, after)[0]
 	if after.Record.Landed != before.Record.Landed {
-		return status, problem.Failure(name+" landed before its merge could be stopped", "`git revert` takes it back")
+		return status, problem.Failure(name+" landed before its merge could be stopped", "`taskr undo "+name+"` takes it back")
 	}
 	return status, nil
 }

@@ -31,7 +31,7 @@ func mayImport() map[string][]string {
 // taskLayers lists the packages below task/internal, lowest first. Each may import only those on earlier lines.
 func taskLayers() [][]string {
 	return [][]string{
-		{"symlink", "transcript"},
+		{"symlink", "transcript", "message"},
 		{"problem", "event", "lock", "history", "settings", "protect", "treefiles", "leftout", "eventlog", "console"},
 		{"statedir", "channel", "launch", "watch", "agent", "tools", "detect"},
 		{"record", "config", "sandboxgit", "githook"},

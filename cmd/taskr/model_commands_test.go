@@ -13,10 +13,15 @@ import (
 func (w *world) commands() map[string]func(*rapid.T) {
 	return map[string]func(*rapid.T){
 		"start":           w.start,
+		"start after":     w.startAfter,
+		"start tries":     w.startTries,
 		"resume":          w.resume,
 		"send":            w.send,
 		"work by hand":    w.workByHand,
 		"sync":            w.sync,
+		"sync all":        w.syncAll,
+		"propose":         w.propose,
+		"undo":            w.undo,
 		"merge":           w.merge,
 		"merge again":     w.merge,
 		"remove, restore": w.removeOrRestore,
@@ -108,21 +113,28 @@ func (w *world) drawTask(t *rapid.T) string {
 	return rapid.SampledFrom(w.live).Draw(t, "task")
 }
 
-func (w *world) start(t *rapid.T) {
-	if len(w.live) == 3 {
+func (w *world) newTaskName(t *rapid.T) string {
+	if len(w.live) >= 3 {
 		t.Skip("there are enough tasks")
 	}
-	name := fmt.Sprintf("t%d", len(w.live)+len(w.removed))
+	return fmt.Sprintf("t%d", len(w.live)+len(w.removed))
+}
+
+func (w *world) start(t *rapid.T) {
+	name := w.newTaskName(t)
 	base := rapid.SampledFrom([]string{"main", "main", "side"}).Draw(t, "base")
-	w.checkRun(w.taskr([]int{0, 1}, "start", name, "--json", "--base", base, "--", "sh", "-c", w.drawWork(t, agentHabits())))
+	w.runWork(t, []int{0, 1}, func(script string) []string {
+		return []string{"start", name, "--json", "--base", base, "--", "sh", "-c", script}
+	})
 	w.live = append(w.live, name)
 }
 
 func (w *world) resume(t *rapid.T) {
 	name := w.drawTask(t)
 	w.endUsersGit(name)
-	script := userEndsGit + w.drawWork(t, agentHabits())
-	w.checkRun(w.taskr([]int{0, 1, 3}, "resume", name, "--json", "--", "sh", "-c", script, "sh", "", "taskr/"+name))
+	w.runWork(t, []int{0, 1, 3}, func(script string) []string {
+		return []string{"resume", name, "--json", "--", "sh", "-c", userEndsGit + script, "sh", "", "taskr/" + name}
+	})
 }
 
 // send has a script for its message, which the task's command then runs in the background.
@@ -130,7 +142,7 @@ func (w *world) send(t *rapid.T) {
 	name := w.drawTask(t)
 	w.endUsersGit(name)
 	const obey = `sed -n 's/^do: //p' | tail -n 1 | sh`
-	if w.taskr([]int{0, 1, 3}, "resume", name, "--no-gates", "--", "sh", "-c", obey).status == 3 {
+	if w.taskr([]int{0, 1, 3}, "resume", name, "--no-gates", "--", "sh", "-c", obey).status == 3 || w.show(name).Held {
 		return
 	}
 	file := w.newName("file")
@@ -155,8 +167,12 @@ func (w *world) workByHand(t *rapid.T) {
 }
 
 func (w *world) sync(t *rapid.T) {
-	options := rapid.SampledFrom([][]string{nil, nil, {"--from", "side"}, {"--resolved"}}).Draw(t, "options")
-	o := w.taskr([]int{0, 3}, append([]string{"sync", w.drawTask(t), "--json"}, options...)...)
+	options := rapid.SampledFrom([][]string{nil, nil, {"--rebase"}, {"--from", "side"}, {"--resolved"}, {"--abort"}}).Draw(t, "options")
+	allowed := []int{0, 3}
+	if slices.Contains(options, "--abort") {
+		allowed = append(allowed, 2)
+	}
+	o := w.taskr(allowed, append([]string{"sync", w.drawTask(t), "--json"}, options...)...)
 	if o.stdout == "" {
 		return // it was refused
 	}
@@ -168,12 +184,15 @@ func (w *world) sync(t *rapid.T) {
 
 func (w *world) merge(t *rapid.T) {
 	name := w.drawTask(t)
-	options := rapid.SampledFrom([][]string{nil, {"--squash"}, {"-m", "A message"}}).Draw(t, "options")
+	options := rapid.SampledFrom([][]string{nil, {"--squash"}, {"--rebase"}, {"-m", "A message"}}).Draw(t, "options")
 	args := append([]string{"merge", name, "--json"}, options...)
 	r, reviewed := w.review(name)
 	if !reviewed {
 		w.taskr([]int{3}, args...)
 		return
+	}
+	if rapid.IntRange(0, 3).Draw(t, "rm") == 3 {
+		args = append(args, "--rm")
 	}
 	w.checkMerge(r, w.taskr([]int{0, 1, 3}, args...))
 }

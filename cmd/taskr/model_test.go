@@ -1,7 +1,9 @@
 package main
 
 import (
+	"crypto/ed25519"
 	"encoding/json"
+	"encoding/pem"
 	"flag"
 	"fmt"
 	"os"
@@ -11,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/crypto/ssh"
 	"pgregory.net/rapid"
 
 	"github.com/taskr-dev/taskr/gitsafe/gittest"
@@ -19,7 +22,7 @@ import (
 )
 
 // TestModel plays random commands of the user, the agent and git against the
-// real binary. The commands are in model_commands_test.go, and what must hold is here.
+// real binary. The commands are in the two other model files, and what must hold is here.
 func TestModel(t *testing.T) {
 	needIsolation(t, "full")
 	needIsolation(t, "landlock")
@@ -28,6 +31,7 @@ func TestModel(t *testing.T) {
 		w := newWorld(t)
 		w.start(t)
 		t.Repeat(w.commands())
+		w.checkMergedIsTrue()
 		w.checkNothingIsLost()
 	})
 }
@@ -59,6 +63,10 @@ type world struct {
 	abandoned string
 	// onMain has every commit that the user has made on main.
 	onMain []string
+	// lastLanded is the tree of the task that landed last, followed by the commit that it landed as.
+	lastLanded string
+	// signs says that taskr is told to sign what lands.
+	signs bool
 }
 
 func newWorld(t *rapid.T) *world {
@@ -80,7 +88,22 @@ func newWorld(t *rapid.T) *world {
 		git init -q --template=; git add -A; git commit -qm first
 		git commit -q --allow-empty -m second; git branch side`, gittest.Config, modelGate)
 	w.repo.Dir = filepath.Join(root, "repo")
+	if w.signs = rapid.IntRange(0, 3).Draw(t, "signs") == 3; w.signs {
+		w.signAll(filepath.Join(root, "key"))
+	}
 	return w
+}
+
+// signAll gives the user a key. Only taskr signs with it, so that their own git stays quick.
+func (w *world) signAll(path string) {
+	key, err := ssh.MarshalPrivateKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), "")
+	if err == nil {
+		err = os.WriteFile(path, pem.EncodeToMemory(key), 0o600)
+	}
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	w.sh(`git config gpg.format ssh; git config user.signingKey "$1"`, path)
 }
 
 // An outcome is how a command ended.
@@ -110,7 +133,7 @@ func (w *world) sh(script string, args ...string) string {
 
 // taskr runs a command that must exit with one of some statuses.
 func (w *world) taskr(allowed []int, args ...string) outcome {
-	o := w.run(w.repo.Command(`exec taskr "$@"`, args...))
+	o := w.run(w.repo.Command(fmt.Sprintf(`GIT_CONFIG_PARAMETERS="'commit.gpgsign'='%t'" exec taskr "$@"`, w.signs), args...))
 	w.t.Logf("taskr %.20q: %d\n%s", args, o.status, o.stderr)
 	if !slices.Contains(allowed, o.status) {
 		w.t.Fatalf("its status is none of %v:\n%s", allowed, o.stdout)
@@ -118,7 +141,7 @@ func (w *world) taskr(allowed []int, args ...string) outcome {
 	return o
 }
 
-func decode[T task.Status | []task.Status | []task.Landing](w *world, o outcome) (document T) {
+func decode[T task.Status | []task.Status | []task.Landing | task.Undone](w *world, o outcome) (document T) {
 	if err := json.Unmarshal([]byte(o.stdout), &document); err != nil {
 		w.t.Fatalf("%v in %+v", err, o)
 	}
@@ -174,7 +197,13 @@ func (w *world) checkMerge(r review, o outcome) {
 		w.checkRefusal(r, landing, o)
 		return
 	}
-	if state := decode[task.Status](w, w.taskr([]int{0}, "show", landing.Name, "--json")).State; state != task.Merged {
+	if r.status.After != "" {
+		w.t.Fatalf("it has landed before its parent: %+v", r.status)
+	}
+	if landing.Removed {
+		w.live = slices.DeleteFunc(w.live, func(name string) bool { return name == landing.Name })
+		w.removed = append(w.removed, landing.Name)
+	} else if state := w.show(landing.Name).State; state != task.Merged {
 		w.t.Fatalf("it has landed, and is %s", state)
 	}
 	showedItsLanding := r.status.State == task.Merged && w.sh(`git rev-parse "$1^{tree}"`, r.oldTip) == tree
@@ -183,8 +212,9 @@ func (w *world) checkMerge(r review, o outcome) {
 	}
 	if newTip != r.oldTip {
 		w.checkLanded(r)
+		w.lastLanded = r.status.Tree.String() + newTip
 	}
-	w.forgive("main", r.status.Branch)
+	w.forgive("main", r.status.Head.String())
 }
 
 func (w *world) checkRefusal(r review, landing task.Landing, o outcome) {
@@ -205,6 +235,9 @@ func (w *world) checkLanded(r review) {
 		test -z "$(git status --porcelain)"
 		if git grep -a -e '^<<<<<<<' -e '^>>>>>>>'; then exit 1; fi
 		`+modelGate, r.oldTip)
+	if w.signs {
+		w.sh(`git merge-base --is-ancestor main side || git cat-file commit main | grep -q ^gpgsig`)
+	}
 	// What the user dropped from main may come back only by way of the side branch.
 	for commit := range strings.FieldsSeq(w.sh(`git rev-list main --not "$1" side`, r.oldTip)) {
 		if slices.Contains(w.onMain, commit) {

@@ -72,18 +72,16 @@ func splitAtDash(cmd *cobra.Command, args []string) (before, after []string) {
 	return args, nil
 }
 
-// nameAndMore accepts [NAME] [-- WORD...], where the words are some kind of thing.
-func nameAndMore(kind string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		names, more := splitAtDash(cmd, args)
-		switch {
-		case len(names) > 1:
-			return fmt.Errorf("give one name, and put a %s after --", kind)
-		case cmd.ArgsLenAtDash() >= 0 && len(more) == 0 && kind == "command":
-			return errors.New("the command after -- is missing")
-		}
-		return nil
+// nameAndCommand accepts [NAME] [-- CMD...].
+func nameAndCommand(cmd *cobra.Command, args []string) error {
+	names, command := splitAtDash(cmd, args)
+	switch {
+	case len(names) > 1:
+		return errors.New("give one name, and put a command after --")
+	case cmd.ArgsLenAtDash() >= 0 && len(command) == 0:
+		return errors.New("the command after -- is missing")
 	}
+	return nil
 }
 
 // A taskFunc is the body of a command that works on some tasks, of which there is at least one.
@@ -114,7 +112,7 @@ func missingName(cmd *cobra.Command) error {
 	return usage("the task's name is missing", usageHint(cmd))
 }
 
-// nameBeforeDash is [namesOrCurrent] for the arguments that [nameAndMore] accepts.
+// nameBeforeDash is [namesOrCurrent] for the arguments that [nameAndCommand] accepts.
 func nameBeforeDash(cmd *cobra.Command, project *task.Project, args []string) (name string, more []string, err error) {
 	names, more := splitAtDash(cmd, args)
 	names, err = namesOrCurrent(cmd, project, names)

@@ -25,8 +25,8 @@ func newBatchCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "batch FILE",
 		Short: "Run a file of tasks, several at once",
-		Long: `FILE holds [[task]] tables with name, prompt or run, and optionally agent, model, base
-and attempts. All of it is checked before anything starts. If you run a batch again, it
+		Long: `FILE holds [[task]] tables with name, prompt or run, and optionally agent, model, base,
+after and attempts. All of it is checked before anything starts. If you run a batch again, it
 skips the tasks that have passed and resumes the rest.`,
 		Args: arguments("FILE"),
 		RunE: a.inProject(c.run),
@@ -149,7 +149,7 @@ func (c *batchCommand) landPassed(ctx context.Context, project *task.Project, st
 			statuses[i] = current
 		}
 	}
-	if err := c.app.explainNotLanded(landings); err != nil {
+	if err := c.app.explainLandings(landings); err != nil {
 		return err
 	}
 	return mergeErr

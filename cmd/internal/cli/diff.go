@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"io"
 	"strings"
 
@@ -19,12 +20,13 @@ type diffCommand struct {
 func newDiffCommand(a *app) *cobra.Command {
 	c := &diffCommand{app: a}
 	cmd := &cobra.Command{
-		Use:   "diff [NAME] [flags] [-- PATH...]",
+		Use:   "diff [NAME [OTHER]] [flags] [-- PATH...]",
 		Short: "Show what a merge of a task would change on its target",
 		Long: `Diff shows the difference between the target as it is now and the tree that would land.
 Piped, it is a patch that git apply takes. If the task cannot be merged, diff says why
-and shows the task's own side. For a merged task it shows what landed.`,
-		Args:              nameAndMore("path"),
+and shows the task's own side. For a merged task it shows what landed, and for one whose
+parent has yet to land, its own part. With two names it shows how OTHER differs from NAME.`,
+		Args:              twoNamesAndPaths,
 		ValidArgsFunction: a.completeTasks(),
 		RunE:              a.inProject(c.run),
 	}
@@ -34,6 +36,13 @@ and shows the task's own side. For a merged task it shows what landed.`,
 	flags.BoolVar(&c.options.SinceLast, "since-last", false, "show only what has changed since your last message")
 	cmd.MarkFlagsMutuallyExclusive("stat", "name-only")
 	return cmd
+}
+
+func twoNamesAndPaths(cmd *cobra.Command, args []string) error {
+	if names, _ := splitAtDash(cmd, args); len(names) > 2 {
+		return errors.New("give one name or two, and put a path after --")
+	}
+	return nil
 }
 
 // diffDocument is a task's JSON with one more field. The status is embedded so
@@ -57,6 +66,16 @@ func (c *diffCommand) run(cmd *cobra.Command, project *task.Project, args []stri
 		return err
 	}
 	c.options.Paths = paths
+	if len(names) == 2 {
+		if c.options.SinceLast {
+			return usage("--since-last is for one task", "leave it out, or give one name")
+		}
+		if _, err := project.ShowContext(cmd.Context(), names[1]); task.Classify(err) == task.Usage {
+			return usage(err.Error(), "name two tasks, or put a path after --")
+		}
+		c.options.From = names[0]
+		names = names[1:]
+	}
 	var status task.Status
 	writeDiff := func(to io.Writer) (err error) {
 		status, err = project.DiffWith(cmd.Context(), names[0], to, c.options)
@@ -85,7 +104,9 @@ func (c *diffCommand) run(cmd *cobra.Command, project *task.Project, args []stri
 	if err != nil {
 		return err
 	}
-	a.printer.Err.DiffNotes(status)
+	if c.options.From == "" {
+		a.printer.Err.DiffNotes(status)
+	}
 	return nil
 }
 

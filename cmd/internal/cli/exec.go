@@ -22,7 +22,7 @@ func newExecCommand(a *app) *cobra.Command {
 		Long: `Exec runs a command in a task's worktree, with the task's grants, and exits with the
 command's status. It also works while the agent is running.`,
 		Example:           "  taskr exec fix-login --publish 5173 -- npm run dev",
-		Args:              nameAndMore("command"),
+		Args:              nameAndCommand,
 		ValidArgsFunction: a.completeTasks(),
 		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
 			name, command, err := nameBeforeDash(cmd, project, args)

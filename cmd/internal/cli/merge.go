@@ -1,15 +1,25 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/taskr-dev/taskr/task"
 )
 
+type mergeCommand struct {
+	app            *app
+	options        task.MergeOptions
+	messageFile    string
+	rebase, passed bool
+}
+
 func newMergeCommand(a *app) *cobra.Command {
-	var options task.MergeOptions
+	c := &mergeCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "merge [NAME...]",
 		Short: "Land tasks or local branches in order, if the merged tree passes",
@@ -18,20 +28,75 @@ gates on that tree in a fresh checkout. Only if they pass does it move the targe
 update the checkout that has it. A task that conflicts or fails is set aside, and the
 rest go on.`,
 		Example: `  taskr merge fix-login fix-parser
+  taskr merge --passed --rebase --rm
   taskr merge fix-login --new-branch login --squash -m "Fix the login"`,
 		ValidArgsFunction: a.completeTasks(),
-		RunE: a.onTasks(func(cmd *cobra.Command, project *task.Project, names []string) error {
-			return a.merge(cmd.Context(), project, names, options)
-		}),
+		RunE:              a.inProject(c.run),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&options.Into, "into", "", "land on `BRANCH` instead of the task's target")
-	flags.StringVar(&options.NewBranch, "new-branch", "", "put the result on a new `BRANCH`, for a pull request")
-	flags.BoolVar(&options.Squash, "squash", false, "land each as one commit")
-	flags.StringVarP(&options.Message, "message", "m", "", "the message of the merge or squash commit")
-	flags.BoolVar(&options.Approve, "approve", false, "allow changes to protected paths")
-	flags.BoolVarP(&options.DryRun, "dry-run", "n", false, "print what would land, run no gate and change nothing")
+	flags.StringVar(&c.options.Into, "into", "", "land on `BRANCH` instead of the task's target")
+	flags.StringVar(&c.options.NewBranch, "new-branch", "", "put the result on a new `BRANCH` for a pull request, or add it to the task's own")
+	flags.StringVar(&c.options.Strategy, "strategy", "", "`merge`, squash or rebase, instead of what the settings say")
+	flags.BoolVar(&c.options.Squash, "squash", false, "land each as one commit")
+	flags.BoolVar(&c.rebase, "rebase", false, "land the commits of each in a line")
+	flags.StringVarP(&c.options.Message, "message", "m", "", "the message of the merge or squash commit")
+	flags.StringVarP(&c.messageFile, "file", "F", "", "read that message, or the rest of it, from `FILE`, or from stdin with -")
+	flags.BoolVar(&c.options.NoSign, "no-sign", false, "leave the commits unsigned, although your git signs")
+	flags.BoolVar(&c.passed, "passed", false, "land every task that has passed")
+	flags.BoolVar(&c.options.Remove, "rm", false, "remove the tasks that have landed")
+	flags.BoolVar(&c.options.Approve, "approve", false, "allow changes to protected paths")
+	flags.BoolVarP(&c.options.DryRun, "dry-run", "n", false, "print what would land, run no gate and change nothing")
+	cmd.MarkFlagsMutuallyExclusive("strategy", "squash", "rebase")
+	completeFlag(cmd, "strategy", completeWords("merge", "squash", "rebase"))
 	return cmd
+}
+
+func (c *mergeCommand) run(cmd *cobra.Command, project *task.Project, args []string) error {
+	a := c.app
+	options, err := c.checkedOptions(cmd)
+	if err != nil {
+		return err
+	}
+	var names []string
+	switch {
+	case c.passed && len(args) > 0:
+		return usage("both --passed and a name are given", "leave one out")
+	case c.passed:
+		names, err = project.ReadyToLand(cmd.Context())
+	default:
+		names, err = namesOrCurrent(cmd, project, args)
+	}
+	if err != nil {
+		return err
+	}
+	if len(names) == 0 {
+		return printResult(a, []task.Landing{}, func([]task.Landing) { a.printer.Out.Line("no task that has passed is left to land") })
+	}
+	return a.merge(cmd.Context(), project, names, options)
+}
+
+// checkedOptions also reads the message, if it is in a file.
+func (c *mergeCommand) checkedOptions(cmd *cobra.Command) (task.MergeOptions, error) {
+	options := c.options
+	if c.rebase {
+		options.Strategy = "rebase"
+	}
+	if !cmd.Flags().Changed("file") {
+		return options, nil
+	}
+	text, err := readText("-F", c.messageFile, c.app.input)
+	switch {
+	case err != nil:
+		return options, err
+	case len(text) > task.MaxPrompt:
+		return options, usage("the message is over the limit of 1 MiB", "shorten it")
+	case strings.TrimSpace(text) == "":
+		return options, usage("the message in "+c.messageFile+" is empty", "write one, or leave out -F")
+	case !utf8.ValidString(text):
+		return options, usage(c.messageFile+" is not UTF-8", "save it as UTF-8")
+	}
+	options.Message = strings.TrimSpace(options.Message + "\n\n" + text)
+	return options, nil
 }
 
 func (a *app) merge(ctx context.Context, project *task.Project, names []string, options task.MergeOptions) error {
@@ -49,21 +114,22 @@ func (a *app) merge(ctx context.Context, project *task.Project, names []string, 
 		}
 		a.printer.Landings(landings)
 		if options.NewBranch != "" {
-			a.printer.NewBranchSteps(options.NewBranch, landings)
+			a.printer.HowToPush(options.NewBranch, landings)
 		}
 	})
 	if err != nil {
 		return err
 	}
-	if err := a.explainNotLanded(landings); err != nil {
+	if err := a.explainLandings(landings); err != nil {
 		return err
 	}
 	return mergeErr
 }
 
-// explainNotLanded prints why each task that did not land was set aside. It returns
-// the exit code of the first, unless a later one found that taskr cannot confine.
-func (a *app) explainNotLanded(landings []task.Landing) error {
+// explainLandings prints what is left to sign, and why each task that did not land was set aside.
+// It returns the exit code of the first, unless a later one found that taskr cannot confine.
+func (a *app) explainLandings(landings []task.Landing) error {
+	a.printer.Err.HowToSign(landings)
 	var outcome error
 	for _, landing := range landings {
 		if landing.Err == nil {
@@ -78,29 +144,28 @@ func (a *app) explainNotLanded(landings []task.Landing) error {
 	return outcome
 }
 
-func newSyncCommand(a *app) *cobra.Command {
-	var options task.SyncOptions
-	cmd := &cobra.Command{
-		Use:               "sync [NAME]",
-		Short:             "Merge a task's target into it, and mark conflicts in its files",
+func newUndoCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "undo [NAME]",
+		Short: "Take back the last landing, and give its task back",
+		Long: `Undo moves a branch back to where it was before the last landing, or before the last of NAME.
+Your uncommitted edits stay. If the branch has moved on since, it prints the git command
+that reverts the landing.`,
 		Args:              arguments("[NAME]"),
 		ValidArgsFunction: a.completeTasks(),
-		RunE: a.onTasks(func(cmd *cobra.Command, project *task.Project, names []string) error {
-			status, err := project.Sync(cmd.Context(), names[0], options)
-			if err != nil {
-				return err
+		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
+			name := project.CurrentTask()
+			if len(args) > 0 {
+				name = args[0]
 			}
-			if err := printResult(a, status, a.printer.Status); err != nil {
-				return err
+			if len(args) > 0 && name == "" {
+				return missingName(cmd)
 			}
-			if len(status.Conflicts) > 0 {
-				return silentExit(exitRefused)
+			undone, undoErr := project.Undo(cmd.Context(), name)
+			if undone.Name == "" {
+				return undoErr
 			}
-			return nil
+			return cmp.Or(printResult(a, undone, a.printer.Undone), undoErr)
 		}),
 	}
-	cmd.Flags().StringVar(&options.From, "from", "", "bring in `REV` instead of the target")
-	cmd.Flags().BoolVar(&options.Resolved, "resolved", false, "accept the conflicted files that have no markers as they are")
-	cmd.MarkFlagsMutuallyExclusive("from", "resolved")
-	return cmd
 }

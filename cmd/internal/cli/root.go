@@ -56,8 +56,10 @@ Exit status: 0 done; 1 the agent or a gate failed; 2 usage, settings or trust;
 	addGroup(root, "Check and land",
 		newGateCommand(a),
 		newDiffCommand(a),
+		newCompareCommand(a),
 		newSyncCommand(a),
 		newMergeCommand(a),
+		newUndoCommand(a),
 		newHookCommand(a),
 	)
 	addGroup(root, "Look and tidy",

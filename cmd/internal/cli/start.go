@@ -9,6 +9,7 @@ import (
 func newStartCommand(a *app) *cobra.Command {
 	var shared workFlags
 	var options task.StartOptions
+	var tries task.Tries
 	cmd := &cobra.Command{
 		Use:   "start [NAME] [flags] [-- CMD...]",
 		Short: "Start a task: run an agent in a new worktree, then the gates",
@@ -18,10 +19,15 @@ go back to the agent until the gates pass or the attempts are spent.
 
 CMD takes the agent's place, and gets the prompt and any failures on stdin.
 With no prompt at a terminal, or with -i, the agent is interactive.
-With a prompt and no NAME, the task is named after the prompt's first words.`,
+With a prompt and no NAME, the task is named after the prompt's first words.
+
+With -n, --agent and --model take several names, with commas between them or one
+to a flag, and the tasks take them in turn. Start then succeeds if any task does.`,
 		Example: `  taskr start fix-login -p "Fix the failing login test"
-  taskr start tidy -- go mod tidy`,
-		Args:              nameAndMore("command"),
+  taskr start tidy -- go mod tidy
+  taskr start login-docs --after fix-login -p "Document the new login"
+  taskr start parser -n 3 --agent claude,codex -p "Make the parser faster"`,
+		Args:              nameAndCommand,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
 			names, command := splitAtDash(cmd, args)
@@ -30,6 +36,9 @@ With a prompt and no NAME, the task is named after the prompt's first words.`,
 			}
 			if len(names) == 0 && !shared.hasPrompt(cmd) {
 				return missingName(cmd)
+			}
+			if cmd.Flags().Changed("tries") {
+				return a.runTries(cmd, project, shared, args, tries, options)
 			}
 			return a.runWork(cmd, project, shared, command, func(work task.Work, started func(name string)) (task.Status, error) {
 				options.Work = work
@@ -50,7 +59,11 @@ With a prompt and no NAME, the task is named after the prompt's first words.`,
 	flags.StringVar(&options.Target, "target", "", "land on `BRANCH`, and begin from it, instead of the current one")
 	flags.BoolVar(&options.Dirty, "dirty", false, "begin from your checkout as it stands, uncommitted files included")
 	flags.BoolVar(&options.NoAgent, "no-agent", false, "only create the task, for work by hand")
-	cmd.MarkFlagsMutuallyExclusive("base", "dirty")
+	flags.StringVar(&options.After, "after", "", "wait for the task `PARENT` to pass, and begin from its work")
+	flags.IntVarP(&tries.Count, "tries", "n", 0, "try the work `N` times side by side, as NAME-1 to NAME-N")
+	completeFlag(cmd, "after", a.completeTasks())
+	cmd.MarkFlagsMutuallyExclusive("base", "dirty", "after")
+	cmd.MarkFlagsMutuallyExclusive("target", "after")
 	cmd.MarkFlagsMutuallyExclusive("no-agent", "agent")
 	cmd.MarkFlagsMutuallyExclusive("no-agent", "model")
 	cmd.MarkFlagsMutuallyExclusive("no-agent", "max-tokens")
@@ -85,7 +98,7 @@ func newResumeCommand(a *app) *cobra.Command {
 		Short: "Run the agent and the gates again in an existing task",
 		Long: `Resume continues the agent's conversation, and tells it of conflicts and failed
 gates. If the agent had finished when the task was interrupted, only the gates run.`,
-		Args:              nameAndMore("command"),
+		Args:              nameAndCommand,
 		ValidArgsFunction: a.completeTasks(),
 		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, args []string) error {
 			name, command, err := nameBeforeDash(cmd, project, args)

@@ -47,7 +47,7 @@ func (a *app) send(cmd *cobra.Command, project *task.Project, args []string) err
 	}
 
 	if text == "-" {
-		if text, err = readPrompt(text, a.input); err != nil {
+		if text, err = readText("send", text, a.input); err != nil {
 			return err
 		}
 	}

@@ -16,17 +16,20 @@ import (
 
 // workFlags are the flags that start and resume share.
 type workFlags struct {
-	work       task.Work
-	promptFile string
-	detach     bool
+	work           task.Work
+	agents, models choice
+	promptFile     string
+	detach         bool
 }
 
 func (f *workFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVarP(&f.work.Prompt, "prompt", "p", "", "what the agent is to do")
 	flags.StringVar(&f.promptFile, "prompt-file", "", "read the prompt from `FILE`, or from stdin with -")
-	flags.StringVar(&f.work.Agent, "agent", "", "a preset, or a `NAME` under [agents]")
-	flags.StringVar(&f.work.Model, "model", "", "the `MODEL` that the agent is to use; the task keeps it")
+	f.agents.last = &f.work.Agent
+	f.models.last = &f.work.Model
+	flags.Var(&f.agents, "agent", "a preset, or a `NAME` under [agents]")
+	flags.Var(&f.models, "model", "the `MODEL` that the agent is to use; the task keeps it")
 	flags.IntVar(&f.work.Attempts, "attempts", 0, "how often the agent may try to pass the gates")
 	flags.DurationVar(&f.work.Timeout, "timeout", 0, "limit for each run of the agent")
 	flags.DurationVar(&f.work.IdleTimeout, "idle-timeout", 0, "interrupt the agent once it has printed nothing for this long")
@@ -130,7 +133,7 @@ func (f *workFlags) toWork(cmd *cobra.Command, command []string, stdin io.Reader
 	}
 
 	if f.promptFile != "" {
-		prompt, err := readPrompt(f.promptFile, stdin)
+		prompt, err := readText("--prompt-file", f.promptFile, stdin)
 		if err != nil {
 			return task.Work{}, err
 		}
@@ -142,10 +145,10 @@ func (f *workFlags) toWork(cmd *cobra.Command, command []string, stdin io.Reader
 	return work, nil
 }
 
-// readPrompt returns the text of a file, or of stdin if path is "-", without a
+// readText returns the text of a flag's file, or of stdin if path is "-", without a
 // byte order mark and with Unix line ends.
-func readPrompt(path string, stdin io.Reader) (string, error) {
-	const hint = "give a readable file to --prompt-file"
+func readText(flag, path string, stdin io.Reader) (string, error) {
+	hint := "give a readable file to " + flag
 
 	source := stdin
 	if path != "-" {
@@ -156,7 +159,7 @@ func readPrompt(path string, stdin io.Reader) (string, error) {
 		defer file.Close()
 		source = file
 	}
-	// One byte more than the limit is enough for package task to refuse the prompt.
+	// One byte more than the limit is enough to refuse it.
 	data, err := io.ReadAll(io.LimitReader(source, task.MaxPrompt+1))
 	if errors.Is(err, context.Canceled) {
 		return "", err
@@ -165,13 +168,13 @@ func readPrompt(path string, stdin io.Reader) (string, error) {
 		return "", usage(err.Error(), hint)
 	}
 
-	prompt := string(data)
-	if strings.Contains(prompt, "\x00") {
+	text := string(data)
+	if strings.Contains(text, "\x00") {
 		return "", usage(path+" is UTF-16 or not text", "save it as UTF-8")
 	}
-	if len(prompt) > task.MaxPrompt {
-		return prompt, nil // tidying could bring the cut-off text back under the limit
+	if len(text) > task.MaxPrompt {
+		return text, nil // tidying could bring the cut-off text back under the limit
 	}
-	prompt = strings.TrimPrefix(prompt, "\ufeff")
-	return strings.ReplaceAll(prompt, "\r\n", "\n"), nil
+	text = strings.TrimPrefix(text, "\ufeff")
+	return strings.ReplaceAll(text, "\r\n", "\n"), nil
 }

@@ -147,15 +147,16 @@ func (m *model) body() []string {
 
 func (m *model) listLines() []string {
 	shown := m.shown()
+	stacks := ui.NewStacks(shown)
 	shown = shown[min(m.firstRow, len(shown)):]
 	var lines []string
 	for _, status := range shown[:min(len(shown), m.bodyHeight())] {
-		lines = append(lines, m.row(status))
+		lines = append(lines, m.row(status, stacks.Label(status)))
 	}
 	return lines
 }
 
-func (m *model) row(status task.Status) string {
+func (m *model) row(status task.Status, label string) string {
 	const stateWidth, nowWidth, quietWidth, usageWidth = 12, 12, 4, 7
 	const shortestName = 12
 	now := cmp.Or(m.busy[status.Name], ui.Now(status))
@@ -169,7 +170,7 @@ func (m *model) row(status task.Status) string {
 	if m.listWidth()-ansi.StringWidth(cells) < shortestName {
 		cells = ""
 	}
-	name := pad(ui.Escape(status.Name), m.listWidth()-ansi.StringWidth(cells)-2)
+	name := pad(label, m.listWidth()-ansi.StringWidth(cells)-2)
 	if status.Name == m.selected {
 		return paint(reverse, "> "+name+ansi.Strip(cells))
 	}

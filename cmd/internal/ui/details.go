@@ -41,12 +41,18 @@ func (p *Printer) Details(status task.Status) {
 	}
 
 	target := cmp.Or(Escape(status.Target), "none")
-	if status.Behind > 0 {
-		target += fmt.Sprintf(", %s ahead of the base", Plural(status.Behind, "commit"))
+	parent := Escape(status.After)
+	gained := fmt.Sprintf(", %s ahead of the base", Plural(status.Behind, "commit"))
+	if status.Behind > 0 && parent != "" {
+		parent += gained
+	} else if status.Behind > 0 {
+		target += gained
 	}
 	add("branch", Escape(status.Branch))
 	add("worktree", Escape(status.Worktree))
 	add("target", target)
+	add("after", parent)
+	add("proposed on", Escape(strings.Join(status.Proposed, ", ")))
 	add("base", fmt.Sprintf("%.12s", status.Base))
 	add("head", fmt.Sprintf("%.12s", status.Head))
 	add("tree", fmt.Sprintf("%.12s", status.Tree))

@@ -16,7 +16,7 @@ import (
 )
 
 // Tasks writes a table with a row for each task.
-func (p *Printer) Tasks(statuses []task.Status) { p.Out.Line(p.Out.TaskTable(statuses)) }
+func (p *Printer) Tasks(statuses []task.Status) { p.Out.Line(p.Out.TaskTable(inStacks(statuses))) }
 
 // TasksByNeed is [Printer.Tasks] in the order of [ByNeed].
 func (p *Printer) TasksByNeed(statuses []task.Status) { p.Tasks(ByNeed(statuses)) }
@@ -41,7 +41,7 @@ func (p *Printer) TasksByRepository(statuses []task.Status) {
 	}
 }
 
-// ByNeed returns the tasks that need the user first, then those at work, and the landed ones last.
+// ByNeed returns the tasks that need the user first, then those at work, and the landed ones last. A stack stays together.
 func ByNeed(statuses []task.Status) []task.Status {
 	needs := []task.Attention{
 		task.AttendQuestion, task.AttendApprove, task.AttendDenied, task.AttendConflict, task.AttendIdle, task.AttendFailed, task.AttendReview,
@@ -61,7 +61,7 @@ func ByNeed(statuses []task.Status) []task.Status {
 	}
 	sorted := slices.Clone(statuses)
 	slices.SortStableFunc(sorted, func(a, b task.Status) int { return cmp.Compare(rank(a), rank(b)) })
-	return sorted
+	return inStacks(sorted)
 }
 
 // Now says why a task needs the user, or else what it is busy with.
@@ -190,9 +190,10 @@ func (s *Stream) TaskTable(statuses []task.Status) string {
 		return "no tasks; start one with `taskr start NAME`"
 	}
 	width := s.width()
+	stacks := NewStacks(statuses)
 	// A name is never cut, since it is there to be typed. A long one gets a line of its own.
-	hasOwnLine := func(t task.Status) bool { return ansi.StringWidth(Escape(t.Name)) > max(longestName, width/3) }
-	columns := s.taskColumns(statuses, hasOwnLine)
+	hasOwnLine := func(t task.Status) bool { return ansi.StringWidth(stacks.Label(t)) > max(longestName, width/3) }
+	columns := s.taskColumns(statuses, stacks, hasOwnLine)
 	for i := len(columns) - 1; i >= 0; i-- {
 		isCrowded := columns[i].isOptional && width-totalWidth(columns) < shortestGist
 		if isCrowded || columns[i].width == 0 {
@@ -216,7 +217,7 @@ func (s *Stream) TaskTable(statuses []task.Status) string {
 	var problems []string
 	for i, t := range statuses {
 		if hasOwnLine(t) {
-			lines = append(lines, Escape(t.Name))
+			lines = append(lines, stacks.Label(t))
 		}
 		line := cellsOf(func(c column) string { return c.cells[i] })
 		if gist := Gist(t); room >= shortestGist {
@@ -232,7 +233,7 @@ func (s *Stream) TaskTable(statuses []task.Status) string {
 	return strings.Join(append(lines, problems...), "\n")
 }
 
-func (s *Stream) taskColumns(statuses []task.Status, hasOwnLine func(task.Status) bool) []column {
+func (s *Stream) taskColumns(statuses []task.Status, stacks Stacks, hasOwnLine func(task.Status) bool) []column {
 	const longestCell = 14
 	of := func(title string, cell func(task.Status) string) column {
 		c := column{title: title}
@@ -252,7 +253,7 @@ func (s *Stream) taskColumns(statuses []task.Status, hasOwnLine func(task.Status
 			if hasOwnLine(t) {
 				return " "
 			}
-			return Escape(t.Name)
+			return stacks.Label(t)
 		}),
 		of("STATE", func(t task.Status) string { return s.paintStatus(string(t.State)) }),
 		of("NOW", func(t task.Status) string { return s.paint(toneOf(Now(t)), ansi.Truncate(Now(t), longestCell, "…")) }),

@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -53,7 +54,7 @@ func obstacle(status task.Status) string {
 	case status.Dropped.Count > 0:
 		return "it has " + Plural(status.Dropped.Count, "commit") + " that " + status.Target + " has dropped"
 	case len(status.WouldConflict) > 0:
-		return "it conflicts with " + status.Target
+		return "it conflicts with " + cmp.Or(status.After, status.Target)
 	}
 	return ""
 }

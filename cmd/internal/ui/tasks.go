@@ -40,6 +40,8 @@ func nextCommand(status task.Status) string {
 	switch {
 	case status.Attention == task.AttendQuestion:
 		return "taskr send " + name + " ANSWER"
+	case status.Held && status.State != task.Running:
+		return "make " + ShellQuote(cmp.Or(status.After, "its parent")) + " pass, then run `taskr resume " + name + "`"
 	case status.Interactive:
 		return "taskr attach " + name
 	case status.WaitingMessages > 0 && status.State != task.Running:
@@ -95,7 +97,13 @@ func landingCommand(status task.Status) string {
 	if len(status.Protected) > 0 {
 		merge += "--approve "
 	}
+	if status.After != "" {
+		merge += ShellQuote(status.After) + " "
+	}
 	merge += name
+	if len(status.Proposed) > 0 {
+		merge += " --new-branch " + ShellQuote(status.Proposed[len(status.Proposed)-1])
+	}
 	if status.Target == "" {
 		merge += " --into BRANCH"
 	}
@@ -108,48 +116,6 @@ func syncCommand(status task.Status) string {
 		command += " --from BRANCH"
 	}
 	return command
-}
-
-// Landings writes what became of each task of a merge. Of several, only those
-// whose gates failed get a gate table.
-func (p *Printer) Landings(landings []task.Landing) {
-	for _, landing := range landings {
-		if landing.Verdict != nil {
-			if len(landings) == 1 || !landing.Verdict.Passed {
-				p.Verdict(*landing.Verdict)
-			}
-		}
-		name := Escape(landing.Name)
-		if landing.Landed {
-			p.Out.Linef("%s %s %s at %.12s", name, p.Out.paint(good, "landed on"), Escape(landing.Into), landing.Commit)
-		} else {
-			p.Out.Linef("%s %s", name, p.Out.paint(bad, "set aside"))
-		}
-	}
-}
-
-// NewBranchSteps writes the commands that sign and push the branch on which
-// tasks have landed. It writes nothing if none has.
-func (p *Printer) NewBranchSteps(branch string, landings []task.Landing) {
-	var landed []task.Landing
-	for _, landing := range landings {
-		if landing.Landed {
-			landed = append(landed, landing)
-		}
-	}
-	if len(landed) == 0 {
-		return
-	}
-	first := landed[0]
-	last := landed[len(landed)-1]
-	branch = ShellQuote(branch)
-
-	p.Out.Line("")
-	p.Out.Line("To sign it as one commit, which keeps the tree and so the verdict:")
-	p.Out.Linef(`  git branch -f %s "$(git log -1 --format=%%B %s | git commit-tree -S -p %s %s)"`,
-		branch, last.Commit, first.From, last.Verdict.Tree)
-	p.Out.Line("To push it:")
-	p.Out.Line("  git push -u origin " + branch)
 }
 
 // Garbage writes what a collection found, and ends with the total size and its label.

@@ -31,6 +31,9 @@ func (l *loop) turnIn(ctx context.Context, conversation agent.Conversation) (rec
 	var result confine.Result
 	var setupFailure *gate.Result
 	l.lastWords = transcript.LastWords{}
+	if err := l.task.Apply(ctx, (*record.Record).BeginRound); err != nil {
+		return record.Outcome{}, err
+	}
 	runErr := l.task.Enter(ctx, l.config, func(layout confine.Layout) error {
 		failure, err := l.task.SetUp(ctx, l.config, layout)
 		if err != nil {

@@ -27,6 +27,8 @@ func (l *loop) briefing(layout confine.Layout) (string, error) {
 		text.WriteString("Run `taskr gate`, or `taskr gate NAME`, for their verdict on the files as they are.\n\n")
 	}
 
+	text.WriteString("Commit your work with git, with messages in the style of this repository's `git log`.\n\n")
+
 	writable := slices.Concat([]string{"the working directory", "$HOME", "$TMPDIR"}, l.granted("write"))
 	fmt.Fprintf(&text, "You are in a sandbox. It denies writing anywhere but in %s, and reading the user's other files. ", strings.Join(writable, ", "))
 	if hosts := l.reachable(layout); len(hosts) > 0 {

@@ -6,6 +6,7 @@ import (
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/task/internal/event"
 	"github.com/taskr-dev/taskr/task/internal/gatedir"
+	"github.com/taskr-dev/taskr/task/internal/message"
 	"github.com/taskr-dev/taskr/task/internal/record"
 )
 
@@ -84,8 +85,14 @@ func (l *loop) currentSubject(context.Context) (gatedir.Subject, error) {
 
 // applyFix commits a fix's changes to the task. If it cannot make them all, the gates tell the agent what is left.
 func (l *loop) applyFix(ctx context.Context, changes gatedir.Changes) error {
+	if err := l.task.Apply(ctx, func(r *record.Record) { r.Round = message.Round{Number: r.Attempts, IsFix: true} }); err != nil {
+		return err
+	}
 	if err := l.task.WriteChanges(ctx, l.config, changes.From, changes.To, changes.Has); err != nil && ctx.Err() == nil {
 		l.task.Report().Notice("apply a fix: " + err.Error())
+	}
+	if err := l.task.Apply(ctx, func(r *record.Record) { r.Round = message.Round{} }); err != nil {
+		return err
 	}
 	return ctx.Err()
 }

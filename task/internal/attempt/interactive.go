@@ -50,8 +50,8 @@ func (l *loop) launchInteractive(t *turn, input string) (confine.Result, error) 
 	typingCtx, stopTyping := context.WithCancel(t.ctx)
 	typed := make(chan error)
 	// A notice would land in the middle of the agent's screen.
-	tasks := *l.runner.Tasks
-	tasks.Events = nil
+	shown := l.runner.Tasks
+	tasks := workspace.Store{Repo: shown.Repo, Dir: shown.Dir, Settings: shown.Settings, Git: shown.Git}
 	name := l.task.Record().Name
 	go func() { typed <- typist.run(typingCtx, &tasks, name) }()
 

@@ -80,8 +80,23 @@ func (l *loop) endUnlessMessageWaits(ctx context.Context, outcome record.Outcome
 // messageWaits reports whether the agent's next turn is to be a message, before anything else.
 func (l *loop) messageWaits() bool { return len(l.task.Record().Inbox) > 0 && l.worker.canBeHeadless() }
 
+// awaitParent has an empty outcome if the task can begin.
+func (l *loop) awaitParent(ctx context.Context) (record.Outcome, error) {
+	err := l.task.BeginOnParent(ctx, func() {
+		l.monitor.queued()
+		l.task.Report().Notice("waiting for " + l.task.Record().After.Name + " to pass")
+	})
+	if held, isHeld := errors.AsType[*workspace.Held](err); isHeld {
+		return record.Outcome{State: record.Interrupted, Reason: held.Error()}, nil
+	}
+	return record.Outcome{}, err
+}
+
 // attempts alternates between the agent and the gates. With an error, the outcome may be empty.
 func (l *loop) attempts(ctx context.Context) (record.Outcome, error) {
+	if outcome, err := l.awaitParent(ctx); err != nil || outcome.State != "" {
+		return outcome, err
+	}
 	for attempt := 1; ; attempt++ {
 		isLast := attempt >= l.worker.attempts
 		before := l.task.Record()

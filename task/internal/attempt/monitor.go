@@ -58,6 +58,13 @@ func (m *monitor) update(next record.Activity) {
 	}
 }
 
+// queued says that the run waits for its turn.
+func (m *monitor) queued() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.update(record.Activity{Phase: record.IsQueued})
+}
+
 // event follows the run's progress.
 func (m *monitor) event(e event.Event) {
 	m.mu.Lock()

@@ -40,6 +40,8 @@ type Fleet struct {
 	// Pause is the first wait after a rate limit. It doubles while that lasts.
 	Pause  time.Duration
 	Events event.Sink
+	// After names, by task, the one that has to be over before it takes a job. There must be no cycle.
+	After map[string]string
 
 	mu          sync.Mutex
 	pausedUntil time.Time
@@ -57,8 +59,14 @@ func (f *Fleet) Run(ctx context.Context, names []string, run Runner, over func(i
 	}
 	workers, ctx := errgroup.WithContext(ctx)
 	workers.SetLimit(f.Jobs)
+	isOver := map[string]chan struct{}{}
+	for _, name := range names {
+		isOver[name] = make(chan struct{})
+	}
+	var children sync.WaitGroup
 	for i, name := range names {
-		workers.Go(func() error {
+		work := func() error {
+			defer close(isOver[name])
 			defer over(i)
 			for {
 				f.waitOutPause(ctx, name)
@@ -67,8 +75,17 @@ func (f *Fleet) Run(ctx context.Context, names []string, run Runner, over func(i
 					return err
 				}
 			}
-		})
+		}
+		if parentIsOver, hasParent := isOver[f.After[name]]; hasParent {
+			children.Go(func() {
+				<-parentIsOver
+				workers.Go(work)
+			})
+		} else {
+			workers.Go(work)
+		}
 	}
+	children.Wait()
 	return workers.Wait()
 }
 
@@ -107,18 +124,4 @@ func (f *Fleet) shouldRunAgain(ending Ending) bool {
 	f.pausedUntil = time.Now().Add(wait)
 	f.Events.Notice(fmt.Sprint("the provider is rate-limiting; the batch pauses for ", wait))
 	return true
-}
-
-// Shard returns every shards-th item, beginning with number shard, counted from 1. With no shards it returns all.
-func Shard[T any](items []T, shard, shards int) []T {
-	if shards == 0 {
-		return items
-	}
-	var own []T
-	for i, item := range items {
-		if i%shards == shard-1 {
-			own = append(own, item)
-		}
-	}
-	return own
 }

@@ -61,3 +61,22 @@ func (t Table) ChangesSince(r record.Record) Changes {
 	}
 	return changes
 }
+
+// Shard returns every shards-th table, beginning with number shard, counted from 1. With no
+// shards it returns all. A table that comes after another is not counted, and goes with that one.
+func Shard(tables []Table, shard, shards int) []Table {
+	if shards == 0 {
+		return tables
+	}
+	shardOf := map[string]int{}
+	counted := 0
+	for _, t := range record.ParentsFirst(tables, func(t Table) (own, parent string) { return t.Task.Name, t.Task.After }) {
+		number, hasParent := shardOf[t.Task.After]
+		if !hasParent {
+			number = counted%shards + 1
+			counted++
+		}
+		shardOf[t.Task.Name] = number
+	}
+	return slices.DeleteFunc(slices.Clone(tables), func(t Table) bool { return shardOf[t.Task.Name] != shard })
+}

@@ -15,6 +15,9 @@ const branchPrefix = "refs/heads/"
 // ShortName returns a branch's name without refs/heads/. Any other name stays as it is.
 func ShortName(ref string) string { return strings.TrimPrefix(ref, branchPrefix) }
 
+// UpstreamName is [ShortName] for what may also be a remote-tracking branch.
+func UpstreamName(ref string) string { return strings.TrimPrefix(ShortName(ref), "refs/remotes/") }
+
 // BranchRef returns the full name of a branch, given its short or its full one.
 func BranchRef(name string) string { return branchPrefix + ShortName(name) }
 
@@ -93,10 +96,10 @@ func Only(store *gitsafe.Store, tip gitsafe.Hash, others ...gitsafe.Hash) ([]git
 	return commits, nil
 }
 
-// ForkPoint returns the newest commit that tip builds on and other contains.
-// If other contains tip itself, or the two have nothing in common, that is tip.
-func ForkPoint(store *gitsafe.Store, tip, other gitsafe.Hash) (gitsafe.Hash, error) {
-	own, err := Only(store, tip, other)
+// ForkPoint returns the newest commit that tip builds on and one of the others contains.
+// If they contain tip itself, or have nothing in common with it, that is tip.
+func ForkPoint(store *gitsafe.Store, tip gitsafe.Hash, others ...gitsafe.Hash) (gitsafe.Hash, error) {
+	own, err := Only(store, tip, others...)
 	if err != nil {
 		return gitsafe.Hash{}, err
 	}
@@ -110,11 +113,11 @@ func ForkPoint(store *gitsafe.Store, tip, other gitsafe.Hash) (gitsafe.Hash, err
 // FirstParentBelow follows first parents from tip for as long as they are among some commits, and returns the next.
 func FirstParentBelow(store *gitsafe.Store, tip gitsafe.Hash, commits []gitsafe.Hash) (gitsafe.Hash, error) {
 	for among := setOf(commits); among[tip]; {
-		commit, err := Read(store, tip)
-		if err != nil || len(commit.Parents) == 0 {
+		var err error
+		tip, err = store.FirstParent(tip)
+		if err != nil {
 			return gitsafe.Hash{}, err
 		}
-		tip = commit.Parents[0]
 	}
 	return tip, nil
 }

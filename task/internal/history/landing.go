@@ -2,6 +2,7 @@ package history
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 )
@@ -15,6 +16,35 @@ type Landing struct {
 	// From is where the branch was before. It is zero if the work got there
 	// without taskr, and in the records of the first release.
 	From gitsafe.Hash `json:"from,omitzero"`
+	// IsProposal says that Ref is a branch for a pull request. From is zero if this made it.
+	IsProposal bool `json:"proposal,omitempty"`
+}
+
+// LandingIn returns the first of some landings that tip has, or else the zero one.
+func LandingIn(store *gitsafe.Store, tip gitsafe.Hash, landings []Landing) (Landing, error) {
+	for _, landing := range landings {
+		if found, err := Contains(store, tip, landing.Commit); err != nil || found {
+			return landing, err
+		}
+	}
+	return Landing{}, nil
+}
+
+// Split sorts the commits that head has and tip lacks. Those that one of the settled commits
+// contains stay behind, since tip has their work already or is not to get it. The others are ahead.
+func Split(store *gitsafe.Store, head, tip gitsafe.Hash, settled ...gitsafe.Hash) (ahead, behind []gitsafe.Hash, err error) {
+	all, err := Only(store, head, tip)
+	if err != nil {
+		return nil, nil, err
+	}
+	ahead, err = Only(store, head, append(slices.Clip(settled), tip)...)
+	return ahead, Except(all, ahead), err
+}
+
+// Versions are those of a path that a merge has to join: of its base, our side and theirs. It is part of the stored record.
+type Versions [3]struct {
+	Mode gitsafe.Mode `json:"mode,omitempty"`
+	Hash gitsafe.Hash `json:"hash,omitzero"`
 }
 
 // Reveal prepares a merge of a task's work with its target, after the landing.
@@ -54,6 +84,9 @@ func (l Landing) isHidden(store *gitsafe.Store, work, target gitsafe.Hash) (bool
 func WithAncestors(store *gitsafe.Store, commit gitsafe.Hash, ancestors ...gitsafe.Hash) (gitsafe.Hash, error) {
 	parents := []gitsafe.Hash{commit}
 	for _, ancestor := range ancestors {
+		if ancestor.IsZero() || !store.Has(ancestor) {
+			continue
+		}
 		missing, err := Only(store, ancestor, parents...)
 		if err != nil {
 			return commit, err

@@ -16,6 +16,8 @@ type Origins struct {
 	Own []gitsafe.Hash `json:"own,omitempty"`
 	// Brought came in while the target lacked them: by `start --base`, `sync --from` or a git merge.
 	Brought []Span `json:"brought,omitempty"`
+	// Marked are snapshots with conflict markers. If somebody commits on top of one, the two land as one commit.
+	Marked []gitsafe.Hash `json:"marked,omitempty"`
 }
 
 // Span is the commits that Tip contains and none of Without does.
@@ -29,7 +31,7 @@ func (o *Origins) Clone() *Origins {
 	if o == nil {
 		return nil
 	}
-	return &Origins{Own: slices.Clone(o.Own), Brought: slices.Clone(o.Brought)}
+	return &Origins{Own: slices.Clone(o.Own), Brought: slices.Clone(o.Brought), Marked: slices.Clone(o.Marked)}
 }
 
 // AddOwn counts commits as the task's own.
@@ -72,6 +74,11 @@ func (o *Origins) Dropped(store *gitsafe.Store, notOnTarget []gitsafe.Hash) ([]g
 func Except(commits, unwanted []gitsafe.Hash) []gitsafe.Hash {
 	isUnwanted := setOf(unwanted)
 	return slices.DeleteFunc(slices.Clone(commits), func(commit gitsafe.Hash) bool { return isUnwanted[commit] })
+}
+
+// Among returns the commits that are also among the wanted ones, in their order.
+func Among(commits, wanted []gitsafe.Hash) []gitsafe.Hash {
+	return Except(commits, Except(commits, wanted))
 }
 
 func setOf(commits []gitsafe.Hash) map[gitsafe.Hash]bool {

@@ -67,7 +67,7 @@ func (q Queue) describeBranch(name string) (*candidate, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &candidate{source: Source{Label: name, Commit: tip, SquashMessage: name}, target: q.Repo.Branch(), config: c}, nil
+	return &candidate{source: Source{Label: name, Commit: tip, Summary: name}, target: q.Repo.Branch(), config: c}, nil
 }
 
 // prepareTask takes the snapshot that is to land.
@@ -107,6 +107,14 @@ func (c *candidate) close() {
 	if c.task != nil {
 		c.task.Close()
 	}
+}
+
+// proposals are none for a plain branch.
+func (c *candidate) proposals() []history.Landing {
+	if c.record == nil {
+		return nil
+	}
+	return c.record.Proposals
 }
 
 // updateRecord changes the task's record. A plain branch has none, and a dry run changes nothing.

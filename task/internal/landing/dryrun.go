@@ -17,7 +17,7 @@ type dryRun struct {
 }
 
 // rehearse is [Queue.Merge] for [Options.DryRun].
-func (q Queue) rehearse(ctx context.Context, entries []*entry, o Options) ([]Result, error) {
+func (q Queue) rehearse(ctx context.Context, entries []*entry, o Options, newBranchExists bool) ([]Result, error) {
 	var names []string
 	for _, e := range entries {
 		names = append(names, e.name)
@@ -30,10 +30,15 @@ func (q Queue) rehearse(ctx context.Context, entries []*entry, o Options) ([]Res
 	d := &dryRun{queue: q, scratch: scratch, moved: map[string]gitsafe.Hash{}}
 
 	results := []Result{}
+	var imagined []string
 	for _, name := range names {
-		newBranchExists := o.NewBranch != "" && len(d.moved) > 0
-		m := &merge{queue: q, options: o, newBranchExists: newBranchExists, result: Result{Name: name}}
+		newBranchExists = newBranchExists || (o.NewBranch != "" && len(d.moved) > 0)
+		m := &merge{queue: q, options: o, newBranchExists: newBranchExists, imagined: imagined, result: Result{Name: name}}
 		m.result.fail(d.try(ctx, m))
+		m.signer.Close()
+		if m.result.Err == nil {
+			imagined = append(imagined, name)
+		}
 		results = append(results, m.result)
 	}
 	return results, ctx.Err()
@@ -65,7 +70,7 @@ func (d *dryRun) try(ctx context.Context, m *merge) (err error) {
 	if err := m.refusePlan(ctx); err != nil {
 		return err
 	}
-	update, err := m.writeLandingCommit()
+	update, err := m.prepareUpdate(ctx)
 	if err != nil {
 		return err
 	}

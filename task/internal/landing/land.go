@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"time"
 
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/gitsafe"
@@ -23,12 +23,16 @@ const maxTries = 20
 type merge struct {
 	queue   Queue
 	options Options
-	// newBranchExists is set once an earlier entry has created Options.NewBranch.
+	// newBranchExists is set once an earlier entry or command has created Options.NewBranch.
 	newBranchExists bool
+	// imagined names the earlier entries that a dry run takes for landed.
+	imagined []string
 
 	candidate *candidate
 	// target is as it was when result.Plan was made.
 	target Target
+	// signer is nil unless the commits are to be signed.
+	signer *gitsafe.Signer
 	result Result
 }
 
@@ -46,6 +50,7 @@ func (m *merge) run(ctx context.Context, e *entry) error {
 	if err != nil {
 		return err
 	}
+	defer func() { m.signer.Close() }()
 	targetName := history.ShortName(target)
 	m.report().Phase(event.Merge, 0)
 	for range maxTries {
@@ -63,11 +68,9 @@ func (m *merge) report() event.Reporter { return m.queue.Events.For(m.result.Nam
 // chooseTarget returns the full name of the branch to merge with.
 func (m *merge) chooseTarget() (string, error) {
 	name := m.result.Name
-	target := m.candidate.target
+	target := m.destination()
 	if m.newBranchExists {
 		target = history.BranchRef(m.options.NewBranch)
-	} else if m.options.Into != "" {
-		target = history.BranchRef(m.options.Into)
 	}
 	if target == "" {
 		return "", problem.Usage(name+" has no target branch, since HEAD was detached", "name one with --into BRANCH")
@@ -77,6 +80,14 @@ func (m *merge) chooseTarget() (string, error) {
 	}
 	m.result.Into = cmp.Or(m.options.NewBranch, history.ShortName(target))
 	return target, nil
+}
+
+// destination is the branch that the work is meant for, also if it goes there by a pull request.
+func (m *merge) destination() string {
+	if m.options.Into != "" {
+		return history.BranchRef(m.options.Into)
+	}
+	return m.candidate.target
 }
 
 // try plans, verifies and moves the target, for the target as it is now.
@@ -96,18 +107,27 @@ func (m *merge) try(ctx context.Context, ref string) error {
 		return err
 	}
 	m.announcePlan()
-	update, err := m.writeLandingCommit()
+	update, err := m.prepareUpdate(ctx)
 	if err != nil {
 		return err
 	}
 	if err := m.verify(ctx, update); err != nil {
 		return err
 	}
+	// Only now, so that nothing is signed that has not passed, and no gate sees a signature.
+	if m.signer != nil {
+		update.To, err = m.builder().sign(update.To, m.signer)
+		if err != nil {
+			return err
+		}
+	}
 	return m.moveTarget(ctx, update)
 }
 
-func (m *merge) strategy() Strategy {
-	return Strategy{Squash: m.options.Squash, Message: m.options.Message}
+func (m *merge) strategy() Strategy { return m.options.strategy(m.candidate.config.MergeStrategy()) }
+
+func (m *merge) builder() builder {
+	return builder{git: m.queue.Git, strategy: m.strategy(), source: m.candidate.source, target: m.target, plan: m.result.Plan}
 }
 
 func (m *merge) makePlan(ctx context.Context, ref string, tip gitsafe.Hash) error {
@@ -116,6 +136,20 @@ func (m *merge) makePlan(ctx context.Context, ref string, tip gitsafe.Hash) erro
 	}
 	m.result.From = tip
 	m.target = Target{Ref: ref, Tip: tip, Protect: m.candidate.config.ProtectRules()}
+	var err error
+	if m.newBranchExists {
+		m.target.UpstreamName = history.ShortName(m.destination())
+		m.target.Upstream, err = m.queue.Repo.Ref(m.destination())
+		if err != nil {
+			return err
+		}
+		if err := m.followRewrittenProposal(tip); err != nil {
+			return err
+		}
+	}
+	if err := m.refuseBeforeParent(ctx); err != nil {
+		return err
+	}
 	plan, err := NewPlan(ctx, m.queue.Git, m.candidate.source, m.target)
 	if err != nil {
 		return err
@@ -137,11 +171,11 @@ func (m *merge) announcePlan() {
 }
 
 // refuseEmpty is for a plan with nothing to land. That is fine if the target has the work
-// already, and an error if there never was any work, or if a new branch was asked for.
+// already, and an error if there never was any work, or if a new branch was to be made.
 func (m *merge) refuseEmpty() error {
 	r := m.candidate.record
 	hasNoWork := r != nil && r.Head == r.Start
-	if hasNoWork || m.options.NewBranch != "" {
+	if hasNoWork || (m.options.NewBranch != "" && !m.newBranchExists) {
 		return problem.Failure(m.result.Name+" has nothing that "+history.ShortName(m.target.Ref)+" lacks", "there is nothing to merge")
 	}
 	return nil
@@ -154,12 +188,9 @@ func (m *merge) recordAlreadyLanded(ctx context.Context) error {
 	}
 	m.report().Notice("already in " + history.ShortName(m.target.Ref))
 	source := m.candidate.source
-	landing, err := source.landingOn(m.target.Tip)
-	if err != nil {
-		return err
-	}
-	if landing.Head != source.Commit { // otherwise it knows what landed
-		landing = history.Landing{Head: source.Commit, Commit: m.target.Tip, Ref: m.target.Ref}
+	landing := m.result.Plan.landed
+	if landing.Head != source.Commit || landing.IsProposal != m.newBranchExists { // otherwise it knows what landed
+		landing = history.Landing{Head: source.Commit, Commit: m.target.Tip, Ref: m.target.Ref, IsProposal: m.newBranchExists}
 	}
 	m.result.Commit = m.target.Tip
 	return m.landed(ctx, landing)
@@ -214,11 +245,23 @@ func (m *merge) runGates(ctx context.Context, commit gitsafe.Hash) (gate.Verdict
 // moveTarget moves the branch. The record says beforehand that it may have moved,
 // so that the task is found Merged also if taskr is killed right after.
 func (m *merge) moveTarget(ctx context.Context, update gitsafe.RefUpdate) error {
-	landing := history.Landing{Head: m.candidate.source.Commit, Commit: update.To, Ref: update.Name, From: update.From}
-	if m.options.NewBranch == "" {
-		if err := m.candidate.updateRecord(ctx, func(r *record.Record) { r.BeginLanding(landing) }); err != nil {
-			return err
-		}
+	landing := history.Landing{
+		Head:       m.candidate.source.Commit,
+		Commit:     update.To,
+		Ref:        update.Name,
+		From:       update.From,
+		IsProposal: m.options.NewBranch != "",
+	}
+	if err := m.candidate.updateRecord(ctx, func(r *record.Record) { r.BeginLanding(landing) }); err != nil {
+		return err
+	}
+	entry := logged{Name: m.result.Name, Time: time.Now().UTC(), Landing: landing}
+	if r := m.candidate.record; r != nil {
+		entry.IsTask = true
+		entry.Group = r.Group
+	}
+	if err := m.queue.addToLog(entry); err != nil {
+		return err
 	}
 	moveErr := m.queue.moveBranch(ctx, update, m.report())
 	// Writing the checkout's files can fail after the branch has moved.
@@ -235,10 +278,13 @@ func (m *merge) hasMoved(update gitsafe.RefUpdate) bool {
 	return err == nil && tip == update.To
 }
 
-// writeLandingCommit makes the commit that would land, and says which branch is to move to it.
-func (m *merge) writeLandingCommit() (gitsafe.RefUpdate, error) {
+// prepareUpdate makes the commits that would land, unsigned, and says which branch is to move to them.
+func (m *merge) prepareUpdate(ctx context.Context) (gitsafe.RefUpdate, error) {
 	source := m.candidate.source
-	newTip, err := m.strategy().newTip(source, m.target, m.result.Plan)
+	if err := m.openSigner(); err != nil {
+		return gitsafe.RefUpdate{}, err
+	}
+	newTip, err := m.builder().newTip(ctx)
 	if err != nil {
 		return gitsafe.RefUpdate{}, err
 	}
@@ -253,36 +299,32 @@ func (m *merge) writeLandingCommit() (gitsafe.RefUpdate, error) {
 	if m.options.NewBranch != "" && !m.newBranchExists {
 		update.Name = history.BranchRef(m.options.NewBranch)
 		update.From = gitsafe.Hash{}
+		err = m.announceUnpushed()
 	}
-	return update, nil
+	return update, err
 }
 
-// landed records success. On a new branch the task is not Merged, since its target still lacks it.
-func (m *merge) landed(ctx context.Context, landing history.Landing) error {
-	m.result.Landed = true
-	if m.options.NewBranch != "" {
-		return m.landedOnNewBranch(ctx)
-	}
-	return m.candidate.updateRecord(ctx, func(r *record.Record) { r.Land(landing, m.result.Verdict) })
-}
-
-// landedOnNewBranch makes the task Passed, unless a gate that only tasks run has yet to pass.
-func (m *merge) landedOnNewBranch(ctx context.Context) error {
-	r := m.candidate.record
-	if r == nil {
+// openSigner finds the user's key, if their git signs and this has not been done.
+func (m *merge) openSigner() (err error) {
+	if m.options.NoSign || m.signer != nil {
 		return nil
 	}
-	due, err := m.candidate.config.GatesFor(gate.OnTask)
-	if err != nil {
-		return err
+	m.signer, err = m.candidate.config.Checkout().OpenSigner()
+	if errors.Is(err, gitsafe.ErrSignsByProgram) {
+		m.result.Unsigned = err.Error()
+		return nil
 	}
-	for _, name := range due {
-		isItsResult := func(result gate.Result) bool { return result.Name == name }
-		if r.State != record.Passed && !slices.ContainsFunc(m.result.Verdict.Gates, isItsResult) {
-			return nil
-		}
+	m.result.Signed = m.signer != nil
+	return err
+}
+
+// landed records success.
+func (m *merge) landed(ctx context.Context, landing history.Landing) error {
+	m.result.Landed = true
+	if landing.IsProposal {
+		return m.proposed(ctx, landing)
 	}
-	return m.recordOutcome(ctx, record.Outcome{State: record.Passed, Reason: "it is on the branch " + m.options.NewBranch})
+	return m.candidate.updateRecord(ctx, func(r *record.Record) { r.Land(landing, m.result.Verdict) })
 }
 
 func (m *merge) recordOutcome(ctx context.Context, outcome record.Outcome) error {

@@ -18,6 +18,9 @@ type Target struct {
 	Tip gitsafe.Hash
 	// Protect says what is protected beyond the built-in names.
 	Protect protect.Rules
+	// If the branch is that of a pull request, Upstream is the tip of the one that it is for.
+	Upstream     gitsafe.Hash
+	UpstreamName string
 }
 
 // Plan is what would land on a target, whatever the [Strategy]. It is the one
@@ -43,6 +46,19 @@ type Plan struct {
 	Drivers   []sandboxgit.Driver
 	// Behind counts the commits that the target has gained since a task's start. Only a [Review] has it.
 	Behind int
+	// Parent names the task that has to land first. The plan is then for that one's branch. Only a [Review] has it.
+	Parent string
+
+	// The rest is for a [Strategy].
+
+	// landed is the work's last landing that the target has.
+	landed history.Landing
+	// ahead are the commits to land. Settled stay behind, with their ancestors, and count as merged.
+	ahead, settled []gitsafe.Hash
+	// upstream are the newest commits that the work has from the target's Upstream, and the target lacks.
+	upstream []gitsafe.Hash
+	// mustRebase says that a merge would bring commits that are to stay behind, or copies of ones that have landed.
+	mustRebase bool
 }
 
 // IsBlocked reports whether the work has to be synced before it can land.
@@ -69,28 +85,59 @@ type planner struct {
 	plan   Plan
 }
 
-func (p *planner) compareHistories() error {
+func (p *planner) compareHistories() (err error) {
 	objects := p.source.Objects
 	head := p.source.Commit
-	// After a squash the target has the work up to then, though it lacks those commits.
-	landed, err := p.source.landingOn(p.target.Tip)
+	plan := &p.plan
+	// After a squash or a rebase the target has the work up to then, though it lacks those commits.
+	plan.landed, err = history.LandingIn(objects, p.target.Tip, p.source.Landings)
 	if err != nil {
 		return err
 	}
-	ahead, err := history.Only(objects, head, p.target.Tip, landed.Head)
+	lacking, behind, err := history.Split(objects, head, p.target.Tip, plan.landed.Head, p.source.Below)
 	if err != nil {
 		return err
 	}
-	if len(ahead) == 0 {
-		p.plan.AlreadyIn = true
+	plan.ahead, err = history.Only(objects, head, p.target.Tip, plan.landed.Head, p.source.Below, p.target.Upstream)
+	if err != nil || len(plan.ahead) == 0 {
+		plan.AlreadyIn = true
+		return err
+	}
+	plan.settled, err = history.Tops(objects, behind)
+	if err != nil {
+		return err
+	}
+	plan.upstream, err = history.Tops(objects, history.Except(lacking, plan.ahead))
+	if err != nil {
+		return err
+	}
+	if err := p.checkForRewrite(); err != nil {
+		return err
+	}
+	plan.mustRebase = plan.mustRebase || len(behind) > 0
+	below, err := history.FirstParentBelow(objects, head, lacking)
+	if err != nil {
+		return err
+	}
+	plan.Linear = below == p.target.Tip && !plan.mustRebase
+	return p.sortCommits(plan.ahead)
+}
+
+// checkForRewrite notices work that was amended or rebased after it had landed, and has not taken the landing in.
+func (p *planner) checkForRewrite() error {
+	objects := p.source.Objects
+	landed := p.plan.landed
+	if landed.Head.IsZero() || !objects.Has(landed.Head) {
 		return nil
 	}
-	below, err := history.FirstParentBelow(objects, head, ahead)
-	if err != nil {
-		return err
+	for _, commit := range []gitsafe.Hash{landed.Head, landed.Commit} {
+		if hasIt, err := history.Contains(objects, p.source.Commit, commit); err != nil || hasIt {
+			return err
+		}
 	}
-	p.plan.Linear = below == p.target.Tip
-	return p.sortCommits(ahead)
+	p.plan.mustRebase = true
+	p.plan.settled = append(p.plan.settled, landed.Head)
+	return nil
 }
 
 // sortCommits tells apart the kinds of commits that the work has and the target lacks.
@@ -133,7 +180,7 @@ func (p *planner) findTrees(ctx context.Context) (err error) {
 	if err != nil || !p.plan.IsBlocked() {
 		return err
 	}
-	fork, err := p.source.forkPoint(p.target.Tip)
+	fork, err := p.source.forkPoint(p.target.Tip, p.plan.landed.Head, p.source.Below)
 	if err != nil {
 		return err
 	}
@@ -157,7 +204,11 @@ func (p *planner) merge(ctx context.Context) error {
 	if err := p.refuseUnrelatedBranch(); err != nil {
 		return err
 	}
-	work, tip, err := p.source.Landed.Reveal(p.source.Objects, p.source.Commit, p.target.Tip)
+	work, tip, err := p.plan.landed.Reveal(p.source.Objects, p.source.Commit, p.target.Tip)
+	if err != nil {
+		return err
+	}
+	tip, err = history.WithAncestors(p.source.Objects, tip, p.plan.settled...)
 	if err != nil {
 		return err
 	}

@@ -43,6 +43,24 @@ func reviewTarget(tipOf func(ref string) (gitsafe.Hash, error), r record.Record)
 }
 
 func review(ctx context.Context, tasks *workspace.Store, objects *gitsafe.Store, r record.Record, target Target) (Plan, error) {
+	parent, err := tasks.ParentBefore(ctx, objects, r, target.Tip)
+	if err != nil {
+		return Plan{}, err
+	}
+	if parent == nil || r.State == record.Merged {
+		return reviewOn(ctx, tasks, objects, r, target)
+	}
+	// Its own part is what it would add to its parent.
+	target.Tip = parent.Record.Head
+	if !objects.Has(target.Tip) {
+		target.Tip = gitsafe.Hash{}
+	}
+	plan, err := reviewOn(ctx, tasks, objects, r, target)
+	plan.Parent = r.After.Name
+	return plan, err
+}
+
+func reviewOn(ctx context.Context, tasks *workspace.Store, objects *gitsafe.Store, r record.Record, target Target) (Plan, error) {
 	if target.Tip.IsZero() {
 		return ownWork(objects, r, target)
 	}
@@ -82,14 +100,16 @@ func ownWork(objects *gitsafe.Store, r record.Record, target Target) (plan Plan,
 
 // Preview is a task's [Review], or the reason why there is none. The plan's trees may be in no store.
 type Preview struct {
-	Plan Plan
-	Err  error
+	// Record is the task's, after what has become of its work on the target.
+	Record record.Record
+	Plan   Plan
+	Err    error
 	// IsOld is set by [KeptPreviews].
 	IsOld bool
 }
 
-// Previews reviews tasks, and writes nothing to the repository. It keeps each
-// plan in the task's directory, and uses it again until the task or its target moves.
+// Previews reviews tasks, and first has their records follow their targets. It keeps each
+// plan in the task's directory, and uses it again until the task, its parent or its target moves.
 func Previews(ctx context.Context, tasks *workspace.Store, records []record.Record) []Preview {
 	return (&previewer{tasks: tasks}).previewAll(ctx, records)
 }
@@ -107,11 +127,13 @@ func (p *previewer) previewAll(ctx context.Context, records []record.Record) []P
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, r := range records {
+		previews[i].Record = r
 		if r.Head.IsZero() { // its record is damaged
 			continue
 		}
 		group.Go(func() error {
-			previews[i] = p.preview(ctx, r)
+			previews[i] = p.preview(ctx, &r)
+			previews[i].Record = r
 			return nil
 		})
 	}
@@ -140,17 +162,16 @@ type keptPlan struct {
 	Plan Plan
 }
 
-func (p *previewer) preview(ctx context.Context, r record.Record) Preview {
-	target, err := reviewTarget(p.tipOf, r)
+// preview may bring the record up to date.
+func (p *previewer) preview(ctx context.Context, r *record.Record) Preview {
+	target, key, err := p.targetOf(*r)
 	if err != nil {
 		return Preview{Err: err}
 	}
-	if hasNotBegun := r.Start == target.Tip && r.Head == r.Start && r.State != record.Merged; hasNotBegun {
+	isPlain := r.Landed.Commit.IsZero() && r.After.Name == ""
+	if hasNotBegun := r.Start == target.Tip && r.Head == r.Start; hasNotBegun && isPlain {
 		return Preview{Plan: Plan{AlreadyIn: true, Before: r.Tree, After: r.Tree}}
 	}
-	rules := p.protectRules(r)
-	target.Protect = rules.rules
-	key := planKey(r, target, rules.key)
 	path := p.tasks.Dir.Task(r.Name).Preview()
 	kept := readKeptPlan(path)
 	if kept.Key == key {
@@ -160,21 +181,49 @@ func (p *previewer) preview(ctx context.Context, r record.Record) Preview {
 	if p.keptOnly && r.Start != target.Tip {
 		preview := Preview{Plan: kept.Plan, IsOld: true}
 		if kept.Head != r.Head {
-			preview.Plan, preview.Err = p.ownWork(r, target)
+			preview.Plan, preview.Err = p.ownWork(*r, target)
+			preview.Plan.Parent = kept.Plan.Parent
 		}
 		return preview
 	}
 
-	plan, err := p.reviewInScratch(ctx, r, target)
+	fresh, err := p.reviewInScratch(ctx, r)
 	if err != nil {
 		// A full disk or a git that cannot merge must not hide the task. Its diff and its merge report that.
-		plan, err = p.ownWork(r, target)
+		plan, err := p.ownWork(*r, target)
 		return Preview{Plan: plan, Err: err}
 	}
-	if data, err := json.Marshal(keptPlan{Key: key, Head: r.Head, Plan: plan}); err == nil {
+	if data, err := json.Marshal(fresh); err == nil {
 		_ = statedir.WriteFile(path, data, 0o600) // without it, the next preview only takes longer
 	}
-	return Preview{Plan: plan}
+	return Preview{Plan: fresh.Plan}
+}
+
+// planRules rises whenever the same task and target would get another plan.
+const planRules = 4
+
+// targetOf also returns a digest of all that the task's plan depends on.
+func (p *previewer) targetOf(r record.Record) (target Target, key string, err error) {
+	target, err = reviewTarget(p.tipOf, r)
+	if err != nil {
+		return target, "", err
+	}
+	rules := p.protectRules(r)
+	target.Protect = rules.rules
+	sum := sha256.New()
+	fmt.Fprintln(sum, planRules, r.Start, r.Target, r.Origins, r.After.Base, rules.key)
+	records := []record.Record{r}
+	if parent, err := p.tasks.ReadParent(r); err == nil && parent != nil {
+		records = append(records, parent.Record)
+	}
+	for _, r := range records {
+		fmt.Fprintln(sum, r.Head, r.Landed, r.Proposals, r.State == record.Merged, r.NeedsProcess())
+		for _, ref := range []string{r.Target, r.Landed.Ref} {
+			tip, _ := p.tipOf(ref) // the review reports one that cannot be read
+			sum.Write(tip[:])
+		}
+	}
+	return target, fmt.Sprintf("%x", sum.Sum(nil)), nil
 }
 
 // readKeptPlan returns no key for a file that is missing or damaged.
@@ -185,16 +234,6 @@ func readKeptPlan(path string) keptPlan {
 		return keptPlan{}
 	}
 	return kept
-}
-
-// planRules rises whenever the same task and target would get another plan.
-const planRules = 3
-
-func planKey(r record.Record, target Target, rulesKey [sha256.Size]byte) string {
-	sum := sha256.New()
-	fmt.Fprintln(sum, planRules, r.Head, r.Start, r.Target, r.Landed, r.Origins, r.State == record.Merged)
-	fmt.Fprintf(sum, "%s %s %x", target.Ref, target.Tip, rulesKey)
-	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 
 // keyedRules have a digest of themselves and of the attributes.
@@ -229,12 +268,22 @@ func (p *previewer) tipOf(ref string) (gitsafe.Hash, error) {
 	return tip, err
 }
 
-func (p *previewer) reviewInScratch(ctx context.Context, r record.Record, target Target) (Plan, error) {
+func (p *previewer) reviewInScratch(ctx context.Context, r *record.Record) (keptPlan, error) {
 	scratch, err := p.openScratch()
 	if err != nil {
-		return Plan{}, err
+		return keptPlan{}, err
 	}
-	return review(ctx, p.tasks, scratch.Objects, r, target)
+	followed, err := p.tasks.FollowTarget(ctx, scratch.Objects, *r)
+	if err != nil {
+		return keptPlan{}, err
+	}
+	*r = followed
+	target, key, err := p.targetOf(followed)
+	if err != nil {
+		return keptPlan{}, err
+	}
+	plan, err := review(ctx, p.tasks, scratch.Objects, followed, target)
+	return keptPlan{Key: key, Head: followed.Head, Plan: plan}, err
 }
 
 func (p *previewer) openScratch() (scratch *workspace.Scratch, err error) {

@@ -3,9 +3,9 @@
 // A [Queue] takes them one at a time, and each goes through three steps:
 //
 //  1. Plan (plan.go) works out what would land, and changes nothing.
-//  2. Verify (land.go, refuse.go) refuses what conflicts or needs approval, and has the
-//     gates check that very tree in a fresh checkout.
-//  3. Move (land.go, branch.go) moves the target, together with the checkout that has it.
+//  2. Verify (land.go, refuse.go) refuses what conflicts or needs approval, makes the commits
+//     (strategy.go), and has the gates check that very tree in a fresh checkout.
+//  3. Move (land.go, branch.go) signs them, and moves the target together with the checkout that has it.
 //
 // A task need not have passed before: the gates of step 2 are the ones that count.
 // If the target has moved by then, it begins again from the plan. A dry run
@@ -40,6 +40,9 @@ type Options struct {
 	Message   string
 	Approve   bool
 	DryRun    bool
+	Strategy  string
+	NoSign    bool
+	Remove    bool
 }
 
 // Result is what became of one task or branch, as task.Landing describes it.
@@ -52,6 +55,9 @@ type Result struct {
 	Verdict *gate.Verdict
 	Reason  string
 	Err     error
+	// Signed says that the commits get signatures. Unsigned says why they do not, if the user's git would sign them.
+	Signed   bool
+	Unsigned string
 	// Plan and Action are set once the entry has got as far as a plan.
 	Plan   Plan
 	Action Action
@@ -77,9 +83,12 @@ type Queue struct {
 	Events   event.Sink
 }
 
-// Merge lands each of the names in order, on top of those before it. One that
+// Merge lands each of the names in order, but parents first, on top of those before it. One that
 // cannot land is set aside and the rest go on. The error is for what stops them all.
 func (q Queue) Merge(ctx context.Context, names []string, o Options) ([]Result, error) {
+	if err := o.checkStrategy(); err != nil {
+		return nil, err
+	}
 	entries := make([]*entry, len(names))
 	for i, name := range names {
 		entries[i] = &entry{name: q.taskOrBranch(name)}
@@ -87,11 +96,16 @@ func (q Queue) Merge(ctx context.Context, names []string, o Options) ([]Result, 
 			return nil, err
 		}
 	}
-	if err := q.checkNewBranch(o.NewBranch); err != nil {
+	entries = record.ParentsFirst(entries, func(e *entry) (own, parent string) {
+		r, _ := q.Tasks.Read(e.name) // a plain branch has no parent
+		return e.name, r.After.Name
+	})
+	newBranchExists, err := q.checkNewBranch(o.NewBranch, entries)
+	if err != nil {
 		return nil, err
 	}
 	if o.DryRun {
-		return q.rehearse(ctx, entries, o)
+		return q.rehearse(ctx, entries, o, newBranchExists)
 	}
 	for _, e := range entries {
 		e.reserve(ctx, q.Tasks)
@@ -104,7 +118,6 @@ func (q Queue) Merge(ctx context.Context, names []string, o Options) ([]Result, 
 	defer held.Release()
 
 	results := []Result{}
-	newBranchExists := false
 	for _, e := range entries {
 		result := q.land(ctx, e, o, newBranchExists)
 		results = append(results, result)
@@ -155,16 +168,6 @@ func (q Queue) checkEntry(name string) error {
 		return err
 	}
 	return q.Gates.RequireGates(c, "")
-}
-
-func (q Queue) checkNewBranch(name string) error {
-	if name == "" {
-		return nil
-	}
-	if err := gitsafe.CheckBranchName(name); err != nil {
-		return err
-	}
-	return q.Repo.CheckFree(history.BranchRef(name))
 }
 
 // land takes one entry through its turn.

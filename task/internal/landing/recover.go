@@ -109,13 +109,9 @@ func undoes(objects *gitsafe.Store, tip gitsafe.Hash, update gitsafe.RefUpdate) 
 
 // changedPaths returns the set of paths in which two commits differ.
 func changedPaths(objects *gitsafe.Store, from, to gitsafe.Hash) (map[string]bool, error) {
-	var plan Plan
-	if err := plan.setTrees(objects, from, to); err != nil {
-		return nil, err
-	}
-	changes, err := objects.Diff(plan.Before, plan.After)
+	changes, err := history.Changes(objects, from, to)
 	if err != nil {
-		return nil, fmt.Errorf("compare %.12s with %.12s: %w", from, to, err)
+		return nil, err
 	}
 	paths := map[string]bool{}
 	for _, change := range changes {

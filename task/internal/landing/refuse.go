@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/taskr-dev/taskr/gate"
@@ -27,6 +28,27 @@ func (m *merge) refusePlan(ctx context.Context) error {
 		return problem.Refusal(text, "read the changes (`taskr diff "+name+"`), then merge with --approve")
 	}
 	return nil
+}
+
+// refuseBeforeParent returns nil unless the task builds on one that the target lacks.
+func (m *merge) refuseBeforeParent(ctx context.Context) error {
+	r := m.candidate.record
+	if r == nil || slices.Contains(m.imagined, r.After.Name) {
+		return nil
+	}
+	parent, err := m.queue.Tasks.ParentBefore(ctx, m.candidate.source.Objects, *r, m.target.Tip)
+	if err != nil || parent == nil {
+		return err
+	}
+	if parent.IsRemoved {
+		return parent.RemovedError(*r)
+	}
+	name := parent.Record.Name
+	hint := "land that first, or both with `taskr merge " + name + " " + r.Name + "`"
+	if proposals := parent.Record.Proposals; len(proposals) > 0 && m.options.NewBranch != "" {
+		hint = "for a pull request on top of its parent's, add --into " + history.ShortName(proposals[len(proposals)-1].Ref)
+	}
+	return m.refusal("it builds on "+name+", which "+history.ShortName(m.target.Ref)+" lacks", hint)
 }
 
 // Obstacle says why a blocked plan cannot land on a target.

@@ -15,17 +15,21 @@ type Source struct {
 	// Objects has the work, and takes the objects of the merge.
 	Objects *gitsafe.Store
 	// Label names it in messages and conflict markers.
-	Label         string
-	Commit        gitsafe.Hash
-	SquashMessage string
+	Label  string
+	Commit gitsafe.Hash
+	// Summary is the message of a squash in which no commit has a telling one.
+	Summary string
 
 	// The rest is known only of a task.
+	Task    string
 	Start   gitsafe.Hash
 	Origins *history.Origins
 	// OwnTarget is the tip of the task's own target, if that exists.
 	OwnTarget gitsafe.Hash
-	// Landed is its previous landing, if it has had one.
-	Landed history.Landing
+	// Landings are its earlier ones, newest first.
+	Landings []history.Landing
+	// Below is the last commit that it took from its parent, if it has one.
+	Below gitsafe.Hash
 }
 
 // taskSource is a task's work as of the snapshot in its record.
@@ -39,24 +43,17 @@ func taskSource(repo *gitsafe.Repo, objects *gitsafe.Store, r record.Record) (So
 		return Source{}, fmt.Errorf("find where the commits of %s came from: %w", r.Name, err)
 	}
 	return Source{
-		Objects:       objects,
-		Label:         history.ShortName(r.Branch()),
-		Commit:        r.Head,
-		SquashMessage: r.CommitMessage(),
-		Start:         r.Start,
-		Origins:       origins,
-		OwnTarget:     ownTarget,
-		Landed:        r.Landed,
+		Objects:   objects,
+		Label:     history.ShortName(r.Branch()),
+		Commit:    r.Head,
+		Summary:   r.CommitMessage(),
+		Task:      r.Name,
+		Start:     r.Start,
+		Origins:   origins,
+		OwnTarget: ownTarget,
+		Landings:  r.AllLandings(),
+		Below:     r.After.Base,
 	}, nil
-}
-
-// landingOn returns the previous landing if a target still has it, and else the zero one.
-func (s Source) landingOn(tip gitsafe.Hash) (history.Landing, error) {
-	onTarget, err := history.Contains(s.Objects, tip, s.Landed.Commit)
-	if err != nil || !onTarget {
-		return history.Landing{}, err
-	}
-	return s.Landed, nil
 }
 
 // droppedAmong picks the commits that the task got from its target, and that have since
@@ -69,18 +66,22 @@ func (s Source) droppedAmong(commits []gitsafe.Hash) ([]gitsafe.Hash, error) {
 	if err != nil {
 		return nil, err
 	}
-	onOwnTarget := history.Except(commits, notOnOwnTarget)
-	return s.Origins.Dropped(s.Objects, history.Except(commits, onOwnTarget))
+	return s.Origins.Dropped(s.Objects, history.Among(commits, notOnOwnTarget))
 }
 
-// forkPoint returns the commit from which the work's own side is shown.
-func (s Source) forkPoint(targetTip gitsafe.Hash) (gitsafe.Hash, error) {
-	if buildsOnLanding := !s.Start.IsZero() && s.Start == s.Landed.Head; buildsOnLanding {
-		return s.Start, nil
-	}
-	fork, err := history.ForkPoint(s.Objects, s.Commit, targetTip)
+// forkPoint returns the commit from which the work's own side is shown. The target has the work of some commits.
+func (s Source) forkPoint(had ...gitsafe.Hash) (gitsafe.Hash, error) {
+	fork, err := history.ForkPoint(s.Objects, s.Commit, had...)
 	if unrelated := fork == s.Commit; unrelated {
 		return cmp.Or(s.Start, fork), err
 	}
 	return fork, err
+}
+
+// marked returns the commits that must not land with their conflict markers.
+func (s Source) marked() []gitsafe.Hash {
+	if s.Origins == nil {
+		return nil
+	}
+	return s.Origins.Marked
 }

@@ -63,6 +63,7 @@ func (r *Record) OpeningGiven() {
 // MessageTyped says that an interactive agent has read the first message of the inbox, with the work at a position.
 func (r *Record) MessageTyped(at Position) {
 	r.addInstruction(r.Inbox[0])
+	r.Round.Request = strings.TrimSpace(r.Round.Request + messageSeparator + r.Inbox[0])
 	r.Inbox = slices.Delete(r.Inbox, 0, 1)
 	r.AtLastMessage = at
 }

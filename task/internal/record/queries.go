@@ -3,10 +3,10 @@ package record
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gate"
+	"github.com/taskr-dev/taskr/task/internal/message"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
 )
 
@@ -88,16 +88,8 @@ func (r Record) NeedsNoRun() bool {
 	return false
 }
 
-// CommitMessage is the message of a snapshot: the prompt's first line, or else the task's name.
-func (r Record) CommitMessage() string {
-	const maxSubject = 72
-	subject, _, _ := strings.Cut(strings.TrimSpace(r.Prompt), "\n")
-	subject = strings.TrimSpace(subject)
-	if runes := []rune(subject); len(runes) > maxSubject {
-		subject = string(runes[:maxSubject-1]) + "…"
-	}
-	return cmp.Or(subject, r.Name) + "\n\nTaskr-Task: " + r.Name
-}
+// CommitMessage describes the task's work as a whole, by its prompt or else its name.
+func (r Record) CommitMessage() string { return message.Round{Request: r.Prompt}.Snapshot(r.Name) }
 
 // LastInstruction is the latest of [Record.Instructions], if there is one.
 func (r Record) LastInstruction() string {

@@ -1,8 +1,8 @@
 // Package record is a task's record.json, and every change of a task's state.
 //
-// A change is a method that does nothing but set fields: transitions.go has
-// those of a run, a snapshot, a sync and a landing, and states.go says what each
-// state means. No other package assigns State. Package workspace saves a record,
+// A change is a method that does nothing but set fields: transitions.go has those
+// of a run and a snapshot, sync.go and landings.go the others, and states.go says what
+// each state means. No other package assigns State. Package workspace saves a record,
 // under its lock.
 package record
 
@@ -19,6 +19,7 @@ import (
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/message"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
 	"github.com/taskr-dev/taskr/task/internal/transcript"
@@ -39,8 +40,13 @@ type Record struct {
 	// Checkout and GitDir are where the task was started.
 	Checkout string `json:"checkout"`
 	GitDir   string `json:"git_dir"`
+	// EnteredAs is the name with links under which the user had come to Checkout, if any. git's includeIf may go by that.
+	EnteredAs string `json:"entered_as,omitempty"`
 	// Target is the full name of the branch to land on, or empty if HEAD was detached.
 	Target string `json:"target"`
+	After  After  `json:"after,omitzero"`
+	// Group is the name under which it was started as one of several tries.
+	Group string `json:"group,omitempty"`
 
 	// Start is the commit that the work builds on: where the task began, what its
 	// last sync brought in, what it was rebased onto, or its own last commit that landed.
@@ -65,8 +71,15 @@ type Record struct {
 	// Landing is under way, and Landed is the last one that was completed.
 	Landing history.Landing `json:"landing,omitzero"`
 	Landed  history.Landing `json:"landed,omitzero"`
-	// Conflicts are what the last sync left to be resolved.
-	Conflicts []Conflict `json:"conflicts,omitempty"`
+	// Landings has an item for each that led up to Landed, oldest first.
+	Landings []BeforeLanding `json:"landings,omitempty"`
+	// Proposals went onto branches for pull requests, oldest first. The target does not have them yet.
+	Proposals []history.Landing `json:"proposals,omitempty"`
+	// Searched is a tip of the target up to which the work has been looked for there.
+	Searched gitsafe.Hash `json:"searched,omitzero"`
+	// Conflicts are what the last sync left to be resolved. Until they are, BeforeSync is set.
+	Conflicts  []Conflict  `json:"conflicts,omitempty"`
+	BeforeSync *BeforeSync `json:"before_sync,omitempty"`
 	// Copied lists the ignored files that the worktree has been given from the checkout,
 	// and the files that their content has turned up in since.
 	Copied []string `json:"copied,omitempty"`
@@ -100,6 +113,8 @@ type Record struct {
 	Flags Flags `json:"flags,omitzero"`
 	// PromptGiven says that an interactive agent has had the first prompt.
 	PromptGiven bool `json:"prompt_given,omitempty"`
+	// Round is set while the agent or a fix makes changes. It labels their snapshot.
+	Round message.Round `json:"round,omitzero"`
 	// LastWords are those of the agent's last turn.
 	LastWords transcript.LastWords `json:"last_words,omitzero"`
 	// WentSilent says that the last run was interrupted by its idle timeout.
@@ -152,6 +167,8 @@ type Conflict struct {
 	Theirs string `json:"theirs,omitempty"`
 	// OwnMarkers counts the lines that look like those markers and belong to the file.
 	OwnMarkers int `json:"own_markers,omitempty"`
+	// Versions are what a sync had to join. The user's git finds them in its index.
+	Versions history.Versions `json:"versions,omitzero"`
 }
 
 // BatchEntry is the table of a batch file that a task last ran for.
@@ -169,6 +186,7 @@ func New(name string, checkout *gitsafe.Repo, isolation confine.Isolation, now t
 		Created:   now.UTC(),
 		Checkout:  checkout.Root,
 		GitDir:    checkout.GitDir,
+		EnteredAs: checkout.EnteredAs(),
 		Target:    checkout.Branch(),
 		Isolation: isolation,
 		Origins:   &history.Origins{},
@@ -178,6 +196,8 @@ func New(name string, checkout *gitsafe.Repo, isolation confine.Isolation, now t
 // Clone returns a copy that can be changed without changing r.
 func (r Record) Clone() Record {
 	r.Conflicts = slices.Clone(r.Conflicts)
+	r.Landings = slices.Clone(r.Landings)
+	r.Proposals = slices.Clone(r.Proposals)
 	r.Copied = slices.Clone(r.Copied)
 	r.CopiedBlobs = maps.Clone(r.CopiedBlobs)
 	r.FollowUps = slices.Clone(r.FollowUps)

@@ -3,11 +3,13 @@ package record
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/message"
 	"github.com/taskr-dev/taskr/task/internal/transcript"
 )
 
@@ -93,9 +95,25 @@ func (r *Record) SetConversation(id string) {
 	r.Transcript.ConversationUsage = transcript.Usage{}
 }
 
+// BeginRound says what the changes of the agent's next turn are for.
+func (r *Record) BeginRound() {
+	var failed []string
+	for _, failure := range r.Failures() {
+		failed = append(failed, failure.Name)
+	}
+	hasFeedback := len(failed) > 0 || len(r.Conflicts) > 0 || !r.Unfinished.IsZero()
+	r.Round = message.Round{
+		Number:   r.Attempts + 1,
+		Request:  cmp.Or(r.Unsent, r.LastInstruction()),
+		IsRetry:  r.Attempts > 0 && r.Unsent == "" && hasFeedback,
+		Failures: strings.Join(failed, ", "),
+	}
+}
+
 // AgentSaid keeps the last words of a turn that has ended. The agent has then left its terminal, if it had one.
 func (r *Record) AgentSaid(words transcript.LastWords) {
 	r.LastWords = words
+	r.Round = message.Round{}
 	r.Interactive = false
 }
 
@@ -197,6 +215,9 @@ func (r *Record) MoveHead(head, tree gitsafe.Hash, conflicts []Conflict) {
 	r.Head = head
 	r.Tree = tree
 	r.Conflicts = conflicts
+	if len(conflicts) == 0 {
+		r.BeforeSync = nil
+	}
 	if len(conflicts) > 0 && r.State == Unchecked && r.Unfinished.IsZero() {
 		r.State = Conflicted
 	}
@@ -234,80 +255,6 @@ func (r *Record) forgetVerdict() {
 func (r *Record) buildOnHead() {
 	r.Start = r.Head
 	r.StartTree = r.Tree
-}
-
-// Sync is a merge of another commit into the task.
-type Sync struct {
-	// From is the commit that is brought in, and FromTree its tree.
-	From, FromTree gitsafe.Hash
-	// Result is the merge, with markers for its Conflicts.
-	Result    gitsafe.Hash
-	Conflicts []Conflict
-}
-
-// BeginSync says that the files of a sync are about to be written.
-func (r *Record) BeginSync(sync Sync) {
-	r.State = Unchecked
-	r.Reason = ""
-	r.Pending = sync.Result
-	r.Start = sync.From
-	r.StartTree = sync.FromTree
-	r.Conflicts = sync.Conflicts
-	if len(sync.Conflicts) > 0 {
-		r.Draft = sync.Result
-	}
-}
-
-// EndSync keeps a task Failed that was so before a sync without conflicts. Its
-// gates may have failed on the merged tree, and the agent has yet to hear of that.
-func (r *Record) EndSync(before Record) {
-	if before.State != Failed || len(r.Conflicts) > 0 {
-		return
-	}
-	r.State = Failed
-	r.Gates = before.Gates
-	r.Setup = before.Setup
-	r.Setups = before.Setups
-}
-
-// AcceptConflicts takes the conflicted files that have no markers as they are.
-func (r *Record) AcceptConflicts() {
-	r.Conflicts = slices.DeleteFunc(r.Conflicts, func(c Conflict) bool { return !c.Markers })
-	if len(r.Conflicts) == 0 && r.State == Conflicted {
-		r.State = Unchecked
-		r.Reason = ""
-	}
-}
-
-// AddConflict takes note of markers that the agent's own git has left in a file.
-func (r *Record) AddConflict(conflict Conflict) {
-	if !slices.Contains(r.ConflictPaths(), conflict.Path) {
-		r.Conflicts = append(r.Conflicts, conflict)
-	}
-}
-
-// BeginLanding says that a branch is about to move, so that a kill cannot hide that it did.
-func (r *Record) BeginLanding(landing history.Landing) { r.Landing = landing }
-
-// RecoverLanding says that the landing under way had moved its branch when it was cut short.
-func (r *Record) RecoverLanding() { r.Land(r.Landing, nil) }
-
-// Reopen says that the last landing was undone by accident, and that head, on
-// top of start, has all of the work anew. Earlier is the landing before that one.
-func (r *Record) Reopen(start, head, tree gitsafe.Hash, earlier history.Landing) {
-	r.State = Unchecked
-	r.MoveHead(head, tree, nil)
-	r.Reason = "its merge was cut short, and a later commit undid part of it; merge it again"
-	r.Start = start
-	r.Origins = &history.Origins{Own: []gitsafe.Hash{head}}
-	r.Landing = history.Landing{}
-	r.Landed = earlier
-}
-
-// Land says that a commit of the task is on its target. The verdict is nil if no gate had to run.
-func (r *Record) Land(landing history.Landing, verdict *gate.Verdict) {
-	r.Landed = landing
-	r.EndMerge(landing.Head, Outcome{State: Merged}, verdict)
 }
 
 // EndMerge takes the outcome of a merge of the commit head. If the task's files

@@ -26,6 +26,7 @@ func TestTransitions(t *testing.T) {
 	checked := func(results ...gate.Result) func(*Record) {
 		return func(r *Record) { r.Checked(gate.Verdict{Tree: tree.String(), Gates: results}, both, both) }
 	}
+	wasPassed := []BeforeLanding{{Standing: Standing{State: Passed}}}
 	for _, row := range []struct {
 		name   string
 		before Record
@@ -237,9 +238,10 @@ func TestTransitions(t *testing.T) {
 			"a sync with conflicts is a draft",
 			Record{State: Passed},
 			func(r *Record) {
-				r.BeginSync(Sync{From: head, FromTree: tree, Result: newHead, Conflicts: []Conflict{marked}})
+				r.BeginSync(Sync{From: head, FromTree: tree, Result: newHead, Conflicts: []Conflict{marked}}, *r)
 			},
-			Record{State: Unchecked, Start: head, StartTree: tree, Pending: newHead, Draft: newHead, Conflicts: []Conflict{marked}},
+			Record{State: Unchecked, Start: head, StartTree: tree, Pending: newHead, Draft: newHead, Conflicts: []Conflict{marked},
+				BeforeSync: &BeforeSync{Standing: Standing{State: Passed}, Result: newHead}},
 		},
 		{
 			"a failure outlasts a sync",
@@ -256,13 +258,13 @@ func TestTransitions(t *testing.T) {
 		{
 			"conflicts without markers are accepted",
 			Record{State: Conflicted, Conflicts: []Conflict{binary}},
-			(*Record).AcceptConflicts,
+			func(r *Record) { r.AcceptConflicts() },
 			Record{State: Unchecked, Conflicts: []Conflict{}},
 		},
 		{
 			"those with markers are not",
 			Record{State: Conflicted, Conflicts: []Conflict{binary, marked}},
-			(*Record).AcceptConflicts,
+			func(r *Record) { r.AcceptConflicts() },
 			Record{State: Conflicted, Conflicts: []Conflict{marked}},
 		},
 		{
@@ -275,19 +277,37 @@ func TestTransitions(t *testing.T) {
 			"it lands",
 			Record{State: Passed, Head: head, Landing: landing},
 			func(r *Record) { r.Land(landing, &gate.Verdict{Gates: []gate.Result{test}}) },
-			Record{State: Merged, Head: head, Landed: landing, Gates: []gate.Result{test}},
+			Record{State: Merged, Head: head, Landed: landing, Landings: wasPassed, Gates: []gate.Result{test}},
 		},
 		{
 			"a landing that was cut short is completed",
 			Record{State: Passed, Head: head, Landing: landing},
 			(*Record).RecoverLanding,
+			Record{State: Merged, Head: head, Landed: landing, Landings: wasPassed},
+		},
+		{
+			"a landing that is undone gives the standing back",
+			Record{State: Merged, Head: head, Landed: landing, Landings: wasPassed, Gates: []gate.Result{test}},
+			func(r *Record) { r.Unland("why") },
+			Record{State: Passed, Reason: "why", Head: head, Landings: []BeforeLanding{}},
+		},
+		{
+			"one of an earlier release has none to give",
 			Record{State: Merged, Head: head, Landed: landing},
+			func(r *Record) { r.Unland("why") },
+			Record{State: Unchecked, Reason: "why", Head: head},
+		},
+		{
+			"an interrupted task is not merged by what it has so far",
+			Record{State: Interrupted, Head: head},
+			func(r *Record) { r.LandElsewhere(landing, nil) },
+			Record{State: Interrupted, Head: head, Landed: landing, Landings: []BeforeLanding{{Standing: Standing{State: Interrupted}}}},
 		},
 		{
 			"files that changed during the landing have not landed",
 			Record{State: Unchecked, Head: newHead, Landing: landing},
 			(*Record).RecoverLanding,
-			Record{State: Unchecked, Head: newHead, Landed: landing},
+			Record{State: Unchecked, Head: newHead, Landed: landing, Landings: []BeforeLanding{{Standing: Standing{State: Unchecked}}}},
 		},
 		{
 			"a merge sets it aside",

@@ -23,12 +23,16 @@ const (
 	Stat
 	// Names lists nothing but their names, both of them for a rename.
 	Names
+	// Numbers has the lines added and removed in each file, as git's --numstat.
+	Numbers
 )
 
 func (f Format) options() []string {
 	switch f {
 	case Stat:
 		return []string{"--stat=10000", "--stat-graph-width=30"}
+	case Numbers:
+		return []string{"--numstat"}
 	case Names:
 		return []string{"--name-only", "--no-renames"}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 )
 
@@ -24,6 +25,7 @@ type Merged struct {
 	// Tree has markers in the paths of Conflicts.
 	Tree      gitsafe.Hash
 	Conflicts []string
+	Versions  map[string]history.Versions
 	// Drivers are those that git merge would have run.
 	Drivers []Driver
 }
@@ -64,7 +66,7 @@ func (s *session) mergeTree(ctx context.Context, env []string, ours, theirs stri
 	)
 	var output bytes.Buffer
 	// A target whose first commit was amended has nothing in common with its older branches.
-	args := []string{"merge-tree", "--write-tree", "-z", "--name-only", "--messages", "--allow-unrelated-histories", ours, theirs}
+	args := []string{"merge-tree", "--write-tree", "-z", "--messages", "--allow-unrelated-histories", ours, theirs}
 	code, err := s.run(ctx, confine.Command{Stdout: &output, Env: env}, args...)
 	if code == exitUnknownOption {
 		return merged, nil, problem.Usage("this git cannot merge without a worktree", "install git 2.38 or later")
@@ -74,17 +76,41 @@ func (s *session) mergeTree(ctx context.Context, env []string, ours, theirs stri
 	if err != nil && !conflicted {
 		return merged, nil, err
 	}
-	// The tree, the conflicted paths, an empty field, and the messages.
+	// The tree, the versions of the conflicted paths, an empty field, and the messages.
 	result, messages, _ := strings.Cut(output.String(), "\x00\x00")
 	fields := strings.Split(strings.TrimSuffix(result, "\x00"), "\x00")
 	if err := merged.Tree.UnmarshalText([]byte(fields[0])); err != nil || merged.Tree.IsZero() {
 		return merged, nil, fmt.Errorf("%w: git merge-tree named no tree", errGit)
 	}
-	merged.Conflicts = fields[1:]
+	if err := merged.readVersions(fields[1:]); err != nil {
+		return merged, nil, err
+	}
 	if conflicted && len(merged.Conflicts) == 0 {
 		merged.Conflicts = []string{"a renamed directory"} // the one conflict for which git names no file
 	}
 	return merged, contentMerges(messages), nil
+}
+
+// readVersions takes lines as git ls-files --stage prints them.
+func (m *Merged) readVersions(lines []string) error {
+	m.Versions = map[string]history.Versions{}
+	for _, line := range lines {
+		details, path, _ := strings.Cut(line, "\t")
+		versions, isKnown := m.Versions[path]
+		var mode gitsafe.Mode
+		var hash []byte
+		var stage int
+		_, err := fmt.Sscanf(details, "%o %s %d", &mode, &hash, &stage)
+		if err != nil || stage < 1 || stage > len(versions) || versions[stage-1].Hash.UnmarshalText(hash) != nil {
+			return fmt.Errorf("%w: git merge-tree printed %q", errGit, line)
+		}
+		versions[stage-1].Mode = mode
+		m.Versions[path] = versions
+		if !isKnown {
+			m.Conflicts = append(m.Conflicts, path)
+		}
+	}
+	return nil
 }
 
 // contentMerges returns the paths whose lines git had to merge. Each of its

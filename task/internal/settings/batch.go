@@ -3,6 +3,7 @@ package settings
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/taskr-dev/taskr/gitsafe"
@@ -24,6 +25,7 @@ type BatchTask struct {
 	Agent    string  `toml:"agent"`
 	Model    string  `toml:"model"`
 	Base     string  `toml:"base"`
+	After    string  `toml:"after"`
 	Attempts *int    `toml:"attempts"`
 }
 
@@ -58,7 +60,30 @@ func ParseBatch(name string, data []byte) (*Batch, error) {
 		}
 		earlier.add(t.Name)
 	}
-	return b, nil
+	return b, b.checkCycles()
+}
+
+// checkCycles checks that no task comes after itself.
+func (b *Batch) checkCycles() error {
+	parentOf := map[string]string{}
+	for _, t := range b.Tasks {
+		parentOf[t.Name] = t.After
+	}
+	// reachedFrom has, for each task that has been seen, the first from which the parents lead to it.
+	reachedFrom := map[string]string{}
+	for i, t := range b.Tasks {
+		var chain []string
+		name := t.Name
+		for ; name != "" && reachedFrom[name] == ""; name = parentOf[name] {
+			reachedFrom[name] = t.Name
+			chain = append(chain, name)
+		}
+		if reachedFrom[name] == t.Name {
+			cycle := strings.Join(append(chain[slices.Index(chain, name):], name), " after ")
+			return b.Fault(i, "after", "these tasks wait for each other: "+cycle, "remove after from one of them")
+		}
+	}
+	return nil
 }
 
 // checkName checks that the i-th task can have a branch beside those of the earlier tasks.
@@ -88,6 +113,8 @@ func (b *Batch) checkWork(i int) error {
 		return b.Fault(i, "agent", "the task has both run and agent", "remove one")
 	case hasCommand && t.Model != "":
 		return b.Fault(i, "model", "the task has both run and model", "remove one")
+	case t.After != "" && t.Base != "":
+		return b.Fault(i, "base", "the task has both after and base", "remove one")
 	case t.Attempts != nil && *t.Attempts < 1:
 		return b.Fault(i, "attempts", "attempts must be at least 1", "correct or remove it")
 	}

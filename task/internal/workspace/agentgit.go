@@ -29,10 +29,10 @@ func (s *snapshot) followAgent(ctx context.Context) error {
 	if err != nil || head.IsZero() || head == r.SandboxHead {
 		return err
 	}
+	s.sandboxHead = head
 	if err := s.buildOn(head); err != nil {
 		return err
 	}
-	s.sandboxHead = head
 	s.next.Tree, err = s.tx.treeOf(head)
 	return err
 }
@@ -47,11 +47,11 @@ func (s *snapshot) buildOn(commit gitsafe.Hash) error {
 	switch {
 	// If nobody else has committed meanwhile, the agent may also have rewritten its history.
 	case hasTip, s.tip == r.SandboxHead:
-		s.next.Parents = []gitsafe.Hash{commit}
-		s.next.Message = r.CommitMessage()
+		s.next = gitsafe.Commit{Parents: []gitsafe.Hash{commit}, Message: s.message()}
 	// The tip is only a draft on top of what the agent had before.
 	case s.next.Parents[0] == r.SandboxHead:
 		s.next.Parents[0] = commit
+		s.next.Message = s.message()
 	default:
 		return s.addParent(commit)
 	}

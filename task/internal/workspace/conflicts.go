@@ -16,7 +16,7 @@ import (
 func describeConflicts(objects *gitsafe.Store, merged sandboxgit.Merged, ours, theirs sandboxgit.Side) ([]record.Conflict, error) {
 	var conflicts []record.Conflict
 	for _, path := range merged.Conflicts {
-		conflict := record.Conflict{Path: path, Ours: ours.Label, Theirs: theirs.Label}
+		conflict := record.Conflict{Path: path, Ours: ours.Label, Theirs: theirs.Label, Versions: merged.Versions[path]}
 		for _, side := range []sandboxgit.Side{ours, theirs} {
 			tree, err := history.TreeOf(objects, side.Commit)
 			if err != nil {
@@ -116,6 +116,7 @@ func (tx *Tx) followRename(conflict record.Conflict, tree gitsafe.Hash) ([]recor
 			continue
 		}
 		conflict.Path = change.Path
+		conflict.Versions = history.Versions{}
 		_, markers, err := inspect(tx.task.objects, tree, conflict)
 		if err != nil {
 			return nil, err

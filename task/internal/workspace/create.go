@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
+	"sync"
 	"time"
 
 	"github.com/taskr-dev/taskr/gitsafe"
@@ -25,7 +25,10 @@ type CreateOptions struct {
 	// From is the revision to begin from, or empty for the target.
 	From string
 	// Dirty begins from the checkout as it stands.
-	Dirty  bool
+	Dirty bool
+	// After names the parent. The task begins at that one's target, until [Owned.BeginOnParent].
+	After  string
+	Group  string
 	Prompt string
 	// Run, if set, is the run that begins at once.
 	Run *record.Run
@@ -35,6 +38,17 @@ type CreateOptions struct {
 func (s *Store) Create(ctx context.Context, name string, o CreateOptions) (*Owned, error) {
 	r := record.New(name, s.Repo, s.Settings.User.Isolation(), time.Now())
 	r.Prompt = o.Prompt
+	r.Group = o.Group
+	if o.After != "" {
+		parent, err := s.findParent(ctx, o.After, name)
+		if err != nil {
+			return nil, err
+		}
+		r.After = record.After{Name: parent.Name, Created: parent.Created, IsWaiting: true}
+		r.After.Expect(parent)
+		r.Target = parent.Target
+		o.Target = parent.Target
+	}
 	if o.Target != "" {
 		r.Target = history.BranchRef(o.Target)
 		if err := s.CheckTarget(r.Target); err != nil {
@@ -133,6 +147,9 @@ func (t *Task) begin(ctx context.Context, o CreateOptions) error {
 		return err
 	}
 	r.Head = r.Start
+	if o.After != "" {
+		r.After.Base = r.Start
+	}
 	brought, err := tx.bring(r.Start)
 	if err != nil {
 		return err
@@ -152,7 +169,17 @@ func (t *Task) begin(ctx context.Context, o CreateOptions) error {
 		return err
 	}
 	tx.announceBrought(brought)
+	if o.After != "" {
+		return tx.checkOut()
+	}
 	t.warnIfBehind(o.From)
+	if !o.Dirty {
+		start := r.Start
+		tree := r.Tree
+		var looking sync.WaitGroup
+		looking.Go(func() { t.warnOfUncommitted(start, tree) })
+		defer looking.Wait()
+	}
 	return tx.checkOut()
 }
 
@@ -196,25 +223,6 @@ func (tx *Tx) commitCheckout() error {
 	tx.Record.Head = head
 	tx.Record.Tree = tree
 	return nil
-}
-
-// warnIfBehind tells the user if the upstream of the branch that the task began from has moved on.
-func (t *Task) warnIfBehind(from string) {
-	branch := t.record.Target
-	if from != "" && from != "HEAD" {
-		branch = history.BranchRef(from)
-	}
-	upstream := t.origin.Upstream(branch)
-	tip, err := t.origin.Ref(upstream)
-	if err != nil {
-		return // an upstream that cannot be read is no reason to fail a start
-	}
-	missing, err := history.Only(t.objects, tip, t.record.Start)
-	if err != nil || len(missing) == 0 {
-		return
-	}
-	name := strings.TrimPrefix(history.ShortName(upstream), "refs/remotes/")
-	t.report.Notice(fmt.Sprintf("the base is %d behind %s; pull first, or give --base %[2]s", len(missing), name))
 }
 
 // Discard undoes a start in which nothing ran. The task still has to be closed.

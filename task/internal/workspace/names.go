@@ -23,7 +23,8 @@ func (s *Store) NameFor(prompt string) string {
 }
 
 func (s *Store) isTaken(name string) bool {
-	return s.Has(name) || s.IsBusy(name) || s.Repo.CheckFree(statedir.Branch(name)) != nil
+	isGroup := s.Has(name + "-1")
+	return isGroup || s.Has(name) || s.IsBusy(name) || s.Repo.CheckFree(statedir.Branch(name)) != nil
 }
 
 func nameStem(prompt string) string {

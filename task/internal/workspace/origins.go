@@ -80,7 +80,7 @@ func (tx *Tx) noteOrigins(head gitsafe.Hash) error {
 	if err != nil {
 		return err
 	}
-	known := []gitsafe.Hash{r.Head, r.Start, r.SandboxTarget}
+	known := []gitsafe.Hash{r.Head, r.Start, r.SandboxTarget, r.After.Base}
 	gained, err := history.Only(t.objects, head, known...)
 	if err != nil || len(history.Except(gained, origins.Own)) == 0 {
 		return err
@@ -130,24 +130,6 @@ func (tx *Tx) otherBranchTips() ([]gitsafe.Hash, error) {
 	return tips, nil
 }
 
-// droppedBy returns the commits that the task got from its target, and that the
-// target no longer has. There are none unless commit is the target's tip.
-func (tx *Tx) droppedBy(commit gitsafe.Hash) ([]gitsafe.Hash, error) {
-	targetTip, err := tx.task.origin.Ref(tx.Record.Target)
-	if err != nil || targetTip != commit {
-		return nil, err
-	}
-	origins, err := tx.origins()
-	if err != nil {
-		return nil, err
-	}
-	notOnTarget, err := history.Only(tx.task.objects, tx.Record.Head, targetTip)
-	if err != nil {
-		return nil, err
-	}
-	return origins.Dropped(tx.task.objects, notOnTarget)
-}
-
 // followRebase moves the record's start to where head leaves the target, if head
 // no longer builds on it. Nothing keeps git from pruning the old start then.
 func (tx *Tx) followRebase(head gitsafe.Hash) error {
@@ -159,6 +141,10 @@ func (tx *Tx) followRebase(head gitsafe.Hash) error {
 	targetTip, err := t.origin.Ref(tx.Record.Target)
 	if err != nil {
 		return err
+	}
+	below := tx.Record.After.Base
+	if isOnParent, err := history.Contains(t.objects, head, below); err == nil && isOnParent {
+		targetTip = below
 	}
 	fork, err := history.ForkPoint(t.objects, head, targetTip)
 	if err != nil {

@@ -54,7 +54,7 @@ func (s *Store) isKnownToGit(dir statedir.Task) bool {
 func (s *Store) predecessors() []*Store {
 	var all []*Store
 	for _, state := range slices.Backward(s.Settings.User.Home().Disowned(s.Repo.CommonDir)) {
-		predecessor := *s
+		predecessor := Store{Repo: s.Repo, Settings: s.Settings, Git: s.Git, Events: s.Events}
 		predecessor.Dir = state
 		all = append(all, &predecessor)
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
-	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/message"
 )
 
 // Reopen takes back the landing of the task, if any, whose merge was to make an
@@ -26,19 +26,17 @@ func (s *Store) Reopen(ctx context.Context, update gitsafe.RefUpdate) error {
 			return err
 		}
 		defer t.Close()
-		return t.Update(ctx, func(tx *Tx) error { return tx.reopen(r, update) })
+		return t.Update(ctx, func(tx *Tx) error { return tx.reopen(update) })
 	}
 	return nil
 }
 
 // reopen gives the task its files as one new commit. Git takes the old ones for
-// merged, and would never bring their changes again. Stored is the record as
-// the merge left it.
-func (tx *Tx) reopen(stored record.Record, update gitsafe.RefUpdate) error {
+// merged, and would never bring their changes again.
+func (tx *Tx) reopen(update gitsafe.RefUpdate) error {
 	t := tx.task
-	var earlier history.Landing
-	if stored.Landed.Commit != update.To {
-		earlier = stored.Landed
+	if tx.Record.Landed.Commit == update.To {
+		tx.Record.Unland("")
 	}
 	tip, err := tx.branchTip()
 	if err != nil {
@@ -46,11 +44,11 @@ func (tx *Tx) reopen(stored record.Record, update gitsafe.RefUpdate) error {
 	}
 	old := cmp.Or(tip, tx.Record.Head)
 	// A squash has hidden that the target had the earlier landing.
-	_, before, err := earlier.Reveal(t.objects, old, update.From)
+	_, before, err := tx.Record.Landed.Reveal(t.objects, old, update.From)
 	if err != nil {
 		return err
 	}
-	start, err := history.ForkPoint(t.objects, old, before)
+	start, err := history.ForkPoint(t.objects, old, before, tx.Record.After.Base)
 	if err != nil {
 		return err
 	}
@@ -58,15 +56,20 @@ func (tx *Tx) reopen(stored record.Record, update gitsafe.RefUpdate) error {
 	if err != nil {
 		return err
 	}
-	message := fmt.Sprintf("%s\nTaskr-Lands-Again: %s", tx.Record.CommitMessage(), update.To)
-	head, err := t.objects.WriteCommit(gitsafe.Commit{Tree: tree, Parents: []gitsafe.Hash{start}, Message: message})
+	text := message.WithTrailer(tx.Record.CommitMessage(), landsAgainKey, update.To.String())
+	head, err := t.objects.WriteCommit(gitsafe.Commit{Tree: tree, Parents: []gitsafe.Hash{start}, Message: text})
 	if err != nil {
 		return fmt.Errorf("commit the files of %s again: %w", t.name, err)
 	}
 	if err := tx.moveBranch(tip, head, "reopen"); err != nil {
 		return err
 	}
-	tx.Record.Reopen(start, head, tree, earlier)
+	tx.Record.Reopen(start, head, tree)
+	// Up to there, the commit that landed would be taken for the work.
+	tx.Record.Searched, err = t.origin.Ref(update.Name)
+	if err != nil {
+		return err
+	}
 	t.report.Notice("it is not merged, since its merge was cut short and then undone; `taskr merge " + t.name + "` lands it again")
 	return nil
 }

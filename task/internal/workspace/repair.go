@@ -116,7 +116,7 @@ func (tx *Tx) checkOut() error {
 	if err := tx.worktree().Link(r.Branch()); err != nil {
 		return fmt.Errorf("register the worktree of %s: %w", r.Name, err)
 	}
-	if err := tx.worktree().WriteIndex(); err != nil {
+	if err := tx.writeIndex(r.Conflicts); err != nil {
 		return fmt.Errorf("write the index of %s: %w", r.Name, err)
 	}
 	if err := tx.recordHead(r.Pending); err != nil {

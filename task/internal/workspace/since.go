@@ -26,6 +26,11 @@ func (t *Task) TreeAtLastMessage(ctx context.Context) (tree gitsafe.Hash, isKnow
 	// With the labels of a sync, a conflict that is still there is no change.
 	before := sandboxgit.Side{Label: history.ShortName(t.record.Branch()), Commit: then.Head}
 	brought := sandboxgit.Side{Label: history.ShortName(t.record.Target), Commit: t.record.Start}
+	// What the task built on then may have been rewritten since.
+	brought.Commit, err = history.WithAncestors(t.objects, brought.Commit, then.Start)
+	if err != nil {
+		return tree, true, err
+	}
 	merged, err := t.store.Git.Merge(ctx, t.objects, before, brought)
 	return merged.Tree, true, err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/message"
 	"github.com/taskr-dev/taskr/task/internal/record"
 )
 
@@ -75,7 +76,8 @@ func (tx *Tx) snapshot(ctx context.Context) error {
 	saved := tx.task.record
 	historyChanged := head != saved.Head || s.draft != saved.Draft || tx.Record.Start != saved.Start
 	foundCopies := len(tx.Record.Copied) > len(saved.Copied)
-	if historyChanged || foundCopies || s.sandboxHead != saved.SandboxHead || s.unfinished != saved.Unfinished {
+	sandboxChanged := s.sandboxHead != saved.SandboxHead || s.unfinished != saved.Unfinished
+	if historyChanged || foundCopies || sandboxChanged || len(tx.Record.Conflicts) != len(saved.Conflicts) {
 		if err := s.record(head); err != nil {
 			return err
 		}
@@ -84,9 +86,18 @@ func (tx *Tx) snapshot(ctx context.Context) error {
 		}
 	}
 	if s.followsRun() {
-		return os.Remove(tx.task.dir.SandboxMarker())
+		if err := os.Remove(tx.task.dir.SandboxMarker()); err != nil {
+			return err
+		}
 	}
-	return nil
+	if s.inUse {
+		return nil
+	}
+	isWorthSaving, err := tx.followTarget(ctx, tx.moveBranch)
+	if err != nil || !isWorthSaving {
+		return err
+	}
+	return tx.save()
 }
 
 // snapshot is one commit in the making.
@@ -139,6 +150,7 @@ func (s *snapshot) makeCommit(ctx context.Context) (head gitsafe.Hash, err error
 	if err := s.chooseParents(ctx); err != nil {
 		return head, err
 	}
+	s.acceptAdded()
 	if err := s.readFiles(); err != nil {
 		return head, err
 	}
@@ -184,9 +196,35 @@ func (s *snapshot) record(head gitsafe.Hash) error {
 		origins.AddOwn(s.written)
 	}
 	r.Draft = s.draft
+	r.Round.HasCommits = s.round().HasCommits
 	r.SandboxHead = s.sandboxHead
 	r.SetUnfinished(s.unfinished)
-	return s.tx.recordHead(head)
+	if err := s.tx.recordHead(head); err != nil {
+		return err
+	}
+	if hasMarkers(r.Conflicts) && slices.Contains(origins.Own, head) && !slices.Contains(origins.Marked, head) {
+		origins.Marked = append(origins.Marked, head)
+	}
+	return nil
+}
+
+// round is zero unless the changes are those of the agent or of a fix.
+func (s *snapshot) round() message.Round {
+	r := s.tx.Record
+	isUnderWay := r.State == record.Running || r.State == record.Interrupted
+	if !s.wasInSandbox || !isUnderWay || r.Round == (message.Round{}) {
+		return message.Round{}
+	}
+	r.Round.HasCommits = r.Round.HasCommits || s.sandboxHead != r.SandboxHead
+	return r.Round
+}
+
+// message says who has made the changes, and why.
+func (s *snapshot) message() string {
+	if round := s.round(); round != (message.Round{}) {
+		return round.Snapshot(s.tx.Record.Name)
+	}
+	return message.ByHand(s.tx.Record.Name)
 }
 
 // chooseParents makes next follow the tip, or replace it if that is a draft,
@@ -197,7 +235,7 @@ func (s *snapshot) chooseParents(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("read the tip of %s: %w", history.ShortName(s.tx.Record.Branch()), err)
 	}
-	s.next = gitsafe.Commit{Tree: s.last.Tree, Parents: []gitsafe.Hash{s.tip}, Message: s.tx.Record.CommitMessage()}
+	s.next = gitsafe.Commit{Tree: s.last.Tree, Parents: []gitsafe.Hash{s.tip}, Message: s.message()}
 	if s.tip == s.tx.Record.Draft {
 		s.next = s.last
 		s.next.Parents = slices.Clone(s.last.Parents)
@@ -268,7 +306,7 @@ func (s *snapshot) write() (gitsafe.Hash, error) {
 		return s.tip, nil
 	}
 	var err error
-	s.written, err = s.tx.task.objects.WriteCommit(s.next)
+	s.written, err = s.tx.task.objects.RewriteCommit(s.next, nil)
 	return s.written, err
 }
 
@@ -292,6 +330,9 @@ func (tx *Tx) recordHead(head gitsafe.Hash) error {
 		return err
 	}
 	if head != tx.Record.Head {
+		if err := tx.followParent(head); err != nil {
+			return err
+		}
 		if err := tx.noteOrigins(head); err != nil {
 			return err
 		}

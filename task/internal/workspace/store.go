@@ -20,6 +20,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/config"
@@ -39,6 +40,9 @@ type Store struct {
 	Settings *config.Loader
 	Git      *sandboxgit.Git
 	Events   event.Sink
+
+	index               history.Index
+	hasLookedAtCheckout atomic.Bool
 }
 
 const startedElsewhere = "started in another copy of the repository, or with another TASKR_HOME"

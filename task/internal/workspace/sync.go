@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
@@ -15,17 +14,23 @@ import (
 	"github.com/taskr-dev/taskr/task/internal/sandboxgit"
 )
 
-// Sync merges a revision into the task, or its target if from is empty. Conflicts stay as markers in the files.
-func (o *Owned) Sync(ctx context.Context, from string) error {
-	return o.updateIdle(ctx, func(tx *Tx) error { return tx.sync(ctx, cmp.Or(from, tx.Record.Target)) })
+// SyncOptions are those of task.SyncOptions.
+type SyncOptions struct {
+	From   string
+	Rebase bool
+	// isQuiet leaves unsaid that there was nothing to do.
+	isQuiet bool
 }
 
-// AcceptConflicts takes the conflicted files that have no markers as they are.
-func (o *Owned) AcceptConflicts(ctx context.Context) error {
-	return o.updateIdle(ctx, func(tx *Tx) error {
-		tx.Record.AcceptConflicts()
-		return nil
-	})
+// Sync brings into a task what it builds on: its parent while that has yet to land,
+// and otherwise its target. Conflicts stay as markers in the files.
+func (o *Owned) Sync(ctx context.Context, options SyncOptions) error {
+	if options.From == "" {
+		if _, err := o.snapshotParent(ctx); err != nil {
+			return err
+		}
+	}
+	return o.updateIdle(ctx, func(tx *Tx) error { return tx.sync(ctx, options) })
 }
 
 // updateIdle is Update after a snapshot, with nothing running in the worktree.
@@ -41,44 +46,115 @@ func (o *Owned) updateIdle(ctx context.Context, change func(*Tx) error) error {
 	})
 }
 
-func (tx *Tx) sync(ctx context.Context, revision string) error {
-	t := tx.task
+// A syncer is one sync in the making.
+type syncer struct {
+	tx      *Tx
+	options SyncOptions
+	// before is the record as the sync found it.
+	before record.Record
+	from   sandboxgit.Side
+	// isHome says that from is what the task builds on, and no other branch.
+	isHome bool
+	// landed is a landing that from has.
+	landed history.Landing
+	// Of the commits that from lacks, the task keeps those that are ahead and leaves the
+	// others behind. Dropped are the ones among these that the target once had.
+	ahead, behind, dropped []gitsafe.Hash
+}
+
+func (tx *Tx) sync(ctx context.Context, options SyncOptions) error {
 	if err := RequireFinished(tx.Record); err != nil {
 		return err
 	}
+	if err := tx.requireUnchangedSubmodules(); err != nil {
+		return err
+	}
+	if _, err := tx.origins(); err != nil {
+		return err
+	}
+	s := &syncer{tx: tx, options: options, before: tx.Record.Clone()}
+	if err := s.chooseSource(ctx); err != nil {
+		return err
+	}
+	if err := s.sortCommits(); err != nil {
+		return err
+	}
+	if !s.isHome {
+		brought, err := tx.bring(s.from.Commit)
+		if err != nil {
+			return err
+		}
+		tx.announceBrought(brought)
+	} else if tx.Record.After.Name != "" {
+		tx.Record.After.Base = s.from.Commit
+	}
+	sync, err := s.makeCommits(ctx)
+	if err != nil {
+		return err
+	}
+	if sync.Result != tx.Record.Head {
+		return s.apply(sync)
+	}
+	if !options.isQuiet {
+		tx.task.report.Notice("it has all of " + cmp.Or(options.From, s.from.Label) + " already")
+	}
+	tx.Record.AcceptConflicts() // if a merge had set it aside, the reason is gone
+	return nil
+}
+
+func (tx *Tx) requireUnchangedSubmodules() error {
 	if changed := tx.worktree().ChangedSubmodules(); len(changed) > 0 {
 		return problem.Refusal("a sync would undo the changes inside "+gitsafe.JoinPaths(changed), "move them out of the worktree first")
 	}
-	from, err := tx.resolveSyncSource(revision)
+	return nil
+}
+
+func (s *syncer) chooseSource(ctx context.Context) error {
+	t := s.tx.task
+	r := &s.tx.Record
+	targetTip, err := t.origin.Ref(r.Target)
 	if err != nil {
 		return err
 	}
-	dropped, err := tx.droppedBy(from.Commit)
+	parent, err := t.store.ParentBefore(ctx, t.objects, *r, targetTip)
 	if err != nil {
 		return err
 	}
-	if len(dropped) > 0 {
-		return tx.moveOnto(ctx, from, dropped)
+	if parent != nil && s.options.From == "" {
+		return s.chooseParent(parent)
 	}
-	brought, err := tx.bring(from.Commit)
+	s.from, err = s.tx.resolveSyncSource(cmp.Or(s.options.From, r.Target))
 	if err != nil {
 		return err
 	}
-	tx.announceBrought(brought)
-	contained, err := history.Contains(t.objects, tx.Record.Head, from.Commit)
-	if err != nil {
-		return err
+	isTarget := s.from.Commit == targetTip
+	switch {
+	case parent == nil:
+		s.isHome = isTarget
+	case parent.IsRemoved && isTarget:
+		s.isHome = true
+		t.report.Notice("it no longer builds on " + r.After.Name)
+		r.After = record.After{}
+	case s.from.Commit == parent.Record.Head:
+		return s.chooseParent(parent)
+	case s.options.Rebase:
+		return problem.Usage(r.Name+" builds on "+r.After.Name+", which has yet to land", "rebase that, and then this one without --from")
 	}
-	if contained {
-		t.report.Notice("it has all of " + history.ShortName(revision) + " already")
-		tx.Record.AcceptConflicts() // if a merge had set it aside, the reason is gone
-		return nil
+	return nil
+}
+
+func (s *syncer) chooseParent(parent *Parent) error {
+	r := &s.tx.Record
+	switch {
+	case parent.IsRemoved:
+		return parent.RemovedError(*r)
+	case parent.Record.State == record.Running:
+		return claimedError(parent.Record.Name)
 	}
-	merge, err := tx.mergeIn(ctx, from)
-	if err != nil {
-		return err
-	}
-	return tx.applySync(merge)
+	s.from = sandboxgit.Side{Label: history.ShortName(parent.Record.Branch()), Commit: parent.Record.Head}
+	s.isHome = true
+	r.After.Expect(parent.Record)
+	return RequireFinished(parent.Record)
 }
 
 func (tx *Tx) resolveSyncSource(revision string) (sandboxgit.Side, error) {
@@ -96,143 +172,166 @@ func (tx *Tx) resolveSyncSource(revision string) (sandboxgit.Side, error) {
 	return sandboxgit.Side{Label: label, Commit: commit}, err
 }
 
-// mergeIn makes the merge commit in the task's store, and changes nothing else.
-func (tx *Tx) mergeIn(ctx context.Context, from sandboxgit.Side) (record.Sync, error) {
-	r := tx.Record
-	fastForward, err := history.Contains(tx.task.objects, from.Commit, r.Head)
+func (s *syncer) sortCommits() (err error) {
+	t := s.tx.task
+	r := s.before
+	s.landed, err = history.LandingIn(t.objects, s.from.Commit, r.AllLandings())
 	if err != nil {
-		return record.Sync{}, err
+		return err
 	}
-	if fastForward {
-		tree, err := tx.treeOf(from.Commit)
-		return record.Sync{From: from.Commit, FromTree: tree, Result: from.Commit}, err
+	settled := []gitsafe.Hash{s.landed.Head}
+	if s.isHome {
+		settled = append(settled, r.After.Base)
 	}
-	result := gitsafe.Commit{
-		Parents: []gitsafe.Hash{r.Head, from.Commit},
-		Message: "Merge " + from.Label + " into " + history.ShortName(r.Branch()),
+	s.ahead, s.behind, err = history.Split(t.objects, r.Head, s.from.Commit, settled...)
+	if err != nil || !s.isHome {
+		return err
 	}
-	return tx.merge(ctx, from, nil, result)
+	targetTip, err := t.origin.Ref(r.Target)
+	if err != nil || targetTip != s.from.Commit {
+		return err
+	}
+	s.dropped, err = r.Origins.Dropped(t.objects, s.ahead)
+	s.ahead = history.Except(s.ahead, s.dropped)
+	s.behind = append(s.behind, s.dropped...)
+	return err
 }
 
-// merge merges from into the task's files, and stores result with that tree. The
-// dropped commits count as merged into from, and undone there.
-func (tx *Tx) merge(ctx context.Context, from sandboxgit.Side, dropped []gitsafe.Hash, result gitsafe.Commit) (sync record.Sync, err error) {
-	t := tx.task
-	r := tx.Record
-	sync.From = from.Commit
-	sync.FromTree, err = tx.treeOf(from.Commit)
+// makeCommits writes only to the task's store. If there is nothing to do, the result is the task's head.
+func (s *syncer) makeCommits(ctx context.Context) (sync record.Sync, err error) {
+	t := s.tx.task
+	r := s.tx.Record
+	sync = record.Sync{From: s.from.Commit, Result: s.from.Commit}
+	sync.FromTree, err = s.tx.treeOf(s.from.Commit)
 	if err != nil {
 		return sync, err
 	}
+	// A merge would keep in the history what is to stay behind.
+	isRebase := s.options.Rebase || (s.isHome && len(s.behind) > 0)
+	hasAll, err := history.Contains(t.objects, r.Head, s.from.Commit)
+	switch {
+	case err != nil:
+		return sync, err
+	case hasAll && !isRebase:
+		sync.Result = r.Head
+		return sync, nil
+	case len(s.ahead) == 0 && (isRebase || len(s.behind) == 0):
+		return sync, nil
+	}
+
+	settled, err := history.Tops(t.objects, s.behind)
+	if err != nil {
+		return sync, err
+	}
+	tree, err := s.merge(ctx, settled, &sync)
+	if err != nil {
+		return sync, err
+	}
+	if isRebase {
+		sync.Result, err = t.store.Git.Replay(ctx, t.objects, sandboxgit.Replay{
+			Commits: s.ahead,
+			Tip:     r.Head,
+			Onto:    s.from.Commit,
+			Settled: settled,
+			Marked:  r.Origins.Marked,
+			Tree:    tree,
+			IsDraft: len(sync.Conflicts) > 0,
+		})
+		return sync, err
+	}
+	message := "Merge " + s.from.Label + " into " + history.ShortName(r.Branch())
+	sync.Result, err = t.objects.WriteCommit(gitsafe.Commit{Tree: tree, Parents: []gitsafe.Hash{r.Head, s.from.Commit}, Message: message})
+	if err != nil {
+		return sync, fmt.Errorf("commit the merge of %s: %w", s.from.Label, err)
+	}
+	return sync, nil
+}
+
+// merge returns the task's new files, and gives the sync its conflicts. The settled commits count as merged into from.
+func (s *syncer) merge(ctx context.Context, settled []gitsafe.Hash, sync *record.Sync) (tree gitsafe.Hash, err error) {
+	t := s.tx.task
+	r := s.tx.Record
 	ours := sandboxgit.Side{Label: history.ShortName(r.Branch())}
-	theirs := sandboxgit.Side{Label: from.Label}
-	ours.Commit, theirs.Commit, err = r.Landed.Reveal(t.objects, r.Head, from.Commit)
+	theirs := sandboxgit.Side{Label: s.from.Label}
+	ours.Commit, theirs.Commit, err = s.landed.Reveal(t.objects, r.Head, s.from.Commit)
 	if err != nil {
-		return sync, err
+		return tree, err
 	}
-	theirs.Commit, err = history.WithAncestors(t.objects, theirs.Commit, dropped...)
+	theirs.Commit, err = history.WithAncestors(t.objects, theirs.Commit, settled...)
 	if err != nil {
-		return sync, err
+		return tree, err
 	}
 	merged, err := t.store.Git.Merge(ctx, t.objects, ours, theirs)
 	if err != nil {
-		return sync, err
+		return tree, err
 	}
 	for _, driver := range merged.Drivers {
 		t.report.Notice(driver.String())
 	}
 	sync.Conflicts, err = describeConflicts(t.objects, merged, ours, theirs)
-	if err != nil {
-		return sync, err
-	}
-	addsNothing := len(result.Parents) == 1 && merged.Tree == sync.FromTree && len(sync.Conflicts) == 0
-	if addsNothing {
-		sync.Result = from.Commit
-		return sync, nil
-	}
-	result.Tree = merged.Tree
-	sync.Result, err = t.objects.WriteCommit(result)
-	if err != nil {
-		return sync, fmt.Errorf("commit the merge of %s: %w", from.Label, err)
-	}
-	return sync, nil
+	return merged.Tree, err
 }
 
-// moveOnto makes the task's work one commit on a target that has been rewritten.
-// A merge would keep the commits that the target has dropped in the history.
-func (tx *Tx) moveOnto(ctx context.Context, target sandboxgit.Side, dropped []gitsafe.Hash) error {
-	t := tx.task
-	listing, err := history.List(t.objects, dropped)
-	if err != nil {
-		return err
-	}
-	newest, err := history.Tops(t.objects, dropped)
-	if err != nil {
-		return err
-	}
-	message, err := tx.joinMessages(append(newest, target.Commit))
-	if err != nil {
-		return err
-	}
-	sync, err := tx.merge(ctx, target, newest, gitsafe.Commit{Parents: []gitsafe.Hash{target.Commit}, Message: message})
-	if err != nil {
-		return err
-	}
-	ref, err := tx.keep(tx.Record.Head)
-	if err != nil {
-		return err
-	}
-	const notice = "its work is moved onto %s, without the %s that %[1]s has dropped: %[3]s; its commits as they were are in %s"
-	t.report.Notice(fmt.Sprintf(notice, target.Label, listing.Amount(), listing, ref))
-	return tx.applySync(sync)
-}
-
-// joinMessages returns the messages of the task's commits above some others, oldest first and each once.
-func (tx *Tx) joinMessages(below []gitsafe.Hash) (string, error) {
-	objects := tx.task.objects
-	commits, err := history.Only(objects, tx.Record.Head, below...)
-	if err != nil {
-		return "", err
-	}
-	var messages []string
-	for _, hash := range slices.Backward(commits) {
-		commit, err := history.Read(objects, hash)
-		if err != nil {
-			return "", err
-		}
-		message := strings.TrimSpace(commit.Message)
-		if len(commit.Parents) == 1 && !slices.Contains(messages, message) {
-			messages = append(messages, message)
-		}
-	}
-	return cmp.Or(strings.Join(messages, "\n\n"), tx.Record.CommitMessage()), nil
-}
-
-// applySync saves the record first: from then on, the next command completes what this one cannot.
-func (tx *Tx) applySync(sync record.Sync) error {
+func (s *syncer) apply(sync record.Sync) error {
+	tx := s.tx
 	if err := tx.requireHiddenEditsKept(sync.Result); err != nil {
 		return err
 	}
-	origins, err := tx.origins()
+	if err := s.keepOldCommits(sync.Result); err != nil {
+		return err
+	}
+	made, err := history.Only(tx.task.objects, sync.Result, sync.From, s.before.Head)
 	if err != nil {
 		return err
 	}
-	before := tx.Record.Clone()
-	if sync.Result != sync.From {
-		origins.AddOwn(sync.Result)
+	tx.Record.Origins.AddOwn(made...)
+	if hasMarkers(sync.Conflicts) {
+		tx.Record.Origins.Marked = append(tx.Record.Origins.Marked, sync.Result)
 	}
-	tx.Record.BeginSync(sync)
+	tx.Record.BeginSync(sync, s.before)
+	if err := tx.moveToPending(s.before); err != nil {
+		return err
+	}
+	tx.Record.EndSync(s.before)
+	return nil
+}
+
+func hasMarkers(conflicts []record.Conflict) bool {
+	return slices.ContainsFunc(conflicts, func(c record.Conflict) bool { return c.Markers })
+}
+
+// keepOldCommits gives a ref to the commits that a rebase replaces.
+func (s *syncer) keepOldCommits(newHead gitsafe.Hash) error {
+	t := s.tx.task
+	replaced, err := history.Only(t.objects, s.before.Head, newHead)
+	if err != nil || len(history.Among(replaced, slices.Concat(s.ahead, s.dropped))) == 0 {
+		return err
+	}
+	ref, err := s.tx.keep(s.before.Head)
+	if err != nil {
+		return err
+	}
+	without := ""
+	if len(s.dropped) > 0 {
+		listing, err := history.List(t.objects, s.dropped)
+		if err != nil {
+			return err
+		}
+		without = fmt.Sprintf(", without the %s that %s has dropped: %s", listing.Amount(), s.from.Label, listing)
+	}
+	t.report.Notice(fmt.Sprintf("its work is moved onto %s%s; its commits as they were are in %s", s.from.Label, without, ref))
+	return nil
+}
+
+// moveToPending saves the record first: from then on, the next command completes what this one cannot.
+func (tx *Tx) moveToPending(before record.Record) error {
 	if err := tx.save(); err != nil {
 		return err
 	}
-	if err := tx.moveBranch(before.Head, sync.Result, "sync"); err != nil {
+	if err := tx.moveBranch(before.Head, tx.Record.Pending, "sync"); err != nil {
 		tx.Record = before
 		saveErr := tx.save()
 		return errors.Join(err, saveErr)
 	}
-	if err := tx.checkOut(); err != nil {
-		return err
-	}
-	tx.Record.EndSync(before)
-	return nil
+	return tx.checkOut()
 }

@@ -66,7 +66,10 @@ func (t *Task) Trial(ctx context.Context, scratch *Scratch) (r record.Record, er
 		if err != nil {
 			return err
 		}
-		err = s.record(head)
+		if err := s.record(head); err != nil {
+			return err
+		}
+		_, err = trial.followTarget(ctx, func(_, _ gitsafe.Hash, _ string) error { return nil })
 		r = trial.Record
 		return err
 	})

@@ -69,7 +69,7 @@ func (s *snapshot) checkUsersGit() error {
 	if s.next.Tree == s.last.Tree {
 		return nil
 	}
-	if paths := unmergedPaths(s.hostIndex()); len(paths) > 0 {
+	if paths := s.usersUnmergedPaths(); len(paths) > 0 {
 		return refuse("git has left "+gitsafe.JoinPaths(paths)+" unmerged", "resolve the conflicts and `git add` the files there")
 	}
 	checkedOut := history.ShortName(t.linked.Branch())
@@ -127,7 +127,11 @@ func (s *snapshot) showToUsersGit() error {
 	if t.linked.Branch() != branch || s.lacksFiles {
 		return nil
 	}
-	return s.tx.worktree().WriteIndex()
+	conflicts, err := s.tx.unresolved(s.next.Tree)
+	if err != nil {
+		return err
+	}
+	return s.tx.writeIndex(conflicts)
 }
 
 // keepDetachedCommits gives a ref to what the user committed on a detached HEAD

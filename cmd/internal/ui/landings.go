@@ -1,0 +1,98 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/taskr-dev/taskr/gate"
+	"github.com/taskr-dev/taskr/task"
+)
+
+// Landings writes what became of each task of a merge. Of several, only those
+// whose gates failed get a gate table.
+func (p *Printer) Landings(landings []task.Landing) {
+	for _, landing := range landings {
+		if landing.Verdict != nil {
+			if len(landings) == 1 || !landing.Verdict.Passed {
+				p.Verdict(*landing.Verdict)
+			}
+		}
+		name := Escape(landing.Name)
+		if !landing.Landed {
+			p.Out.Linef("%s %s", name, p.Out.paint(bad, "set aside"))
+			continue
+		}
+		line := fmt.Sprintf("%s %s %s at %.12s", name, p.Out.paint(good, "landed on"), Escape(landing.Into), landing.Commit)
+		if landing.Signed {
+			line += ", signed"
+		}
+		if landing.Removed {
+			line += ", and is removed"
+		}
+		p.Out.Line(line)
+	}
+}
+
+// HowToSign says, for each branch that has got unsigned commits which the user's git would have signed, how to sign them.
+func (s *Stream) HowToSign(landings []task.Landing) {
+	var branches []string
+	for _, landing := range landings {
+		if !landing.Landed || landing.Unsigned == "" || slices.Contains(branches, landing.Into) {
+			continue
+		}
+		branches = append(branches, landing.Into)
+		s.labelled(warn, "note:", "the commits on "+Escape(landing.Into)+" are unsigned, since "+Escape(landing.Unsigned)+". To sign them:")
+		s.Linef("  git rebase --gpg-sign --force-rebase --rebase-merges --autostash %.12s %s", landing.From, ShellQuote(landing.Into))
+	}
+}
+
+// HowToPush writes nothing unless a task has landed on the branch.
+func (p *Printer) HowToPush(branch string, landings []task.Landing) {
+	if slices.ContainsFunc(landings, func(landing task.Landing) bool { return landing.Landed }) {
+		p.Out.Next("git push -u origin " + ShellQuote(branch))
+	}
+}
+
+// Undone writes what an undo has done, and how its task stands.
+func (p *Printer) Undone(undone task.Undone) {
+	if undone.To.IsZero() {
+		p.Out.Linef("took back %s: the branch %s is deleted; it was at %.12s", Escape(undone.Name), Escape(undone.Branch), undone.From)
+	} else {
+		p.Out.Linef("took back %s: %s is at %.12s again; it was at %.12s", Escape(undone.Name), Escape(undone.Branch), undone.To, undone.From)
+	}
+	if undone.Task != nil {
+		p.Status(*undone.Task)
+	}
+}
+
+// Ranking writes tasks that try the same work, which come best first.
+func (p *Printer) Ranking(ranked []task.Status) {
+	rows := [][]string{p.Out.header("TASK", "STATE", "GATES", "FILES", "LINES", "USAGE", "AGENT")}
+	for _, t := range ranked {
+		passed := 0
+		for _, result := range t.Gates {
+			if result.Status == gate.Passed {
+				passed++
+			}
+		}
+		rows = append(rows, []string{
+			Escape(t.Name),
+			p.Out.paintStatus(string(t.State)),
+			fmt.Sprintf("%d/%d", passed, len(t.Gates)),
+			strconv.Itoa(t.Files),
+			strconv.Itoa(t.Lines),
+			cmp.Or(ShortUsage(t.Usage), "-"),
+			Escape(strings.TrimSpace(cmp.Or(t.Agent, "-") + " " + t.Model)),
+		})
+	}
+	p.Out.Line(table("", rows))
+	for _, t := range ranked {
+		if t.State != task.Passed && t.State != task.Merged && cause(t) != "" {
+			p.Out.Linef("%s: %s", Escape(t.Name), Escape(cause(t)))
+		}
+	}
+	p.Out.Next(nextCommand(ranked[0]))
+}

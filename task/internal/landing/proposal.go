@@ -1,0 +1,130 @@
+package landing
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/taskr-dev/taskr/gate"
+	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/record"
+)
+
+// This file is about Options.NewBranch, a branch for a pull request. What lands there is a proposal.
+
+// checkNewBranch reports whether the branch exists. It may if one of the tasks has made it.
+func (q Queue) checkNewBranch(name string, entries []*entry) (exists bool, err error) {
+	if name == "" {
+		return false, nil
+	}
+	if err := gitsafe.CheckBranchName(name); err != nil {
+		return false, err
+	}
+	ref := history.BranchRef(name)
+	takenErr := q.Repo.CheckFree(ref)
+	if takenErr == nil {
+		return false, nil
+	}
+	objects, err := q.Repo.OpenStore("")
+	if err != nil {
+		return false, err
+	}
+	defer objects.Close()
+	for _, e := range entries {
+		r, err := q.Tasks.Read(e.name)
+		if err != nil {
+			continue // it is a plain branch
+		}
+		proposal, err := q.lastProposal(objects, append(r.Proposals, r.Landing), ref)
+		if err != nil || proposal.IsProposal {
+			return true, err
+		}
+	}
+	return true, takenErr
+}
+
+// lastProposal returns the last of some that a branch has or, by its reflog, has had.
+func (q Queue) lastProposal(objects *gitsafe.Store, proposals []history.Landing, ref string) (history.Landing, error) {
+	tips, err := history.Tips(q.Repo, ref)
+	if err != nil {
+		return history.Landing{}, err
+	}
+	for _, proposal := range slices.Backward(proposals) {
+		if proposal.Ref != ref || !proposal.IsProposal {
+			continue
+		}
+		hasIt, err := history.Contains(objects, tips[0], proposal.Commit)
+		if err != nil || hasIt || slices.Contains(tips, proposal.Commit) {
+			return proposal, err
+		}
+	}
+	return history.Landing{}, nil
+}
+
+// followRewrittenProposal counts the branch's tip as the last proposal, if the user has amended, rebased or signed that.
+func (m *merge) followRewrittenProposal(tip gitsafe.Hash) error {
+	source := &m.candidate.source
+	proposal, err := m.queue.lastProposal(source.Objects, m.candidate.proposals(), m.target.Ref)
+	if err != nil || !proposal.IsProposal {
+		return err
+	}
+	// Otherwise the branch has it still, or was reset to before it, or to the target.
+	for _, pair := range [][2]gitsafe.Hash{{tip, proposal.Commit}, {proposal.Commit, tip}, {m.target.Upstream, tip}} {
+		if contains, err := history.Contains(source.Objects, pair[0], pair[1]); err != nil || contains {
+			return err
+		}
+	}
+	proposal.Commit = tip
+	source.Landings = slices.Insert(source.Landings, 0, proposal)
+	return nil
+}
+
+// announceUnpushed names the commits of the target that a pull request from it would show too.
+func (m *merge) announceUnpushed() error {
+	repo := m.queue.Repo
+	objects := m.candidate.source.Objects
+	target := history.ShortName(m.target.Ref)
+	upstream := repo.Upstream(m.target.Ref)
+	if upstream == "" {
+		upstream = "refs/remotes/origin/" + target
+	}
+	pushed, err := repo.Ref(upstream)
+	if err != nil || pushed.IsZero() {
+		return err
+	}
+	commits, err := history.Only(objects, m.target.Tip, pushed)
+	if err != nil || len(commits) == 0 {
+		return err
+	}
+	unpushed, err := history.List(objects, commits)
+	if err != nil {
+		return err
+	}
+	const warning = "%s also gets %s of %s that %s lacks: %s"
+	m.report().Notice(fmt.Sprintf(warning, m.options.NewBranch, unpushed.Amount(), target, history.UpstreamName(upstream), unpushed))
+	return nil
+}
+
+// proposed records a proposal. The task is not Merged, since its target still lacks it.
+// It is Passed, unless a gate that only tasks run has yet to pass.
+func (m *merge) proposed(ctx context.Context, proposal history.Landing) error {
+	r := m.candidate.record
+	if r == nil {
+		return nil
+	}
+	if err := m.candidate.updateRecord(ctx, func(r *record.Record) { r.Propose(proposal) }); err != nil || m.result.Verdict == nil {
+		return err
+	}
+	due, err := m.candidate.config.GatesFor(gate.OnTask)
+	if err != nil {
+		return err
+	}
+	for _, name := range due {
+		isItsResult := func(result gate.Result) bool { return result.Name == name }
+		if r.State != record.Passed && !slices.ContainsFunc(m.result.Verdict.Gates, isItsResult) {
+			return nil
+		}
+	}
+	return m.recordOutcome(ctx, record.Outcome{State: record.Passed, Reason: "it is on the branch " + m.options.NewBranch})
+}

@@ -1,0 +1,183 @@
+package landing
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/problem"
+	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/workspace"
+)
+
+// Undone is a landing that was taken back.
+type Undone struct {
+	Name    string
+	Landing history.Landing
+	// Record is empty for a plain branch.
+	Record record.Record
+}
+
+// Undo takes back the last landing, or the last of a name, if that is still the tip of its branch.
+func (q Queue) Undo(ctx context.Context, name string) (Undone, error) {
+	held, err := q.Dir.MergeLock().Wait(ctx, q.Events.Notice)
+	if err != nil {
+		return Undone{}, err
+	}
+	defer held.Release()
+	objects, err := q.Repo.OpenStore("")
+	if err != nil {
+		return Undone{}, err
+	}
+	defer objects.Close()
+	log, err := q.readLog()
+	if err != nil {
+		return Undone{}, err
+	}
+	last, err := q.lastLanding(objects, log, q.taskOrBranch(name))
+	if err != nil {
+		return Undone{}, err
+	}
+	landing := last.Landing
+	update := gitsafe.RefUpdate{Name: landing.Ref, From: landing.Commit, To: landing.From, Reason: "taskr: undo " + last.Name, Store: objects}
+	if err := q.checkUndo(last, update); err != nil {
+		return Undone{}, err
+	}
+
+	// The task first, since the branch may be the only one that has its work.
+	task, err := q.claimAgain(ctx, objects, last)
+	if err != nil {
+		return Undone{}, err
+	}
+	if task != nil {
+		defer task.Close()
+	}
+	if update.To.IsZero() {
+		err = q.Repo.UpdateRef(gitsafe.RefUpdate{Name: update.Name, From: update.From})
+	} else {
+		err = q.moveBranch(ctx, update, q.Events.For(last.Name))
+	}
+	if err != nil {
+		return Undone{}, err
+	}
+	undone := Undone{Name: last.Name, Landing: landing}
+	q.warnIfPushed(objects, landing)
+	if err := q.writeLog(slices.DeleteFunc(log, func(entry logged) bool { return entry == last })); err != nil || task == nil {
+		return undone, err
+	}
+	err = task.FollowUndo(ctx, landing)
+	undone.Record = task.Record()
+	return undone, err
+}
+
+// lastLanding returns the last that its branch still has.
+func (q Queue) lastLanding(objects *gitsafe.Store, log []logged, name string) (logged, error) {
+	r, readErr := q.Tasks.Read(name)
+	if name != "" && readErr == nil { // it may have landed without taskr, or by an earlier release
+		log = slices.Insert(slices.Clone(log), 0, logged{Name: name, IsTask: true, Landing: r.Landed})
+	}
+	for _, entry := range slices.Backward(log) {
+		if name != "" && entry.Name != name {
+			continue
+		}
+		isOfNamesake := name != "" && readErr == nil && !slices.Contains(append(r.AllLandings(), r.Landing), entry.Landing)
+		isSuperseded := entry.Landing.IsProposal && name != "" && r.State == record.Merged
+		if isOfNamesake || isSuperseded {
+			continue
+		}
+		stands, err := history.BranchContains(q.Repo, objects, entry.Landing.Ref, entry.Landing.Commit)
+		if err != nil || stands {
+			return entry, err
+		}
+	}
+	if name == "" {
+		return logged{}, problem.Usage("no branch has a landing that taskr knows of", "there is nothing to undo")
+	}
+	return logged{}, problem.Usage("no branch has a landing of "+name, "`taskr list` shows which tasks are merged")
+}
+
+func (q Queue) checkUndo(entry logged, update gitsafe.RefUpdate) error {
+	landing := entry.Landing
+	branch := history.ShortName(landing.Ref)
+	if landing.From.IsZero() && !landing.IsProposal {
+		text := fmt.Sprintf("%s got onto %s with %.12s, and taskr does not know what else came with it", entry.Name, branch, landing.Commit)
+		return q.refuseUndo(text, update)
+	}
+	tip, err := q.Repo.Ref(landing.Ref)
+	if err != nil {
+		return err
+	}
+	if tip != landing.Commit {
+		return q.refuseUndo(branch+" has moved on since "+entry.Name+" landed", update)
+	}
+	if !update.To.IsZero() {
+		return q.checkBranchCanMove(update, q.Events.For(entry.Name))
+	}
+	checkout, err := q.checkoutOf(update, q.Events.For(entry.Name))
+	if err == nil && checkout != nil {
+		return problem.Refusal("that landing made "+branch+", which is checked out in "+checkout.Path, "switch to another branch there")
+	}
+	return err
+}
+
+// refuseUndo gives the git command that reverts what an update was to take back.
+func (q Queue) refuseUndo(text string, update gitsafe.RefUpdate) error {
+	commits := []gitsafe.Hash{update.From}
+	if !update.To.IsZero() {
+		var err error
+		commits, err = history.Line(update.Store, update.From, update.To)
+		if err != nil {
+			return err
+		}
+	}
+	var names []string
+	command := "git revert"
+	for _, hash := range slices.Backward(commits) {
+		commit, err := history.Read(update.Store, hash)
+		if err != nil {
+			return err
+		}
+		if len(commit.Parents) > 1 {
+			command = "git revert -m 1"
+		}
+		names = append(names, fmt.Sprintf("%.12s", hash))
+	}
+	return problem.Refusal(text, fmt.Sprintf("on %s, run `%s %s`", history.ShortName(update.Name), command, strings.Join(names, " ")))
+}
+
+// claimAgain claims the task that has landed, and first brings it back if it has been removed. A plain branch has none.
+func (q Queue) claimAgain(ctx context.Context, objects *gitsafe.Store, entry logged) (*workspace.Owned, error) {
+	if !entry.IsTask {
+		return nil, nil
+	}
+	if !q.Tasks.Has(entry.Name) {
+		if err := q.Tasks.BringBack(ctx, objects, entry.Name, entry.Landing); err != nil {
+			return nil, err
+		}
+	}
+	task, err := q.Tasks.Claim(ctx, entry.Name)
+	if err != nil {
+		return nil, err
+	}
+	if err := task.Snapshot(task.Context()); err != nil {
+		task.Close()
+		return nil, err
+	}
+	isItsLanding := func(other history.Landing) bool { return other.Commit == entry.Landing.Commit }
+	if !slices.ContainsFunc(task.Record().AllLandings(), isItsLanding) {
+		task.Close()
+		text := "the task " + entry.Name + " that landed last is gone, and its name is another's"
+		return nil, q.refuseUndo(text, gitsafe.RefUpdate{Name: entry.Landing.Ref, From: entry.Landing.Commit, To: entry.Landing.From, Store: objects})
+	}
+	return task, nil
+}
+
+func (q Queue) warnIfPushed(objects *gitsafe.Store, landing history.Landing) {
+	upstream := q.Repo.Upstream(landing.Ref)
+	if isPushed, err := history.BranchContains(q.Repo, objects, upstream, landing.Commit); err == nil && isPushed {
+		q.Events.Notice(history.UpstreamName(upstream) + " still has the landing, and the next pull brings it back")
+	}
+}

@@ -1,0 +1,101 @@
+package message
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// parts is a message, split as git interpret-trailers would.
+type parts struct {
+	text     string
+	trailers []string
+}
+
+var trailerLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9-]+: `) })
+
+func split(message string) parts {
+	message = strings.TrimSpace(message)
+	end := strings.LastIndex(message, "\n\n")
+	if end < 0 {
+		return parts{text: message}
+	}
+	var trailers []string
+	for line := range strings.SplitSeq(message[end+2:], "\n") {
+		if continues := strings.TrimLeft(line, " \t") != line; continues && len(trailers) > 0 {
+			trailers[len(trailers)-1] += "\n" + line
+		} else {
+			trailers = append(trailers, line)
+		}
+	}
+	// Beside one of its own trailers, git also takes other lines.
+	isGits := func(line string) bool {
+		return strings.HasPrefix(line, "Signed-off-by: ") || strings.HasPrefix(line, "(cherry picked from commit ")
+	}
+	isProse := func(line string) bool { return !trailerLine().MatchString(line) }
+	if slices.ContainsFunc(trailers, isProse) && !slices.ContainsFunc(trailers, isGits) {
+		return parts{text: message}
+	}
+	return parts{text: strings.TrimSpace(message[:end]), trailers: trailers}
+}
+
+// add does nothing for an empty value.
+func (m *parts) add(key, value string) {
+	if value != "" {
+		m.addLine(key + ": " + value)
+	}
+}
+
+func (m *parts) addLine(trailer string) {
+	if !slices.ContainsFunc(m.trailers, func(other string) bool { return strings.EqualFold(other, trailer) }) {
+		m.trailers = append(m.trailers, trailer)
+	}
+}
+
+func (m parts) String() string {
+	return strings.TrimSpace(m.text + "\n\n" + strings.Join(m.trailers, "\n"))
+}
+
+func hasKey(trailer, key string) bool { return strings.HasPrefix(trailer, key+": ") }
+
+// IsTelling reports whether a message says something about the work, unlike that of a retry, say.
+func IsTelling(message string) bool {
+	return !slices.ContainsFunc(split(message).trailers, func(trailer string) bool { return hasKey(trailer, kindKey) })
+}
+
+// Join returns one message for several commits, oldest first: the texts of those
+// that are telling, and then all their trailers. If none is, it is the first message.
+func Join(messages ...string) string {
+	var texts []string
+	var joined parts
+	for _, message := range messages {
+		if !IsTelling(message) {
+			continue
+		}
+		m := split(message)
+		if !slices.Contains(texts, m.text) {
+			texts = append(texts, m.text)
+		}
+		for _, trailer := range m.trailers {
+			if !hasKey(trailer, roundKey) {
+				joined.addLine(trailer)
+			}
+		}
+	}
+	if len(texts) == 0 && len(messages) > 0 {
+		return messages[0]
+	}
+	joined.text = strings.Join(texts, "\n\n")
+	return joined.String()
+}
+
+// WithTrailer adds a trailer, unless the message has it or the value is empty.
+func WithTrailer(message, key, value string) string {
+	m := split(message)
+	m.add(key, value)
+	return m.String()
+}
+
+// WithTask adds the trailer that names a task.
+func WithTask(message, task string) string { return WithTrailer(message, taskKey, task) }

@@ -1,0 +1,152 @@
+package record
+
+import (
+	"slices"
+
+	"github.com/taskr-dev/taskr/confine"
+	"github.com/taskr-dev/taskr/gate"
+	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/history"
+)
+
+// Standing is a state, with the results that it rests on.
+type Standing struct {
+	State     State             `json:"state"`
+	Reason    string            `json:"reason,omitempty"`
+	Isolation confine.Isolation `json:"isolation"`
+	Gates     []gate.Result     `json:"gates,omitempty"`
+	Setup     *gate.Result      `json:"setup,omitempty"`
+	Setups    []gate.Result     `json:"setups,omitempty"`
+}
+
+func (r Record) standing() Standing {
+	return Standing{State: r.State, Reason: r.Reason, Isolation: r.Isolation, Gates: r.Gates, Setup: r.Setup, Setups: r.Setups}
+}
+
+// Regain gives the task a standing that it had with the same files.
+func (r *Record) Regain(s Standing) {
+	r.State = s.State
+	r.Reason = s.Reason
+	r.Isolation = s.Isolation
+	r.Gates = s.Gates
+	r.Setup = s.Setup
+	r.Setups = s.Setups
+}
+
+// BeforeLanding is what a task gets back if a landing is undone.
+type BeforeLanding struct {
+	Standing  Standing          `json:"standing"`
+	Start     gitsafe.Hash      `json:"base"`
+	Landed    history.Landing   `json:"landed,omitzero"`
+	Proposals []history.Landing `json:"proposals,omitempty"`
+}
+
+// AllLandings lists the task's proposals and landings, newest first. Their branches may have lost them.
+func (r Record) AllLandings() []history.Landing {
+	var all []history.Landing
+	for _, before := range r.Landings {
+		all = append(all, before.Landed)
+	}
+	all = slices.Concat(all, []history.Landing{r.Landed}, r.Proposals)
+	slices.Reverse(all)
+	return all
+}
+
+// BeginLanding says that a branch is about to move, so that a kill cannot hide that it did.
+func (r *Record) BeginLanding(landing history.Landing) { r.Landing = landing }
+
+// RecoverLanding says that the landing under way had moved its branch when it was cut short.
+func (r *Record) RecoverLanding() {
+	if r.Landing.IsProposal {
+		r.Propose(r.Landing)
+	} else {
+		r.Land(r.Landing, nil)
+	}
+}
+
+// Propose says that a commit of the task is on a branch for a pull request.
+func (r *Record) Propose(landing history.Landing) {
+	r.Landing = history.Landing{}
+	if !slices.Contains(r.Proposals, landing) {
+		r.Proposals = append(r.Proposals, landing)
+	}
+}
+
+// Withdraw says that a proposal has been taken back. It does nothing for any other landing.
+func (r *Record) Withdraw(landing history.Landing) {
+	r.Proposals = slices.DeleteFunc(r.Proposals, func(proposal history.Landing) bool { return proposal == landing })
+	if landing.IsProposal && r.State == Passed {
+		r.Reason = ""
+	}
+}
+
+// Land says that a commit of the task is on its target. The verdict is nil if no gate had to run.
+func (r *Record) Land(landing history.Landing, verdict *gate.Verdict) {
+	r.addLanding(landing, nil)
+	r.EndMerge(landing.Head, Outcome{State: Merged}, verdict)
+}
+
+// LandElsewhere says that work has got onto the target without taskr. Open are the proposals that have more than that.
+func (r *Record) LandElsewhere(landing history.Landing, open []history.Landing) {
+	r.addLanding(landing, open)
+	isToGoOn := r.State == Interrupted || r.Unsent != "" || len(r.Inbox) > 0
+	if landing.Head == r.Head && !isToGoOn {
+		r.State = Merged
+		r.Reason = ""
+	}
+}
+
+func (r *Record) addLanding(landing history.Landing, open []history.Landing) {
+	if landing == r.Landed {
+		return
+	}
+	r.Landings = append(r.Landings, BeforeLanding{Standing: r.standing(), Start: r.Start, Landed: r.Landed, Proposals: r.Proposals})
+	r.Landed = landing
+	r.Proposals = open
+}
+
+// Unland says that the last landing's branch has lost it. A Merged task is again as it was before.
+func (r *Record) Unland(reason string) {
+	// Earlier releases kept nothing.
+	before := BeforeLanding{Standing: Standing{State: Unchecked, Isolation: r.Isolation}, Start: r.Start}
+	if last := len(r.Landings) - 1; last >= 0 {
+		before = r.Landings[last]
+		r.Landings = r.Landings[:last]
+	}
+	if r.Start == r.Landed.Head {
+		r.Start = before.Start
+	}
+	r.Landed = before.Landed
+	r.Proposals = slices.Concat(before.Proposals, r.Proposals)
+	if r.State != Merged {
+		return
+	}
+	r.Regain(before.Standing)
+	if r.State == Conflicted { // that was with an earlier target
+		r.State = Unchecked
+	}
+	if r.State == Passed || r.State == Unchecked {
+		r.Reason = reason
+	}
+}
+
+// Revert says that a commit has reverted the last landing, and that head has that work anew.
+// The task is Unchecked, so that it does not land again with all those that have passed.
+func (r *Record) Revert(head gitsafe.Hash, reason string) {
+	r.Unland(reason)
+	r.Head = head
+	r.Proposals = nil
+	if r.State == Passed {
+		r.State = Unchecked
+	}
+}
+
+// Reopen says that the last landing was undone by accident, and that head, on top of start, has all of the work anew.
+func (r *Record) Reopen(start, head, tree gitsafe.Hash) {
+	r.State = Unchecked
+	r.MoveHead(head, tree, nil)
+	r.Reason = "its merge was cut short, and a later commit undid part of it; merge it again"
+	r.Start = start
+	r.Origins = &history.Origins{Own: []gitsafe.Hash{head}}
+	r.Landing = history.Landing{}
+}

@@ -1,0 +1,277 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/message"
+	"github.com/taskr-dev/taskr/task/internal/record"
+)
+
+// This file keeps a record true to what the branches have: work may get onto
+// the target without taskr, and a landing may be rewritten, reset away or reverted.
+
+// FollowTarget returns a record as it is true now, and saves that if it differs.
+// It writes to objects, which must have the task's work.
+func (s *Store) FollowTarget(ctx context.Context, objects *gitsafe.Store, r record.Record) (record.Record, error) {
+	f := &follower{store: s, objects: objects, record: r.Clone()}
+	if err := f.follow(ctx); err != nil || !f.hasNews {
+		return r, err
+	}
+	t, err := s.Open(ctx, r.Name)
+	if err != nil {
+		return r, err
+	}
+	defer t.Close()
+	err = t.transact(ctx, func(tx *Tx) error {
+		isWorthSaving, err := tx.followTarget(ctx, tx.moveBranch)
+		if err != nil || !isWorthSaving {
+			return err
+		}
+		return tx.save()
+	})
+	return t.record, err
+}
+
+// followTarget changes the record. If that gets a new head, it calls moveBranch.
+func (tx *Tx) followTarget(ctx context.Context, moveBranch func(from, to gitsafe.Hash, reason string) error) (isWorthSaving bool, err error) {
+	const manyCommits = 20
+	f := &follower{store: tx.task.store, objects: tx.task.objects, record: tx.Record.Clone()}
+	if err := f.follow(ctx); err != nil {
+		return false, err
+	}
+	if f.record.Head != tx.Record.Head {
+		tip, err := tx.branchTip()
+		if err != nil || tip != tx.Record.Head { // the user has gone on from there
+			return false, err
+		}
+		if err := moveBranch(tip, f.record.Head, "reopen"); err != nil {
+			return false, err
+		}
+	}
+	tx.Record = f.record
+	return f.hasNews || f.commitsSearched > manyCommits, nil
+}
+
+// A follower changes a copy of a record.
+type follower struct {
+	store   *Store
+	objects *gitsafe.Store
+	record  record.Record
+	// hasNews is set once a landing has been found, moved or lost.
+	hasNews         bool
+	commitsSearched int
+}
+
+func (f *follower) follow(ctx context.Context) error {
+	r := &f.record
+	if r.NeedsProcess() || !f.objects.Has(r.Head) {
+		return nil
+	}
+	if err := f.followUntilSettled(ctx); err != nil {
+		return fmt.Errorf("find out whether %s has the work of %s: %w", history.ShortName(r.Target), r.Name, err)
+	}
+	return nil
+}
+
+func (f *follower) followUntilSettled(ctx context.Context) error {
+	r := &f.record
+	tip, err := f.store.Repo.Ref(r.Target)
+	if err != nil {
+		return err
+	}
+	wasOnlyExtended, err := history.Contains(f.objects, tip, r.Searched)
+	if err != nil {
+		return err
+	}
+	if !wasOnlyExtended {
+		r.Searched = gitsafe.Hash{}
+	}
+	// Each turn finds later work than the last, or the same work after a later revert.
+	const maxTurns = 20
+	for range maxTurns {
+		if err := f.checkLandings(ctx); err != nil {
+			return err
+		}
+		if tip.IsZero() || tip == r.Searched || tip == r.Start || r.State == record.Merged {
+			return nil
+		}
+		isFound, err := f.lookForWork(ctx, tip)
+		if err != nil {
+			return err
+		}
+		if !isFound {
+			r.Searched = tip
+			return nil
+		}
+	}
+	return nil
+}
+
+// checkLandings drops the landings that no longer stand.
+func (f *follower) checkLandings(ctx context.Context) error {
+	for !f.record.Landed.Commit.IsZero() {
+		stands, err := f.checkLastLanding(ctx)
+		if err != nil || stands {
+			return err
+		}
+		f.hasNews = true
+	}
+	return nil
+}
+
+func (f *follower) checkLastLanding(ctx context.Context) (stands bool, err error) {
+	r := &f.record
+	landed := r.Landed
+	var branches []history.Landing
+	for _, ref := range slices.Compact([]string{landed.Ref, r.Target}) {
+		tip, err := f.store.Repo.Ref(ref)
+		if err != nil {
+			return false, err
+		}
+		hasIt, err := history.Contains(f.objects, tip, landed.Commit)
+		if err != nil {
+			return false, err
+		}
+		if hasIt {
+			return f.checkForRevert(ref, tip)
+		}
+		if !tip.IsZero() {
+			branches = append(branches, history.Landing{Ref: ref, Commit: tip})
+		}
+	}
+	if len(branches) == 0 {
+		return true, nil // they were renamed, say, and nothing tells
+	}
+
+	before := r.Clone()
+	before.Unland("")
+	for _, branch := range branches {
+		found, err := f.find(ctx, before, landed.Head, branch.Commit, gitsafe.Hash{})
+		if err != nil {
+			return false, err
+		}
+		if !found.IsZero() { // the user has amended or rebased it
+			r.Landed = history.Landing{Head: landed.Head, Commit: found, Ref: branch.Ref}
+			return false, nil
+		}
+	}
+	if err := f.keepLandedCommits(); err != nil {
+		return false, err
+	}
+	r.Unland(history.ShortName(landed.Ref) + " no longer has its landing")
+	r.Searched = gitsafe.Hash{}
+	return false, f.followStart()
+}
+
+// keepLandedCommits counts the commits that a landing made as the task's own, if a sync has brought them in.
+// They would otherwise be taken for commits that the target has dropped, and be left behind.
+func (f *follower) keepLandedCommits() error {
+	r := &f.record
+	hasThem, err := history.Contains(f.objects, r.Head, r.Landed.Commit)
+	if err != nil || !hasThem || r.Origins == nil {
+		return err
+	}
+	made := []gitsafe.Hash{r.Landed.Commit}
+	if !r.Landed.From.IsZero() {
+		made, err = history.Only(f.objects, r.Landed.Commit, r.Landed.From, r.Landed.Head)
+	}
+	r.Origins.AddOwn(made...)
+	return err
+}
+
+// followStart moves the start below the task's own commits, if a landing had put it among them.
+func (f *follower) followStart() (err error) {
+	r := &f.record
+	start := r.Start
+	if !f.objects.Has(start) {
+		start = r.Head
+	}
+	for r.Origins != nil && slices.Contains(r.Origins.Own, start) && start != r.Landed.Head {
+		parent, err := f.objects.FirstParent(start)
+		if err != nil {
+			return err
+		}
+		if parent.IsZero() {
+			break
+		}
+		start = parent
+	}
+	tree, err := history.TreeOf(f.objects, start)
+	r.Rebase(start, tree)
+	return err
+}
+
+// checkForRevert gives a Merged task its work back if a later commit of a branch reverts its landing.
+func (f *follower) checkForRevert(ref string, tip gitsafe.Hash) (stands bool, err error) {
+	r := &f.record
+	landed := r.Landed
+	if r.State != record.Merged || tip == landed.Commit {
+		return true, nil
+	}
+	later, err := history.Only(f.objects, tip, landed.Commit)
+	if err != nil {
+		return false, err
+	}
+	before := r.Clone()
+	before.Unland("")
+	origins, err := OriginsOf(f.store.Repo, f.objects, before)
+	if err != nil {
+		return false, err
+	}
+	notLandedBefore, err := history.Only(f.objects, r.Head, before.Landed.Head, before.Start)
+	if err != nil {
+		return false, err
+	}
+	own := history.Among(notLandedBefore, origins.Own)
+	made := append([]gitsafe.Hash{landed.Commit}, own...)
+	if !landed.From.IsZero() && f.objects.Has(landed.From) {
+		made, err = history.Only(f.objects, landed.Commit, landed.From)
+		if err != nil {
+			return false, err
+		}
+	}
+	revert, err := f.store.index.FindRevert(f.objects, later, made)
+	if err != nil || revert.IsZero() {
+		return true, err
+	}
+
+	head, err := f.renew(origins, own, landed.Commit)
+	if err != nil {
+		return false, err
+	}
+	r.Origins = origins
+	r.Revert(head, fmt.Sprintf("%s has reverted it, in %.12s", history.ShortName(ref), revert))
+	if ref == r.Target {
+		r.Searched = revert
+	}
+	return false, f.followStart()
+}
+
+// renew copies those of the task's own commits that a landing has brought. Git takes them for merged, and would never bring their changes again.
+func (f *follower) renew(origins *history.Origins, own []gitsafe.Hash, landing gitsafe.Hash) (gitsafe.Hash, error) {
+	r := f.record
+	notBrought, err := history.Only(f.objects, r.Head, landing)
+	if err != nil {
+		return r.Head, err
+	}
+	rewrite := history.Rewrite{
+		Commits: own,
+		Renewed: history.Except(own, notBrought),
+		Folded:  origins.Marked,
+		Edit:    func(text string) string { return message.WithTrailer(text, landsAgainKey, landing.String()) },
+	}
+	head, err := rewrite.Apply(f.objects, r.Head)
+	if err != nil {
+		return r.Head, err
+	}
+	copies, err := history.Only(f.objects, head, r.Head)
+	origins.AddOwn(copies...)
+	return head, err
+}
+
+// landsAgainKey is that of the trailer which names the landing that a commit repeats.
+const landsAgainKey = "Taskr-Lands-Again"
