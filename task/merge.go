@@ -51,7 +51,9 @@ type Landing struct {
 	// Signed says that the commits are. Unsigned says why they are not, if the user's git would have signed them.
 	Signed   bool   `json:"signed,omitempty"`
 	Unsigned string `json:"unsigned,omitempty"`
-	Removed  bool   `json:"removed,omitempty"`
+	// MadeBranch says that this landing has created the new branch, and Removed that its task is gone.
+	MadeBranch bool `json:"made_branch,omitempty"`
+	Removed    bool `json:"removed,omitempty"`
 }
 
 // Merge lands tasks, or other local branches, in order, but parents first. Each is merged with what
@@ -82,6 +84,7 @@ func (p *Project) Merge(ctx context.Context, names []string, o MergeOptions) ([]
 			Err:     result.Err,
 		}
 		if result.Landed {
+			landings[i].MadeBranch = result.MadeBranch
 			landings[i].Signed = result.Signed
 			landings[i].Unsigned = result.Unsigned
 		}

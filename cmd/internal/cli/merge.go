@@ -114,7 +114,7 @@ func (a *app) merge(ctx context.Context, project *task.Project, names []string, 
 		}
 		a.printer.Landings(landings)
 		if options.NewBranch != "" {
-			a.printer.HowToPush(options.NewBranch, landings)
+			a.printer.NewBranchSteps(options.NewBranch, landings)
 		}
 	})
 	if err != nil {

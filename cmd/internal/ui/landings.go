@@ -49,11 +49,24 @@ func (s *Stream) HowToSign(landings []task.Landing) {
 	}
 }
 
-// HowToPush writes nothing unless a task has landed on the branch.
-func (p *Printer) HowToPush(branch string, landings []task.Landing) {
-	if slices.ContainsFunc(landings, func(landing task.Landing) bool { return landing.Landed }) {
-		p.Out.Next("git push -u origin " + ShellQuote(branch))
+// NewBranchSteps writes the commands that sign and push the branch on which
+// tasks have landed. It writes nothing if none has.
+func (p *Printer) NewBranchSteps(branch string, landings []task.Landing) {
+	landed := slices.DeleteFunc(slices.Clone(landings), func(landing task.Landing) bool { return !landing.Landed })
+	if len(landed) == 0 {
+		return
 	}
+	first := landed[0]
+	last := landed[len(landed)-1]
+	branch = ShellQuote(branch)
+
+	p.Out.Line("")
+	if first.MadeBranch && !first.Signed && first.Unsigned == "" {
+		p.Out.Line("To sign it as one commit, which keeps the tree and so the verdict:")
+		p.Out.Linef(`  git branch -f %s "$(git log -1 --format=%%B %s | git commit-tree -S -p %s '%[2]s^{tree}')"`, branch, last.Commit, first.From)
+	}
+	p.Out.Line("To push it:")
+	p.Out.Line("  git push -u origin " + branch)
 }
 
 // Undone writes what an undo has done, and how its task stands.

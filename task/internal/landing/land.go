@@ -299,6 +299,7 @@ func (m *merge) prepareUpdate(ctx context.Context) (gitsafe.RefUpdate, error) {
 	if m.options.NewBranch != "" && !m.newBranchExists {
 		update.Name = history.BranchRef(m.options.NewBranch)
 		update.From = gitsafe.Hash{}
+		m.result.MadeBranch = true
 		err = m.announceUnpushed()
 	}
 	return update, err

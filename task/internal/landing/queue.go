@@ -58,6 +58,8 @@ type Result struct {
 	// Signed says that the commits get signatures. Unsigned says why they do not, if the user's git would sign them.
 	Signed   bool
 	Unsigned string
+	// MadeBranch says that the entry creates Options.NewBranch.
+	MadeBranch bool
 	// Plan and Action are set once the entry has got as far as a plan.
 	Plan   Plan
 	Action Action

@@ -6,60 +6,76 @@ import (
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
-	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/sandboxgit"
 )
 
 // The limits of one search for a task's work on its target.
 const (
-	maxOwnCommitsSought   = 10
-	maxCommitsSearched    = 1000
-	maxMergesForEachProbe = 3
+	maxOwnCommitsSought  = 10
+	maxCommitsSearched   = 1000
+	maxMergesForEachPart = 3
 )
 
-// A probe is a commit whose changes are looked for. If they are found, the task's work up to head has landed.
-type probe struct{ commit, head gitsafe.Hash }
-
 // lookForWork records the most of the task's work that has got onto the target without taskr.
+//
+// Each part is looked for as a change to the last that was found. Taken by itself,
+// work that has since dropped one of its files would be found in a commit that still has that.
 func (f *follower) lookForWork(ctx context.Context, tip gitsafe.Hash) (isFound bool, err error) {
 	r := &f.record
-	probes, err := f.probes()
+	landed, err := f.findProposals(ctx, tip)
 	if err != nil {
 		return false, err
 	}
-	for _, p := range probes {
-		found, err := f.find(ctx, *r, p.commit, tip, r.Searched)
+	own, err := f.ownCommits(landed.Head)
+	if err != nil {
+		return false, err
+	}
+	for _, commit := range own {
+		found, err := f.find(ctx, landed, commit, tip, r.Searched)
 		if err != nil {
 			return false, err
 		}
-		if found.IsZero() {
-			continue
+		if !found.IsZero() {
+			landed = history.Landing{Head: commit, Commit: found, Ref: r.Target}
 		}
-		var open []history.Landing
-		for _, proposal := range r.Proposals {
-			goesFurther, err := history.Contains(f.objects, proposal.Head, p.head)
-			if err != nil {
-				return false, err
-			}
-			if goesFurther && proposal.Head != p.head {
-				open = append(open, proposal)
-			}
-		}
-		r.LandElsewhere(history.Landing{Head: p.head, Commit: found, Ref: r.Target}, open)
-		f.hasNews = true
-		return true, nil
 	}
-	return false, nil
+	if landed == r.Landed {
+		return false, nil
+	}
+	// What the task has since may be only a sync.
+	if landed.Head != r.Head && slices.Contains(own, r.Head) {
+		hasAll, err := f.mergeAddsNothing(ctx, landed, r.Head, landed.Commit)
+		if err != nil {
+			return false, err
+		}
+		if hasAll {
+			landed.Head = r.Head
+		}
+	}
+
+	var open []history.Landing
+	for _, proposal := range r.Proposals {
+		goesFurther, err := history.Contains(f.objects, proposal.Head, landed.Head)
+		if err != nil {
+			return false, err
+		}
+		if goesFurther && proposal.Head != landed.Head {
+			open = append(open, proposal)
+		}
+	}
+	r.LandElsewhere(landed, open)
+	f.hasNews = true
+	return true, nil
 }
 
-// probes returns the task's head, then what its pull requests have, and then its earlier commits.
-func (f *follower) probes() ([]probe, error) {
+// ownCommits returns the latest of the task's finished commits above one, oldest first.
+func (f *follower) ownCommits(above gitsafe.Hash) ([]gitsafe.Hash, error) {
 	r := f.record
 	origins, err := OriginsOf(f.store.Repo, f.objects, r)
 	if err != nil {
 		return nil, err
 	}
-	line, err := history.Line(f.objects, r.Head, r.Start, r.Landed.Head)
+	line, err := history.Line(f.objects, r.Head, r.Start, above)
 	if err != nil {
 		return nil, err
 	}
@@ -67,24 +83,38 @@ func (f *follower) probes() ([]probe, error) {
 	if RequireFinished(r) != nil {
 		own = history.Except(own, []gitsafe.Hash{r.Head})
 	}
-	var probes []probe
-	for _, commit := range slices.Backward(own[max(0, len(own)-maxOwnCommitsSought):]) {
-		probes = append(probes, probe{commit: commit, head: commit})
-	}
-	place := 0
-	if len(probes) > 0 && probes[0].head == r.Head {
-		place = 1
-	}
-	for _, proposal := range r.Proposals {
-		proposed, err := f.proposedCommits(proposal)
-		if err != nil {
-			return nil, err
+	return own[max(0, len(own)-maxOwnCommitsSought):], nil
+}
+
+// findProposals returns the landing of the last proposal that the target has, or else the task's last landing.
+func (f *follower) findProposals(ctx context.Context, tip gitsafe.Hash) (history.Landing, error) {
+	r := f.record
+	landed := r.Landed
+	// A pull request's branch has commits of its own, which build on each other.
+	onBranch := r.Landed
+	for i, proposal := range r.Proposals {
+		commits := []gitsafe.Hash{proposal.Commit}
+		var err error
+		isAddedTo := func(later history.Landing) bool { return later.Ref == proposal.Ref }
+		if !slices.ContainsFunc(r.Proposals[i+1:], isAddedTo) {
+			commits, err = f.proposedCommits(proposal)
+			if err != nil {
+				return landed, err
+			}
 		}
-		for _, commit := range proposed {
-			probes = slices.Insert(probes, place, probe{commit: commit, head: proposal.Head})
+		for _, commit := range commits {
+			found, err := f.find(ctx, onBranch, commit, tip, r.Searched)
+			if err != nil {
+				return landed, err
+			}
+			if !found.IsZero() {
+				onBranch = history.Landing{Head: commit, Commit: found}
+				landed = history.Landing{Head: proposal.Head, Commit: found, Ref: r.Target}
+				break
+			}
 		}
 	}
-	return probes, nil
+	return landed, nil
 }
 
 // proposedCommits returns a proposal's commit, and the tips of its branch, here and upstream, to which reviewers may have added.
@@ -107,8 +137,8 @@ func (f *follower) proposedCommits(proposal history.Landing) ([]gitsafe.Hash, er
 }
 
 // find returns the first commit on the line of tip, and after searched, that has a task's work up to
-// a commit: that commit itself, or its changes. It returns zero if there is none.
-func (f *follower) find(ctx context.Context, r record.Record, work, tip, searched gitsafe.Hash) (gitsafe.Hash, error) {
+// a commit: that commit itself, or its changes since an earlier landing. It returns zero if there is none.
+func (f *follower) find(ctx context.Context, earlier history.Landing, work, tip, searched gitsafe.Hash) (gitsafe.Hash, error) {
 	if !f.objects.Has(work) {
 		return gitsafe.Hash{}, nil
 	}
@@ -119,8 +149,11 @@ func (f *follower) find(ctx context.Context, r record.Record, work, tip, searche
 	if hasCommit {
 		return history.Arrival(f.objects, tip, work)
 	}
-	settled := []gitsafe.Hash{r.Landed.Head, r.After.Base}
-	fork, err := history.ForkPoint(f.objects, work, append(settled, tip)...)
+	revealed, _, err := earlier.Reveal(f.objects, work, tip)
+	if err != nil {
+		return gitsafe.Hash{}, err
+	}
+	fork, err := history.ForkPoint(f.objects, revealed, tip, earlier.Head, f.record.After.Base)
 	if err != nil {
 		return gitsafe.Hash{}, err
 	}
@@ -141,11 +174,11 @@ func (f *follower) find(ctx context.Context, r record.Record, work, tip, searche
 		if err != nil || likeness == history.Same {
 			return commit, err
 		}
-		if likeness == history.Unlike || merges == maxMergesForEachProbe {
+		if likeness == history.Unlike || merges == maxMergesForEachPart {
 			continue
 		}
 		merges++
-		hasAll, err := f.mergeAddsNothing(ctx, commit, work, settled)
+		hasAll, err := f.mergeAddsNothing(ctx, earlier, work, commit)
 		if err != nil || hasAll {
 			return commit, err
 		}
@@ -165,12 +198,16 @@ func (f *follower) compare(commit gitsafe.Hash, changes []gitsafe.Change) (histo
 	return history.Compare(f.objects, tree, changes)
 }
 
-func (f *follower) mergeAddsNothing(ctx context.Context, commit, work gitsafe.Hash, settled []gitsafe.Hash) (bool, error) {
+func (f *follower) mergeAddsNothing(ctx context.Context, earlier history.Landing, work, commit gitsafe.Hash) (bool, error) {
 	tree, err := history.TreeOf(f.objects, commit)
 	if err != nil {
 		return false, err
 	}
-	standIn, err := history.WithAncestors(f.objects, commit, settled...)
+	work, standIn, err := earlier.Reveal(f.objects, work, commit)
+	if err != nil {
+		return false, err
+	}
+	standIn, err = history.WithAncestors(f.objects, standIn, f.record.After.Base)
 	if err != nil {
 		return false, err
 	}
