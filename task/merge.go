@@ -32,6 +32,9 @@ type MergeOptions struct {
 	NoSign bool
 	// Remove removes each task that has landed.
 	Remove bool
+	// Together gates the tasks once, on top of each other. If that fails, it bisects
+	// and sets the culprits aside. The tip that lands has passed; the commits below it were not gated alone.
+	Together bool
 }
 
 // Landing is what became of one task or branch.
@@ -51,6 +54,8 @@ type Landing struct {
 	// Signed says that the commits are. Unsigned says why they are not, if the user's git would have signed them.
 	Signed   bool   `json:"signed,omitempty"`
 	Unsigned string `json:"unsigned,omitempty"`
+	// GatedWith is set in the place of Verdict if only a later landing of the same merge was gated, and names that.
+	GatedWith string `json:"gated_with,omitempty"`
 	// MadeBranch says that this landing has created the new branch, and Removed that its task is gone.
 	MadeBranch bool `json:"made_branch,omitempty"`
 	Removed    bool `json:"removed,omitempty"`
@@ -85,6 +90,7 @@ func (p *Project) Merge(ctx context.Context, names []string, o MergeOptions) ([]
 		}
 		if result.Landed {
 			landings[i].MadeBranch = result.MadeBranch
+			landings[i].GatedWith = result.GatedWith
 			landings[i].Signed = result.Signed
 			landings[i].Unsigned = result.Unsigned
 		}

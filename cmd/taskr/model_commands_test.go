@@ -21,6 +21,7 @@ func (w *world) commands() map[string]func(*rapid.T) {
 		"sync":            w.sync,
 		"sync all":        w.syncAll,
 		"propose":         w.propose,
+		"merge together":  w.mergeTogether,
 		"undo":            w.undo,
 		"merge":           w.merge,
 		"merge again":     w.merge,

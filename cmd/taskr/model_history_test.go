@@ -130,3 +130,25 @@ func (w *world) checkMergedIsTrue() {
 		}
 	}
 }
+
+// mergeTogether checks what lands without a review of each task, since each lies on those before it.
+func (w *world) mergeTogether(t *rapid.T) {
+	if len(w.live) < 2 {
+		t.Skip("there are too few tasks")
+	}
+	r := review{oldTip: w.sh(`git rev-parse main`)}
+	strategy := rapid.SampledFrom([]string{"merge", "squash", "rebase"}).Draw(t, "strategy")
+	o := w.taskr([]int{0, 1, 3}, append([]string{"merge", "--together", "--json", "--strategy", strategy}, w.live...)...)
+	landings := decode[[]task.Landing](w, o)
+	if isSetAside := func(l task.Landing) bool { return !l.Landed }; slices.ContainsFunc(landings, isSetAside) == (o.status == 0) {
+		t.Fatalf("it exits with %d: %+v", o.status, landings)
+	}
+	if w.sh(`git rev-parse main`) != r.oldTip {
+		w.checkLanded(r)
+	}
+	for _, landing := range landings {
+		if landing.Landed {
+			w.forgive("main", "taskr/"+landing.Name)
+		}
+	}
+}

@@ -94,6 +94,19 @@ func steps() []step {
 			{"remove landing.json", 1},
 		},
 	}, {
+		name:   "undo",
+		before: passedTask + `taskr merge t --squash --rm`,
+		args:   []string{"undo"},
+		after: `
+			taskr list
+			test "$(git status --porcelain)" = " M notes"
+			if git cat-file -e main:late; then taskr undo; fi`,
+		critical: []point{
+			{"rename .git/refs/heads/main", 1},
+			{"rename d/*", 30},
+			{"rename landings.json", 1},
+		},
+	}, {
 		name:   "rm",
 		before: passedTask,
 		args:   []string{"rm", "t"},

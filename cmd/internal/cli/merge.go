@@ -43,6 +43,7 @@ rest go on.`,
 	flags.StringVarP(&c.messageFile, "file", "F", "", "read that message, or the rest of it, from `FILE`, or from stdin with -")
 	flags.BoolVar(&c.options.NoSign, "no-sign", false, "leave the commits unsigned, although your git signs")
 	flags.BoolVar(&c.passed, "passed", false, "land every task that has passed")
+	flags.BoolVar(&c.options.Together, "together", false, "gate them once, on top of each other, and bisect if that fails")
 	flags.BoolVar(&c.options.Remove, "rm", false, "remove the tasks that have landed")
 	flags.BoolVar(&c.options.Approve, "approve", false, "allow changes to protected paths")
 	flags.BoolVarP(&c.options.DryRun, "dry-run", "n", false, "print what would land, run no gate and change nothing")

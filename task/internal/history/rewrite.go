@@ -52,6 +52,8 @@ type Rewrite struct {
 	// Edit, if set, changes the message of each new commit.
 	Edit   func(message string) string
 	Signer *gitsafe.Signer
+	// Replaced, if set, has what stands in for the commits that earlier rewrites have changed, and gains those of this one.
+	Replaced map[gitsafe.Hash][]gitsafe.Hash
 }
 
 // Apply returns what has become of tip.
@@ -61,7 +63,10 @@ func (r Rewrite) Apply(store *gitsafe.Store, tip gitsafe.Hash) (gitsafe.Hash, er
 		return tip, err
 	}
 	isRenewed := setOf(r.Renewed)
-	replaced := map[gitsafe.Hash][]gitsafe.Hash{}
+	replaced := r.Replaced
+	if replaced == nil {
+		replaced = map[gitsafe.Hash][]gitsafe.Hash{}
+	}
 	folded := map[gitsafe.Hash]gitsafe.Commit{}
 	for _, entry := range entries {
 		commit := entry.Commit

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/gitsafe"
@@ -29,38 +28,73 @@ type merge struct {
 	imagined []string
 
 	candidate *candidate
-	// target is as it was when result.Plan was made.
+	// ref names the branch to merge with, and target is that as it was when result.Plan was made.
+	ref    string
 	target Target
 	// signer is nil unless the commits are to be signed.
 	signer *gitsafe.Signer
 	result Result
 }
 
-func (m *merge) run(ctx context.Context, e *entry) error {
-	var err error
+// open must be followed by close, unless it fails.
+func (m *merge) open(ctx context.Context, e *entry) (err error) {
 	m.candidate, err = m.queue.open(ctx, e)
 	if err != nil {
 		return err
 	}
-	defer m.candidate.close()
-	if m.candidate.task != nil {
-		ctx = m.candidate.task.Context()
-	}
-	target, err := m.chooseTarget()
+	m.ref, err = m.chooseTarget()
 	if err != nil {
+		m.close()
+	}
+	return err
+}
+
+func (m *merge) close() {
+	m.signer.Close()
+	m.candidate.close()
+}
+
+// context also ends when the task is stopped.
+func (m *merge) context(ctx context.Context) context.Context {
+	if m.candidate.task == nil {
+		return ctx
+	}
+	return m.candidate.task.Context()
+}
+
+func (m *merge) run(ctx context.Context, e *entry) error {
+	if err := m.open(ctx, e); err != nil {
 		return err
 	}
-	defer func() { m.signer.Close() }()
-	targetName := history.ShortName(target)
+	defer m.close()
 	m.report().Phase(event.Merge, 0)
-	for range maxTries {
-		err := m.try(ctx, target)
-		if conflict, ok := errors.AsType[*gitsafe.ConflictError](err); !ok || !conflict.Moved {
+	for moves := 1; ; moves++ {
+		if err := m.try(m.context(ctx)); !hasMoved(err) {
 			return err
 		}
-		m.report().Notice(targetName + " has moved; merging again")
+		if err := m.mayTryAgain(moves); err != nil {
+			return err
+		}
 	}
-	return problem.Refusal(targetName+" keeps moving", "merge again when it is quieter")
+}
+
+// mayTryAgain takes how often the target has moved under the merge.
+func (m *merge) mayTryAgain(moves int) error {
+	target := history.ShortName(m.ref)
+	if moves == maxTries {
+		return problem.Refusal(target+" keeps moving", "merge again when it is quieter")
+	}
+	m.report().Notice(target + " has moved; merging again")
+	return nil
+}
+
+// fail sets the entry aside, unless err is nil. Ctx is that of the whole queue.
+func (m *merge) fail(ctx context.Context, err error) {
+	name := m.result.Name
+	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
+		err = problem.Failure("the merge of "+name+" was stopped", fmt.Sprintf("run `taskr merge %s` again", name))
+	}
+	m.result.fail(err)
 }
 
 func (m *merge) report() event.Reporter { return m.queue.Events.For(m.result.Name) }
@@ -91,37 +125,35 @@ func (m *merge) destination() string {
 }
 
 // try plans, verifies and moves the target, for the target as it is now.
-func (m *merge) try(ctx context.Context, ref string) error {
+func (m *merge) try(ctx context.Context) error {
 	m.result.Verdict = nil // that of an earlier try is about another tree
-	tip, err := m.queue.Repo.Ref(ref)
-	if err != nil {
-		return err
-	}
-	if err := m.makePlan(ctx, ref, tip); err != nil {
-		return err
-	}
-	if m.result.Action == Nothing {
-		return m.recordAlreadyLanded(ctx)
-	}
-	if err := m.refusePlan(ctx); err != nil {
+	update, err := m.prepare(ctx)
+	if err != nil || m.result.Landed {
 		return err
 	}
 	m.announcePlan()
-	update, err := m.prepareUpdate(ctx)
-	if err != nil {
-		return err
-	}
 	if err := m.verify(ctx, update); err != nil {
 		return err
 	}
-	// Only now, so that nothing is signed that has not passed, and no gate sees a signature.
-	if m.signer != nil {
-		update.To, err = m.builder().sign(update.To, m.signer)
-		if err != nil {
-			return err
-		}
+	return moveTarget(ctx, []link{{merge: m, update: update}})
+}
+
+// prepare returns the update for the target as it is now. If that has the work already, the entry has landed instead.
+func (m *merge) prepare(ctx context.Context) (gitsafe.RefUpdate, error) {
+	tip, err := m.queue.Repo.Ref(m.ref)
+	if err != nil {
+		return gitsafe.RefUpdate{}, err
 	}
-	return m.moveTarget(ctx, update)
+	if err := m.makePlan(ctx, m.ref, tip); err != nil {
+		return gitsafe.RefUpdate{}, err
+	}
+	if m.result.Action == Nothing {
+		return gitsafe.RefUpdate{}, m.recordAlreadyLanded(ctx)
+	}
+	if err := m.refusePlan(ctx); err != nil {
+		return gitsafe.RefUpdate{}, err
+	}
+	return m.prepareUpdate(ctx)
 }
 
 func (m *merge) strategy() Strategy { return m.options.strategy(m.candidate.config.MergeStrategy()) }
@@ -242,42 +274,6 @@ func (m *merge) runGates(ctx context.Context, commit gitsafe.Hash) (gate.Verdict
 	return c.gates.Check(ctx, c.config, subject, gatedir.Options{Occasion: gate.OnMerge, Clean: true})
 }
 
-// moveTarget moves the branch. The record says beforehand that it may have moved,
-// so that the task is found Merged also if taskr is killed right after.
-func (m *merge) moveTarget(ctx context.Context, update gitsafe.RefUpdate) error {
-	landing := history.Landing{
-		Head:       m.candidate.source.Commit,
-		Commit:     update.To,
-		Ref:        update.Name,
-		From:       update.From,
-		IsProposal: m.options.NewBranch != "",
-	}
-	if err := m.candidate.updateRecord(ctx, func(r *record.Record) { r.BeginLanding(landing) }); err != nil {
-		return err
-	}
-	entry := logged{Name: m.result.Name, Time: time.Now().UTC(), Landing: landing}
-	if r := m.candidate.record; r != nil {
-		entry.IsTask = true
-		entry.Group = r.Group
-	}
-	if err := m.queue.addToLog(entry); err != nil {
-		return err
-	}
-	moveErr := m.queue.moveBranch(ctx, update, m.report())
-	// Writing the checkout's files can fail after the branch has moved.
-	if moveErr != nil && !m.hasMoved(update) {
-		return moveErr
-	}
-	m.result.Commit = update.To
-	saveErr := m.landed(ctx, landing)
-	return errors.Join(moveErr, saveErr)
-}
-
-func (m *merge) hasMoved(update gitsafe.RefUpdate) bool {
-	tip, err := m.queue.Repo.Ref(update.Name)
-	return err == nil && tip == update.To
-}
-
 // prepareUpdate makes the commits that would land, unsigned, and says which branch is to move to them.
 func (m *merge) prepareUpdate(ctx context.Context) (gitsafe.RefUpdate, error) {
 	source := m.candidate.source
@@ -289,12 +285,11 @@ func (m *merge) prepareUpdate(ctx context.Context) (gitsafe.RefUpdate, error) {
 		return gitsafe.RefUpdate{}, err
 	}
 	update := gitsafe.RefUpdate{
-		Name:   m.target.Ref,
-		From:   m.target.Tip,
-		To:     newTip,
-		Reason: "taskr: merge " + m.result.Name,
-		Store:  source.Objects,
-		Known:  []gitsafe.Hash{source.Commit, m.target.Tip},
+		Name:  m.target.Ref,
+		From:  m.target.Tip,
+		To:    newTip,
+		Store: source.Objects,
+		Known: []gitsafe.Hash{source.Commit, m.target.Tip},
 	}
 	if m.options.NewBranch != "" && !m.newBranchExists {
 		update.Name = history.BranchRef(m.options.NewBranch)
@@ -317,15 +312,6 @@ func (m *merge) openSigner() (err error) {
 	}
 	m.result.Signed = m.signer != nil
 	return err
-}
-
-// landed records success.
-func (m *merge) landed(ctx context.Context, landing history.Landing) error {
-	m.result.Landed = true
-	if landing.IsProposal {
-		return m.proposed(ctx, landing)
-	}
-	return m.candidate.updateRecord(ctx, func(r *record.Record) { r.Land(landing, m.result.Verdict) })
 }
 
 func (m *merge) recordOutcome(ctx context.Context, outcome record.Outcome) error {

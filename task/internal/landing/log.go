@@ -61,12 +61,12 @@ func (q Queue) writeLog(landings []logged) error {
 	return statedir.WriteFile(q.Dir.Landings(), data, 0o600)
 }
 
-func (q Queue) addToLog(entry logged) error {
+func (q Queue) addToLog(entries ...logged) error {
 	landings, err := q.readLog()
 	if err != nil {
 		return err
 	}
-	return q.writeLog(append(landings, entry))
+	return q.writeLog(append(landings, entries...))
 }
 
 // LandedTry names the try of a group that has landed since the oldest of some records of that group was made, if one has.

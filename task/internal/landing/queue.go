@@ -5,18 +5,18 @@
 //  1. Plan (plan.go) works out what would land, and changes nothing.
 //  2. Verify (land.go, refuse.go) refuses what conflicts or needs approval, makes the commits
 //     (strategy.go), and has the gates check that very tree in a fresh checkout.
-//  3. Move (land.go, branch.go) signs them, and moves the target together with the checkout that has it.
+//  3. Move (move.go, branch.go) signs them, and moves the target together with the checkout that has it.
 //
 // A task need not have passed before: the gates of step 2 are the ones that count.
 // If the target has moved by then, it begins again from the plan. A dry run
 // (dryrun.go) ends before the gates, and [Review] gives the same plan to diff, show and list.
+// With [Options.Together], several entries share the last two steps (together.go).
 package landing
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gate"
@@ -43,6 +43,7 @@ type Options struct {
 	Strategy  string
 	NoSign    bool
 	Remove    bool
+	Together  bool
 }
 
 // Result is what became of one task or branch, as task.Landing describes it.
@@ -58,6 +59,8 @@ type Result struct {
 	// Signed says that the commits get signatures. Unsigned says why they do not, if the user's git would sign them.
 	Signed   bool
 	Unsigned string
+	// GatedWith names the later entry on whose verdict this one has landed.
+	GatedWith string
 	// MadeBranch says that the entry creates Options.NewBranch.
 	MadeBranch bool
 	// Plan and Action are set once the entry has got as far as a plan.
@@ -118,6 +121,9 @@ func (q Queue) Merge(ctx context.Context, names []string, o Options) ([]Result, 
 		return nil, err
 	}
 	defer held.Release()
+	if o.Together {
+		return q.landTogether(ctx, entries, o)
+	}
 
 	results := []Result{}
 	for _, e := range entries {
@@ -175,11 +181,7 @@ func (q Queue) checkEntry(name string) error {
 // land takes one entry through its turn.
 func (q Queue) land(ctx context.Context, e *entry, o Options, newBranchExists bool) Result {
 	m := &merge{queue: q, options: o, newBranchExists: newBranchExists, result: Result{Name: e.name}}
-	err := m.run(ctx, e)
-	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
-		err = problem.Failure("the merge of "+e.name+" was stopped", fmt.Sprintf("run `taskr merge %s` again", e.name))
-	}
-	m.result.fail(err)
+	m.fail(ctx, m.run(ctx, e))
 	return m.result
 }
 

@@ -74,7 +74,11 @@ func (q Queue) reportUndone(ctx context.Context, objects *gitsafe.Store, update 
 		if ref != update.Name {
 			continue
 		}
-		if err := q.Tasks.Reopen(ctx, update); err != nil {
+		brought, err := history.Only(objects, update.To, update.From)
+		if err != nil {
+			return err
+		}
+		if err := q.Tasks.Reopen(ctx, update, brought); err != nil {
 			return err
 		}
 	}

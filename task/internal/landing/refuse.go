@@ -23,12 +23,14 @@ func (m *merge) refusePlan(ctx context.Context) error {
 		return m.setAsideForDropped(ctx)
 	case len(plan.Conflicts) > 0:
 		return m.setAsideForConflicts(ctx)
-	case len(plan.Protected) > 0 && !m.options.Approve:
+	case m.needsApproval():
 		text := name + " changes protected paths, which can later run outside the sandbox: " + gitsafe.JoinPaths(plan.Protected)
 		return problem.Refusal(text, "read the changes (`taskr diff "+name+"`), then merge with --approve")
 	}
 	return nil
 }
+
+func (m *merge) needsApproval() bool { return len(m.result.Plan.Protected) > 0 && !m.options.Approve }
 
 // refuseBeforeParent returns nil unless the task builds on one that the target lacks.
 func (m *merge) refuseBeforeParent(ctx context.Context) error {

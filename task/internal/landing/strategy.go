@@ -41,6 +41,8 @@ func (o Options) checkStrategy() error {
 		return problem.Usage(fmt.Sprintf("there is no strategy %q", o.Strategy), "choose merge, squash or rebase")
 	case o.Squash && kind != "" && kind != Squash:
 		return problem.Usage("both squash and "+o.Strategy+" are asked for", "choose one")
+	case o.Together && o.NewBranch != "":
+		return problem.Usage("--together is for a branch that exists", "make it with `git branch`, and give --into")
 	case kind == Rebase && o.Message != "":
 		return problem.Usage("a rebase keeps the messages of its commits, and has none of its own", "leave out the message, or give --squash")
 	}
@@ -203,7 +205,8 @@ func (b builder) commit(tree gitsafe.Hash, text string, parents ...gitsafe.Hash)
 }
 
 // sign returns tip with a signature on each commit that the landing adds. Commits of other branches stay as they are.
-func (b builder) sign(tip gitsafe.Hash, signer *gitsafe.Signer) (gitsafe.Hash, error) {
+// Signed has what became of the commits below, if those are to land too.
+func (b builder) sign(tip gitsafe.Hash, signer *gitsafe.Signer, signed map[gitsafe.Hash][]gitsafe.Hash) (gitsafe.Hash, error) {
 	objects := b.source.Objects
 	added, err := history.Only(objects, tip, b.target.Tip)
 	if err != nil {
@@ -216,5 +219,5 @@ func (b builder) sign(tip gitsafe.Hash, signer *gitsafe.Signer) (gitsafe.Hash, e
 	if b.source.Origins != nil {
 		made = append(made, b.source.Origins.Own...)
 	}
-	return history.Rewrite{Commits: added, Renewed: made, Signer: signer}.Apply(objects, tip)
+	return history.Rewrite{Commits: added, Renewed: made, Signer: signer, Replaced: signed}.Apply(objects, tip)
 }

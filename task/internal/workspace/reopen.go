@@ -4,29 +4,35 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/message"
 )
 
-// Reopen takes back the landing of the task, if any, whose merge was to make an
-// update: the branch has its commits, but a later one has undone their files.
-func (s *Store) Reopen(ctx context.Context, update gitsafe.RefUpdate) error {
+// Reopen takes back the landings of the tasks, if any, whose merge was to bring
+// some commits: the branch has those, but a later one has undone their files.
+func (s *Store) Reopen(ctx context.Context, update gitsafe.RefUpdate, brought []gitsafe.Hash) error {
 	records, err := s.Records()
 	if err != nil {
 		return err
 	}
 	for _, r := range records {
-		if r.Landing.Commit != update.To && r.Landed.Commit != update.To {
+		landing := cmp.Or(r.Landing, r.Landed)
+		if !slices.Contains(brought, landing.Commit) || landing.Ref != update.Name {
 			continue
 		}
 		t, err := s.Open(ctx, r.Name)
 		if err != nil {
 			return err
 		}
-		defer t.Close()
-		return t.Update(ctx, func(tx *Tx) error { return tx.reopen(update) })
+		own := gitsafe.RefUpdate{Name: update.Name, From: cmp.Or(landing.From, update.From), To: landing.Commit}
+		err = t.Update(ctx, func(tx *Tx) error { return tx.reopen(own) })
+		t.Close()
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }
