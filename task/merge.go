@@ -56,9 +56,9 @@ type Landing struct {
 	Unsigned string `json:"unsigned,omitempty"`
 	// GatedWith is set in the place of Verdict if only a later landing of the same merge was gated, and names that.
 	GatedWith string `json:"gated_with,omitempty"`
-	// MadeBranch says that this landing has created the new branch, and Removed that its task is gone.
-	MadeBranch bool `json:"made_branch,omitempty"`
-	Removed    bool `json:"removed,omitempty"`
+	// Upstream is set if the new branch was added to, and is the tip of the branch that its pull request is for.
+	Upstream gitsafe.Hash `json:"upstream,omitzero"`
+	Removed  bool         `json:"removed,omitempty"`
 }
 
 // Merge lands tasks, or other local branches, in order, but parents first. Each is merged with what
@@ -89,7 +89,7 @@ func (p *Project) Merge(ctx context.Context, names []string, o MergeOptions) ([]
 			Err:     result.Err,
 		}
 		if result.Landed {
-			landings[i].MadeBranch = result.MadeBranch
+			landings[i].Upstream = result.Upstream
 			landings[i].GatedWith = result.GatedWith
 			landings[i].Signed = result.Signed
 			landings[i].Unsigned = result.Unsigned
@@ -103,6 +103,9 @@ func (p *Project) Merge(ctx context.Context, names []string, o MergeOptions) ([]
 	}
 	return landings, err
 }
+
+// HasSigningKey reports whether the user's git has a key to sign with, even if it does not sign every commit.
+func (p *Project) HasSigningKey() bool { return p.repo.ConfigValue("user.signingkey") != "" }
 
 // removeLanded leaves alone a plain branch, and a task that has other work by now.
 func (p *Project) removeLanded(ctx context.Context, op *operation, landed *Landing) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -65,7 +66,15 @@ func (w *world) propose(t *rapid.T) {
 	before := w.sh(`git rev-parse main`)
 	oldBranch := w.sh(`git rev-parse -q --verify "$1" || true`, branch)
 	strategy := rapid.SampledFrom([]string{"merge", "squash", "rebase"}).Draw(t, "strategy")
-	o := w.taskr([]int{0, 1, 3}, "merge", name, "--json", "--new-branch", branch, "--strategy", strategy)
+	args := []string{"merge", name, "--json", "--new-branch", branch, "--strategy", strategy}
+	parent := w.show(name).After
+	if parent != "" && w.sh(`git branch --list "pr-$1"`, parent) != "" {
+		args = append(args, "--into", "pr-"+parent)
+	}
+	o := w.taskr([]int{0, 1, 3}, args...)
+	if o.status == 1 {
+		w.checkBreakage(decode[[]task.Landing](w, o)[0])
+	}
 	w.sh(`test $(git rev-parse main) = $1`, before)
 	if o.status != 0 {
 		return
@@ -76,7 +85,7 @@ func (w *world) propose(t *rapid.T) {
 		`git merge --squash $1 && git commit -m "$2"`,
 		`git merge --no-ff --no-edit $1`,
 	}).Draw(t, "server")
-	if way == "" {
+	if way == "" || parent != "" {
 		return
 	}
 	// What the server takes is the user's, whatever main had dropped before.
@@ -147,8 +156,17 @@ func (w *world) mergeTogether(t *rapid.T) {
 		w.checkLanded(r)
 	}
 	for _, landing := range landings {
+		w.checkBreakage(landing)
 		if landing.Landed {
 			w.forgive("main", "taskr/"+landing.Name)
 		}
+	}
+}
+
+// checkBreakage fails for an entry that was set aside by an error, and not by a refusal or a gate.
+func (w *world) checkBreakage(landing task.Landing) {
+	expected := regexp.MustCompile(`^$|cannot land|has nothing that|unresolved conflicts|was left with|in the directory of task|builds on`)
+	if !expected.MatchString(landing.Reason) {
+		w.t.Fatalf("the merge broke: %+v", landing)
 	}
 }

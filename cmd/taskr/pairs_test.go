@@ -44,7 +44,7 @@ const oneAfterTheOther = `
 	exec     3:unchecked  0:passed  0:unchecked  0:passed  0:unchecked  0:unchecked  0:unchecked  0:merged  0:unchecked  0:gone  2:unchecked  0:unchecked
 	gate     3:passed     0:passed  0:unchecked  0:passed  0:passed     0:passed     0:unchecked  0:merged  0:passed     0:gone  2:passed     0:passed
 	sync     3:unchecked  0:passed  0:unchecked  0:passed  0:unchecked  0:unchecked  0:unchecked  0:merged  0:unchecked  0:gone  2:unchecked  0:unchecked
-	merge    3:merged     0:passed  0:unchecked  0:merged  0:merged     0:merged     0:unchecked  0:merged  0:merged     0:gone  2:merged     0:gone
+	merge    3:merged     0:passed  0:unchecked  0:merged  0:merged     0:merged     0:merged     0:merged  0:merged     0:gone  2:merged     0:gone
 	rm       0:passed     2:gone    2:gone       2:gone    2:gone       2:gone       2:gone       2:gone    2:gone       2:gone  0:passed     0:gone
 	gc       3:passed     0:passed  0:unchecked  0:passed  0:passed     0:passed     0:unchecked  0:merged  0:passed     0:gone  2:passed     0:passed`
 

@@ -115,7 +115,7 @@ func (a *app) merge(ctx context.Context, project *task.Project, names []string, 
 		}
 		a.printer.Landings(landings)
 		if options.NewBranch != "" {
-			a.printer.NewBranchSteps(options.NewBranch, landings)
+			a.printer.NewBranchSteps(options.NewBranch, landings, project.HasSigningKey())
 		}
 	})
 	if err != nil {

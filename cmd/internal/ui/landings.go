@@ -45,13 +45,18 @@ func (s *Stream) HowToSign(landings []task.Landing) {
 		}
 		branches = append(branches, landing.Into)
 		s.labelled(warn, "note:", "the commits on "+Escape(landing.Into)+" are unsigned, since "+Escape(landing.Unsigned)+". To sign them:")
-		s.Linef("  git rebase --gpg-sign --force-rebase --rebase-merges --autostash %.12s %s", landing.From, ShellQuote(landing.Into))
+		commits := fmt.Sprintf("%.12s..%s", landing.From, ShellQuote(landing.Into))
+		if !landing.Upstream.IsZero() {
+			commits += fmt.Sprintf(" --not %.12s", landing.Upstream)
+		}
+		// Unlike a rebase, this keeps each commit's files, and switches to no other branch.
+		s.Line(`  FILTER_BRANCH_SQUELCH_WARNING=1 git filter-branch -f --commit-filter 'git commit-tree -S "$@"' -- ` + commits)
 	}
 }
 
 // NewBranchSteps writes the commands that sign and push the branch on which
 // tasks have landed. It writes nothing if none has.
-func (p *Printer) NewBranchSteps(branch string, landings []task.Landing) {
+func (p *Printer) NewBranchSteps(branch string, landings []task.Landing, hasKey bool) {
 	landed := slices.DeleteFunc(slices.Clone(landings), func(landing task.Landing) bool { return !landing.Landed })
 	if len(landed) == 0 {
 		return
@@ -61,7 +66,7 @@ func (p *Printer) NewBranchSteps(branch string, landings []task.Landing) {
 	branch = ShellQuote(branch)
 
 	p.Out.Line("")
-	if first.MadeBranch && !first.Signed && first.Unsigned == "" {
+	if isNew := first.Upstream.IsZero(); isNew && hasKey && !last.Signed && last.Unsigned == "" {
 		p.Out.Line("To sign it as one commit, which keeps the tree and so the verdict:")
 		p.Out.Linef(`  git branch -f %s "$(git log -1 --format=%%B %s | git commit-tree -S -p %s '%[2]s^{tree}')"`, branch, last.Commit, first.From)
 	}

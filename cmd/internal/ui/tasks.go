@@ -97,7 +97,7 @@ func landingCommand(status task.Status) string {
 	if len(status.Protected) > 0 {
 		merge += "--approve "
 	}
-	if status.After != "" {
+	if status.After != "" && len(status.Proposed) == 0 {
 		merge += ShellQuote(status.After) + " "
 	}
 	merge += name

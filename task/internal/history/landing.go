@@ -18,6 +18,10 @@ type Landing struct {
 	From gitsafe.Hash `json:"from,omitzero"`
 	// IsProposal says that Ref is a branch for a pull request. From is zero if this made it.
 	IsProposal bool `json:"proposal,omitempty"`
+	// For a proposal of a task with a parent, Base is the commit of that branch which has the
+	// parent's work, and Below the commit of the task which does.
+	Base  gitsafe.Hash `json:"base,omitzero"`
+	Below gitsafe.Hash `json:"below,omitzero"`
 }
 
 // LandingIn returns the first of some landings that tip has, or else the zero one.

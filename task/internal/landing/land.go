@@ -168,11 +168,8 @@ func (m *merge) makePlan(ctx context.Context, ref string, tip gitsafe.Hash) erro
 	}
 	m.result.From = tip
 	m.target = Target{Ref: ref, Tip: tip, Protect: m.candidate.config.ProtectRules()}
-	var err error
 	if m.newBranchExists {
-		m.target.UpstreamName = history.ShortName(m.destination())
-		m.target.Upstream, err = m.queue.Repo.Ref(m.destination())
-		if err != nil {
+		if err := m.findUpstream(ctx); err != nil {
 			return err
 		}
 		if err := m.followRewrittenProposal(tip); err != nil {
@@ -206,7 +203,7 @@ func (m *merge) announcePlan() {
 // already, and an error if there never was any work, or if a new branch was to be made.
 func (m *merge) refuseEmpty() error {
 	r := m.candidate.record
-	hasNoWork := r != nil && r.Head == r.Start
+	hasNoWork := r != nil && r.Head == r.Start && r.State != record.Merged
 	if hasNoWork || (m.options.NewBranch != "" && !m.newBranchExists) {
 		return problem.Failure(m.result.Name+" has nothing that "+history.ShortName(m.target.Ref)+" lacks", "there is nothing to merge")
 	}
@@ -221,10 +218,14 @@ func (m *merge) recordAlreadyLanded(ctx context.Context) error {
 	m.report().Notice("already in " + history.ShortName(m.target.Ref))
 	source := m.candidate.source
 	landing := m.result.Plan.landed
-	if landing.Head != source.Commit || landing.IsProposal != m.newBranchExists { // otherwise it knows what landed
-		landing = history.Landing{Head: source.Commit, Commit: m.target.Tip, Ref: m.target.Ref, IsProposal: m.newBranchExists}
-	}
 	m.result.Commit = m.target.Tip
+	if r := m.candidate.record; r != nil && r.State == record.Merged && r.Landed == landing {
+		m.result.Landed = true
+		return nil
+	}
+	if landing.Head != source.Commit || landing.IsProposal != m.newBranchExists { // otherwise it knows what landed
+		landing = m.newLanding(gitsafe.RefUpdate{Name: m.target.Ref, To: m.target.Tip})
+	}
 	return m.landed(ctx, landing)
 }
 
@@ -294,7 +295,6 @@ func (m *merge) prepareUpdate(ctx context.Context) (gitsafe.RefUpdate, error) {
 	if m.options.NewBranch != "" && !m.newBranchExists {
 		update.Name = history.BranchRef(m.options.NewBranch)
 		update.From = gitsafe.Hash{}
-		m.result.MadeBranch = true
 		err = m.announceUnpushed()
 	}
 	return update, err
@@ -310,7 +310,6 @@ func (m *merge) openSigner() (err error) {
 		m.result.Unsigned = err.Error()
 		return nil
 	}
-	m.result.Signed = m.signer != nil
 	return err
 }
 

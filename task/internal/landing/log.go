@@ -69,7 +69,7 @@ func (q Queue) addToLog(entries ...logged) error {
 	return q.writeLog(append(landings, entries...))
 }
 
-// LandedTry names the try of a group that has landed since the oldest of some records of that group was made, if one has.
+// LandedTry names the try of a group that has landed, or been proposed, since the oldest of some records of that group was made, if one has.
 func (q Queue) LandedTry(group string, records []record.Record) (string, error) {
 	log, err := q.readLog()
 	if err != nil {
@@ -83,7 +83,7 @@ func (q Queue) LandedTry(group string, records []record.Record) (string, error) 
 	for _, entry := range log {
 		// An earlier group may have had the same name.
 		isRival := func(r record.Record) bool { return r.Group == group && r.Created.Before(entry.Time) }
-		if entry.Group != group || entry.Landing.IsProposal || !slices.ContainsFunc(records, isRival) {
+		if entry.Group != group || !slices.ContainsFunc(records, isRival) {
 			continue
 		}
 		if stands, err := history.BranchContains(q.Repo, objects, entry.Landing.Ref, entry.Landing.Commit); err != nil || stands {

@@ -24,13 +24,7 @@ func moveTarget(ctx context.Context, links []link) error {
 	signed := map[gitsafe.Hash][]gitsafe.Hash{}
 	for _, l := range links {
 		m := l.merge
-		landing := history.Landing{
-			Head:       m.candidate.source.Commit,
-			Commit:     l.update.To,
-			Ref:        whole.Name,
-			From:       whole.To,
-			IsProposal: m.options.NewBranch != "",
-		}
+		landing := m.newLanding(gitsafe.RefUpdate{Name: whole.Name, From: whole.To, To: l.update.To})
 		// Only now, so that nothing is signed that has not passed, and no gate sees a signature.
 		if m.signer != nil {
 			var err error
@@ -38,6 +32,7 @@ func moveTarget(ctx context.Context, links []link) error {
 			if err != nil {
 				return err
 			}
+			m.result.Signed = landing.Commit != l.update.To
 		}
 		if err := m.candidate.updateRecord(ctx, func(r *record.Record) { r.BeginLanding(landing) }); err != nil {
 			return err
@@ -64,6 +59,21 @@ func moveTarget(ctx context.Context, links []link) error {
 		failures = append(failures, l.merge.landed(ctx, landings[i]))
 	}
 	return errors.Join(failures...)
+}
+
+func (m *merge) newLanding(update gitsafe.RefUpdate) history.Landing {
+	source := m.candidate.source
+	plan := m.result.Plan
+	landing := history.Landing{Head: source.Commit, Commit: update.To, Ref: update.Name, From: update.From, IsProposal: m.options.NewBranch != ""}
+	if !landing.IsProposal || source.Below.IsZero() {
+		return landing
+	}
+	landing.Below = source.Below
+	landing.Base = cmp.Or(plan.landed.Base, m.target.Tip)
+	if plan.isRestack {
+		landing.Base = m.target.Upstream
+	}
+	return landing
 }
 
 func (m *merge) logEntry(landing history.Landing) logged {

@@ -21,6 +21,8 @@ type Target struct {
 	// If the branch is that of a pull request, Upstream is the tip of the one that it is for.
 	Upstream     gitsafe.Hash
 	UpstreamName string
+	// UpstreamHasParent says that the work builds on a parent, which that branch has.
+	UpstreamHasParent bool
 }
 
 // Plan is what would land on a target, whatever the [Strategy]. It is the one
@@ -53,12 +55,15 @@ type Plan struct {
 
 	// landed is the work's last landing that the target has.
 	landed history.Landing
-	// ahead are the commits to land. Settled stay behind, with their ancestors, and count as merged.
+	// head is the work's commit, and ahead are the commits to land. Settled stay behind, with their ancestors, and count as merged.
+	head           gitsafe.Hash
 	ahead, settled []gitsafe.Hash
 	// upstream are the newest commits that the work has from the target's Upstream, and the target lacks.
 	upstream []gitsafe.Hash
 	// mustRebase says that a merge would bring commits that are to stay behind, or copies of ones that have landed.
 	mustRebase bool
+	// isRestack says that upstream brings a new state of the work's parent.
+	isRestack bool
 }
 
 // IsBlocked reports whether the work has to be synced before it can land.
@@ -87,10 +92,18 @@ type planner struct {
 
 func (p *planner) compareHistories() (err error) {
 	objects := p.source.Objects
-	head := p.source.Commit
 	plan := &p.plan
 	// After a squash or a rebase the target has the work up to then, though it lacks those commits.
 	plan.landed, err = history.LandingIn(objects, p.target.Tip, p.source.Landings)
+	if err != nil {
+		return err
+	}
+	if err := p.takeBack(); err != nil {
+		return err
+	}
+	head := p.source.Commit
+	plan.head = head
+	plan.isRestack, err = p.needsRestack()
 	if err != nil {
 		return err
 	}
@@ -99,7 +112,7 @@ func (p *planner) compareHistories() (err error) {
 		return err
 	}
 	plan.ahead, err = history.Only(objects, head, p.target.Tip, plan.landed.Head, p.source.Below, p.target.Upstream)
-	if err != nil || len(plan.ahead) == 0 {
+	if err != nil || (len(plan.ahead) == 0 && !plan.isRestack) {
 		plan.AlreadyIn = true
 		return err
 	}
@@ -111,10 +124,13 @@ func (p *planner) compareHistories() (err error) {
 	if err != nil {
 		return err
 	}
+	if plan.isRestack {
+		plan.upstream = []gitsafe.Hash{p.target.Upstream}
+	}
 	if err := p.checkForRewrite(); err != nil {
 		return err
 	}
-	plan.mustRebase = plan.mustRebase || len(behind) > 0
+	plan.mustRebase = plan.mustRebase || plan.isRestack || len(behind) > 0
 	below, err := history.FirstParentBelow(objects, head, lacking)
 	if err != nil {
 		return err
@@ -172,6 +188,8 @@ func (p *planner) findTrees(ctx context.Context) (err error) {
 	switch {
 	case p.plan.AlreadyIn:
 		p.plan.After = p.plan.Before
+	case p.plan.isRestack:
+		err = p.restack(ctx)
 	case p.plan.Linear:
 		p.plan.After, err = history.TreeOf(objects, p.source.Commit)
 	case p.plan.Dropped.Count == 0:

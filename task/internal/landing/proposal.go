@@ -8,6 +8,7 @@ import (
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/record"
 )
 
@@ -40,6 +41,11 @@ func (q Queue) checkNewBranch(name string, entries []*entry) (exists bool, err e
 		if err != nil || proposal.IsProposal {
 			return true, err
 		}
+		for _, before := range r.Landings {
+			if slices.ContainsFunc(before.Proposals, func(old history.Landing) bool { return old.Ref == ref }) {
+				takenErr = problem.Refusal("the work that "+r.Name+" had on "+name+" has landed", "put what is new on another branch")
+			}
+		}
 	}
 	return true, takenErr
 }
@@ -60,6 +66,45 @@ func (q Queue) lastProposal(objects *gitsafe.Store, proposals []history.Landing,
 		}
 	}
 	return history.Landing{}, nil
+}
+
+// findUpstream finds the branch that an existing pull request is for. While the task's parent has one too, it is that.
+func (m *merge) findUpstream(ctx context.Context) error {
+	refs := []string{m.destination()}
+	r := m.candidate.record
+	if r != nil && m.options.Into == "" {
+		parent, err := m.queue.Tasks.ReadParent(*r)
+		if err != nil {
+			return err
+		}
+		if parent != nil && len(parent.Record.Proposals) > 0 {
+			refs = append(refs, parent.Record.Proposals[len(parent.Record.Proposals)-1].Ref)
+		}
+	}
+	for i, ref := range refs {
+		tip, err := m.queue.Repo.Ref(ref)
+		if err != nil {
+			return err
+		}
+		hasParent := false
+		if r != nil && r.After.Name != "" && ref != m.target.Ref && !tip.IsZero() {
+			lacking, err := m.queue.Tasks.ParentBefore(ctx, m.candidate.source.Objects, *r, tip)
+			if err != nil {
+				return err
+			}
+			hasParent = lacking == nil
+		}
+		if i == 0 || hasParent {
+			m.target.Upstream = tip
+			m.target.UpstreamName = history.ShortName(ref)
+			m.target.UpstreamHasParent = hasParent
+			m.result.Upstream = tip
+		}
+		if hasParent {
+			break
+		}
+	}
+	return nil
 }
 
 // followRewrittenProposal counts the branch's tip as the last proposal, if the user has amended, rebased or signed that.

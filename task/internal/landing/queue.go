@@ -61,8 +61,8 @@ type Result struct {
 	Unsigned string
 	// GatedWith names the later entry on whose verdict this one has landed.
 	GatedWith string
-	// MadeBranch says that the entry creates Options.NewBranch.
-	MadeBranch bool
+	// Upstream is set if Options.NewBranch existed, and is the tip of the branch that it is for.
+	Upstream gitsafe.Hash
 	// Plan and Action are set once the entry has got as far as a plan.
 	Plan   Plan
 	Action Action

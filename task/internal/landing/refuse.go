@@ -35,7 +35,7 @@ func (m *merge) needsApproval() bool { return len(m.result.Plan.Protected) > 0 &
 // refuseBeforeParent returns nil unless the task builds on one that the target lacks.
 func (m *merge) refuseBeforeParent(ctx context.Context) error {
 	r := m.candidate.record
-	if r == nil || slices.Contains(m.imagined, r.After.Name) {
+	if r == nil || m.target.UpstreamHasParent || slices.Contains(m.imagined, r.After.Name) {
 		return nil
 	}
 	parent, err := m.queue.Tasks.ParentBefore(ctx, m.candidate.source.Objects, *r, m.target.Tip)
@@ -48,7 +48,11 @@ func (m *merge) refuseBeforeParent(ctx context.Context) error {
 	name := parent.Record.Name
 	hint := "land that first, or both with `taskr merge " + name + " " + r.Name + "`"
 	if proposals := parent.Record.Proposals; len(proposals) > 0 && m.options.NewBranch != "" {
-		hint = "for a pull request on top of its parent's, add --into " + history.ShortName(proposals[len(proposals)-1].Ref)
+		branch := history.ShortName(proposals[len(proposals)-1].Ref)
+		hint = "for a pull request on top of its parent's, add --into " + branch
+		if m.newBranchExists || m.options.Into == branch {
+			hint = "first bring its parent's up to date, with `taskr merge " + name + " --new-branch " + branch + "`"
+		}
 	}
 	return m.refusal("it builds on "+name+", which "+history.ShortName(m.target.Ref)+" lacks", hint)
 }
@@ -108,7 +112,7 @@ func (m *merge) setAsideForGates(ctx context.Context, verdict gate.Verdict) erro
 
 func (m *merge) syncHint() string {
 	var from string
-	if m.target.Ref != m.candidate.target {
+	if m.target.Ref != m.candidate.target && !m.result.Plan.isRestack {
 		from = " --from " + history.ShortName(m.target.Ref)
 	}
 	return fmt.Sprintf("run `taskr sync %s%s`, then `taskr resume %[1]s`", m.result.Name, from)

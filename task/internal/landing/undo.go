@@ -2,12 +2,14 @@ package landing
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/message"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/workspace"
@@ -37,7 +39,7 @@ func (q Queue) Undo(ctx context.Context, name string) (Undone, error) {
 	if err != nil {
 		return Undone{}, err
 	}
-	last, err := q.lastLanding(objects, log, q.taskOrBranch(name))
+	last, err := q.lastLanding(ctx, objects, log, q.taskOrBranch(name))
 	if err != nil {
 		return Undone{}, err
 	}
@@ -65,6 +67,7 @@ func (q Queue) Undo(ctx context.Context, name string) (Undone, error) {
 	}
 	undone := Undone{Name: last.Name, Landing: landing}
 	q.warnIfPushed(objects, landing)
+	q.warnIfBegunDirty(objects, last)
 	if err := q.writeLog(slices.DeleteFunc(log, func(entry logged) bool { return entry == last })); err != nil || task == nil {
 		return undone, err
 	}
@@ -73,30 +76,70 @@ func (q Queue) Undo(ctx context.Context, name string) (Undone, error) {
 	return undone, err
 }
 
-// lastLanding returns the last that its branch still has.
-func (q Queue) lastLanding(objects *gitsafe.Store, log []logged, name string) (logged, error) {
-	r, readErr := q.Tasks.Read(name)
-	if name != "" && readErr == nil { // it may have landed without taskr, or by an earlier release
+// lastLanding returns the last that has not simply been reset away.
+func (q Queue) lastLanding(ctx context.Context, objects *gitsafe.Store, log []logged, name string) (logged, error) {
+	r, err := q.followedRecord(ctx, name)
+	if err != nil {
+		return logged{}, err
+	}
+	if r.Name != "" { // it may have landed without taskr, or by an earlier release
 		log = slices.Insert(slices.Clone(log), 0, logged{Name: name, IsTask: true, Landing: r.Landed})
+		// Others were undone or rewritten, or are those of an earlier task with the same name.
+		current := append([]history.Landing{r.Landed}, r.Proposals...)
+		log = slices.DeleteFunc(log, func(entry logged) bool { return !slices.Contains(current, entry.Landing) })
 	}
 	for _, entry := range slices.Backward(log) {
 		if name != "" && entry.Name != name {
 			continue
 		}
-		isOfNamesake := name != "" && readErr == nil && !slices.Contains(append(r.AllLandings(), r.Landing), entry.Landing)
-		isSuperseded := entry.Landing.IsProposal && name != "" && r.State == record.Merged
-		if isOfNamesake || isSuperseded {
-			continue
+		tips, err := history.Tips(q.Repo, entry.Landing.Ref)
+		if err != nil {
+			return logged{}, err
 		}
-		stands, err := history.BranchContains(q.Repo, objects, entry.Landing.Ref, entry.Landing.Commit)
+		stands, err := history.Contains(objects, tips[0], entry.Landing.Commit)
 		if err != nil || stands {
 			return entry, err
+		}
+		wasReset, err := history.Contains(objects, entry.Landing.From, tips[0])
+		if err != nil {
+			return logged{}, err
+		}
+		if hadIt := !tips[0].IsZero() && slices.Contains(tips, entry.Landing.Commit); hadIt && !wasReset {
+			return q.rewritten(ctx, entry)
 		}
 	}
 	if name == "" {
 		return logged{}, problem.Usage("no branch has a landing that taskr knows of", "there is nothing to undo")
 	}
 	return logged{}, problem.Usage("no branch has a landing of "+name, "`taskr list` shows which tasks are merged")
+}
+
+// followedRecord is empty for a name that is no task's.
+func (q Queue) followedRecord(ctx context.Context, name string) (record.Record, error) {
+	if name == "" || !q.Tasks.Has(name) {
+		return record.Record{}, nil
+	}
+	task, err := q.Tasks.Open(ctx, name)
+	if err != nil {
+		return record.Record{}, err
+	}
+	defer task.Close()
+	err = task.Snapshot(ctx)
+	return task.Record(), err
+}
+
+// rewritten returns where the work of a landing is now that its branch has been amended or rebased, if that is known.
+func (q Queue) rewritten(ctx context.Context, entry logged) (logged, error) {
+	r, err := q.followedRecord(ctx, entry.Name)
+	if err != nil {
+		return entry, err
+	}
+	if r.Landed.Head == entry.Landing.Head {
+		entry.Landing = r.Landed
+		return entry, nil
+	}
+	text := history.ShortName(entry.Landing.Ref) + " has been rewritten since " + entry.Name + " landed"
+	return entry, problem.Refusal(text, "revert with git what it has of that; for another landing, give its name")
 }
 
 func (q Queue) checkUndo(entry logged, update gitsafe.RefUpdate) error {
@@ -114,7 +157,11 @@ func (q Queue) checkUndo(entry logged, update gitsafe.RefUpdate) error {
 		return q.refuseUndo(branch+" has moved on since "+entry.Name+" landed", update)
 	}
 	if !update.To.IsZero() {
-		return q.checkBranchCanMove(update, q.Events.For(entry.Name))
+		err := q.checkBranchCanMove(update, q.Events.For(entry.Name))
+		if conflict, isConflict := errors.AsType[*gitsafe.ConflictError](err); isConflict {
+			conflict.Remedy = strings.Replace(conflict.Remedy, "merge again", "undo again", 1)
+		}
+		return err
 	}
 	checkout, err := q.checkoutOf(update, q.Events.For(entry.Name))
 	if err == nil && checkout != nil {
@@ -132,6 +179,21 @@ func (q Queue) refuseUndo(text string, update gitsafe.RefUpdate) error {
 		if err != nil {
 			return err
 		}
+	}
+	tip, err := q.Repo.Ref(update.Name)
+	if err != nil {
+		return err
+	}
+	later, err := history.Only(update.Store, tip, update.From)
+	if err != nil {
+		return err
+	}
+	revert, err := new(history.Index).FindRevert(update.Store, later, commits)
+	if err != nil {
+		return err
+	}
+	if !revert.IsZero() {
+		return problem.Refusal(text, fmt.Sprintf("%.12s has reverted it already", revert))
 	}
 	var names []string
 	command := "git revert"
@@ -154,7 +216,7 @@ func (q Queue) claimAgain(ctx context.Context, objects *gitsafe.Store, entry log
 		return nil, nil
 	}
 	if !q.Tasks.Has(entry.Name) {
-		if err := q.Tasks.BringBack(ctx, objects, entry.Name, entry.Landing); err != nil {
+		if err := q.Tasks.BringBack(ctx, objects, entry.Name, entry.Group, entry.Landing); err != nil {
 			return nil, err
 		}
 	}
@@ -179,5 +241,18 @@ func (q Queue) warnIfPushed(objects *gitsafe.Store, landing history.Landing) {
 	upstream := q.Repo.Upstream(landing.Ref)
 	if isPushed, err := history.BranchContains(q.Repo, objects, upstream, landing.Commit); err == nil && isPushed {
 		q.Events.Notice(history.UpstreamName(upstream) + " still has the landing, and the next pull brings it back")
+	}
+}
+
+// warnIfBegunDirty says where the user's own changes are, which have left the checkout with the landing.
+func (q Queue) warnIfBegunDirty(objects *gitsafe.Store, entry logged) {
+	if entry.Landing.IsProposal {
+		return
+	}
+	commits, _ := history.Only(objects, entry.Landing.Head, entry.Landing.From) // git may have pruned them
+	entries, _ := history.OldestFirst(objects, entry.Landing.Head, commits)
+	isUsers := func(text string) bool { return strings.TrimSpace(text) == message.Uncommitted(entry.Name) }
+	if slices.ContainsFunc(history.Messages(entries), isUsers) {
+		q.Events.For(entry.Name).Notice("the changes that --dirty took from your checkout had landed with it, and are now only in the task")
 	}
 }

@@ -61,6 +61,9 @@ func hasKey(trailer, key string) bool { return strings.HasPrefix(trailer, key+":
 
 // IsTelling reports whether a message says something about the work, unlike that of a retry, say.
 func IsTelling(message string) bool {
+	if strings.HasPrefix(message, "fixup! ") {
+		return false
+	}
 	return !slices.ContainsFunc(split(message).trailers, func(trailer string) bool { return hasKey(trailer, kindKey) })
 }
 

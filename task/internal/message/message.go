@@ -68,8 +68,13 @@ func (r Round) Snapshot(task string) string {
 }
 
 // ByHand returns the message for the user's own edits in a task.
-func ByHand(task string) string {
-	m := parts{text: "Edits by hand in " + task}
+func ByHand(task string) string { return byUser("Edits by hand in ", task) }
+
+// Uncommitted returns the message for the edits that a task takes from the user's checkout.
+func Uncommitted(task string) string { return byUser("Uncommitted changes at the start of ", task) }
+
+func byUser(subject, task string) string {
+	m := parts{text: subject + task}
 	m.add(taskKey, task)
 	m.add(kindKey, "user")
 	return m.String()

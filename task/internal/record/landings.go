@@ -113,6 +113,9 @@ func (r *Record) Unland(reason string) {
 		before = r.Landings[last]
 		r.Landings = r.Landings[:last]
 	}
+	if r.Landed.Head != r.Head { // the standing is that of other files
+		before.Standing = Standing{State: Unchecked, Isolation: r.Isolation}
+	}
 	if r.Start == r.Landed.Head {
 		r.Start = before.Start
 	}
@@ -130,13 +133,12 @@ func (r *Record) Unland(reason string) {
 	}
 }
 
-// Revert says that a commit has reverted the last landing, and that head has that work anew.
-// The task is Unchecked, so that it does not land again with all those that have passed.
-func (r *Record) Revert(head gitsafe.Hash, reason string) {
+// Reject is [Record.Unland] for a landing that the user has reverted or changed. A Merged
+// task is then Unchecked, so that it does not land again with all those that have passed.
+func (r *Record) Reject(reason string) {
+	wasMerged := r.State == Merged
 	r.Unland(reason)
-	r.Head = head
-	r.Proposals = nil
-	if r.State == Passed {
+	if wasMerged && r.State == Passed {
 		r.State = Unchecked
 	}
 }

@@ -53,7 +53,11 @@ func (r *Record) BeginSync(sync Sync, before Record) {
 
 // EndSync keeps a task Failed that was so before a sync without conflicts. Its
 // gates may have failed on the merged tree, and the agent has yet to hear of that.
+// A Merged one stays so, if it now has nothing but what it was synced with.
 func (r *Record) EndSync(before Record) {
+	if before.State == Merged && r.Head == r.Start {
+		r.Regain(before.standing())
+	}
 	if before.State != Failed || len(r.Conflicts) > 0 {
 		return
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/lock"
+	"github.com/taskr-dev/taskr/task/internal/message"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
@@ -214,7 +215,7 @@ func (tx *Tx) commitCheckout() error {
 	head, err := t.objects.WriteCommit(gitsafe.Commit{
 		Tree:    tree,
 		Parents: []gitsafe.Hash{tx.Record.Start},
-		Message: "Uncommitted changes at the start of " + t.name,
+		Message: message.Uncommitted(t.name),
 	})
 	if err != nil {
 		return fmt.Errorf("commit the checkout's changes: %w", err)

@@ -162,7 +162,16 @@ func (f *follower) checkLastLanding(ctx context.Context) (stands bool, err error
 	if err := f.keepLandedCommits(); err != nil {
 		return false, err
 	}
-	r.Unland(history.ShortName(landed.Ref) + " no longer has its landing")
+	wasOnlyReset, err := history.Contains(f.objects, landed.Commit, branches[0].Commit)
+	if err != nil {
+		return false, err
+	}
+	reason := history.ShortName(landed.Ref) + " no longer has its landing"
+	if wasOnlyReset {
+		r.Unland(reason)
+	} else {
+		r.Reject(reason)
+	}
 	r.Searched = gitsafe.Hash{}
 	return false, f.followStart()
 }
@@ -244,7 +253,9 @@ func (f *follower) checkForRevert(ref string, tip gitsafe.Hash) (stands bool, er
 		return false, err
 	}
 	r.Origins = origins
-	r.Revert(head, fmt.Sprintf("%s has reverted it, in %.12s", history.ShortName(ref), revert))
+	r.Reject(fmt.Sprintf("%s has reverted it, in %.12s", history.ShortName(ref), revert))
+	r.Head = head
+	r.Proposals = nil
 	if ref == r.Target {
 		r.Searched = revert
 	}

@@ -75,6 +75,8 @@ func (s *Store) Read(name string) (record.Record, error) {
 		return r, problem.Usage("task "+name+" was "+startedElsewhere, hint)
 	case missing && s.predecessorWith(name) != nil:
 		return r, predecessorsTaskError(name)
+	case missing && s.Has(name+"-1") && !s.hasBranch(name):
+		return r, problem.Usage(fmt.Sprintf("no task is named %q", name), "name "+name+"-1 and the others one by one; `taskr list` shows them")
 	case missing && s.hasBranch(name):
 		return r, problem.Usage(fmt.Sprintf("no task is named %q, though its branch is left", name), leftBranchHint(name))
 	case missing, err == nil && r.Name != name:

@@ -21,7 +21,7 @@ func (o *Owned) FollowUndo(ctx context.Context, landing history.Landing) error {
 }
 
 // BringBack restores a task that was removed after a landing. If nothing was kept of it, it makes a new one with the work that landed.
-func (s *Store) BringBack(ctx context.Context, objects *gitsafe.Store, name string, landing history.Landing) error {
+func (s *Store) BringBack(ctx context.Context, objects *gitsafe.Store, name, group string, landing history.Landing) error {
 	removed, err := s.Removed()
 	if err != nil {
 		return err
@@ -45,6 +45,7 @@ func (s *Store) BringBack(ctx context.Context, objects *gitsafe.Store, name stri
 	if err != nil {
 		return err
 	}
+	r.Group = group
 	others, err := s.Records()
 	if err != nil {
 		return err
