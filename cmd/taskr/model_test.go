@@ -135,6 +135,9 @@ func (w *world) sh(script string, args ...string) string {
 func (w *world) taskr(allowed []int, args ...string) outcome {
 	o := w.run(w.repo.Command(fmt.Sprintf(`GIT_CONFIG_PARAMETERS="'commit.gpgsign'='%t'" exec taskr "$@"`, w.signs), args...))
 	w.t.Logf("taskr %.20q: %d\n%s", args, o.status, o.stderr)
+	if strings.Contains(o.stderr, "cannot find out") {
+		w.t.Fatal("it has not followed the target")
+	}
 	if !slices.Contains(allowed, o.status) {
 		w.t.Fatalf("its status is none of %v:\n%s", allowed, o.stdout)
 	}

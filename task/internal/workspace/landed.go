@@ -71,9 +71,15 @@ func (f *follower) follow(ctx context.Context) error {
 	if r.NeedsProcess() || !f.objects.Has(r.Head) {
 		return nil
 	}
-	if err := f.followUntilSettled(ctx); err != nil {
-		return fmt.Errorf("find out whether %s has the work of %s: %w", history.ShortName(r.Target), r.Name, err)
+	before := r.Clone()
+	err := f.followUntilSettled(ctx)
+	if err == nil || ctx.Err() != nil {
+		return err
 	}
+	// A history that cannot be read, as in a partial clone, must not keep the task from being used.
+	f.store.Events.For(r.Name).Notice(fmt.Sprintf("cannot find out whether %s has its work: %v", history.ShortName(r.Target), err))
+	f.record = before
+	f.hasNews = false
 	return nil
 }
 

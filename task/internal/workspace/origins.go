@@ -9,6 +9,7 @@ import (
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/statedir"
 )
 
 // OriginsOf says where a task's commits came from. A record of the first
@@ -110,7 +111,8 @@ func (tx *Tx) noteOrigins(head gitsafe.Hash) error {
 	return err
 }
 
-// otherBranchTips returns the tips of the local and remote branches, apart from the task's and its pushed copies.
+// otherBranchTips returns the tips of the local and remote branches, apart from the task's and its pushed copies,
+// and from those of its group: tries of one command can make the very same commit.
 func (tx *Tx) otherBranchTips() ([]gitsafe.Hash, error) {
 	t := tx.task
 	ownSuffix := "/" + history.ShortName(tx.Record.Branch())
@@ -121,6 +123,9 @@ func (tx *Tx) otherBranchTips() ([]gitsafe.Hash, error) {
 			return nil, fmt.Errorf("list %s: %w", prefix, err)
 		}
 		for name, tip := range refs {
+			if group := tx.Record.Group; group != "" && strings.HasPrefix(name, statedir.Branch(group+"-")) {
+				continue
+			}
 			// A ref that leads to no commit is no reason to fail a snapshot.
 			if _, err := t.objects.Commit(tip); err == nil && !strings.HasSuffix(name, ownSuffix) {
 				tips = append(tips, tip)
