@@ -145,6 +145,10 @@ func (b *QueuedBatch) runTable(ctx context.Context, table fleet.Table) (Status, 
 		return status, errors.New(stoppedInQueue)
 	}
 
+	if after := table.Task.After; status.Name == "" && after != "" && !op.tasks.Has(after) {
+		return status, errors.New("it has not begun, since its parent " + after + " has not")
+	}
+
 	runCtx, stop := context.WithCancel(ctx)
 	defer stop()
 	work := tableWork(table)

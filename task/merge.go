@@ -112,7 +112,10 @@ func (p *Project) removeLanded(ctx context.Context, op *operation, landed *Landi
 	if r, err := op.tasks.Read(landed.Name); err != nil || r.State != record.Merged {
 		return
 	}
-	_, err := p.RemoveContext(ctx, landed.Name)
+	isRestorable, err := p.RemoveContext(ctx, landed.Name)
+	if isRestorable {
+		op.events.Notice(landed.Name + " had more than what has landed; `taskr restore " + landed.Name + "` brings that back")
+	}
 	landed.Removed = err == nil
 	if err != nil {
 		landed.Err = fmt.Errorf("%s has landed, but is not removed: %w", landed.Name, err)

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"unicode/utf8"
 
@@ -136,7 +137,9 @@ func (a *app) explainLandings(landings []task.Landing) error {
 		if landing.Err == nil {
 			continue
 		}
-		a.printError(landing.Err)
+		if !errors.Is(landing.Err, context.Canceled) || outcome == nil { // one Ctrl-C ends them all
+			a.printError(landing.Err)
+		}
 		code := exitCode(landing.Err)
 		if outcome == nil || code == exitCannotConfine {
 			outcome = silentExit(code)

@@ -45,9 +45,9 @@ func (s *Stream) HowToSign(landings []task.Landing) {
 		}
 		branches = append(branches, landing.Into)
 		s.labelled(warn, "note:", "the commits on "+Escape(landing.Into)+" are unsigned, since "+Escape(landing.Unsigned)+". To sign them:")
-		commits := fmt.Sprintf("%.12s..%s", landing.From, ShellQuote(landing.Into))
+		commits := fmt.Sprintf("%.12s..%s --not --remotes", landing.From, ShellQuote(landing.Into))
 		if !landing.Upstream.IsZero() {
-			commits += fmt.Sprintf(" --not %.12s", landing.Upstream)
+			commits += fmt.Sprintf(" %.12s", landing.Upstream)
 		}
 		// Unlike a rebase, this keeps each commit's files, and switches to no other branch.
 		s.Line(`  FILTER_BRANCH_SQUELCH_WARNING=1 git filter-branch -f --commit-filter 'git commit-tree -S "$@"' -- ` + commits)

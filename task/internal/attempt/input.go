@@ -40,10 +40,9 @@ func (l *loop) input(conversation agent.Conversation) string {
 // needsInstructions reports whether the worker is to get all that the user has asked for before.
 func (l *loop) needsInstructions(conversation agent.Conversation, hasNews bool) bool {
 	r := l.task.Record()
-	isPreset := l.worker.session != nil && l.worker.session.IsPreset(true)
 	switch {
 	// Typed into a shell, say, old messages would be carried out again.
-	case l.worker.interactive && !isPreset:
+	case l.worker.interactive && !l.worker.isPresetOnTerminal():
 		return !r.PromptGiven && r.Attempts == 0
 	case !l.worker.interactive && !hasNews:
 		return true

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +12,7 @@ import (
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/task/internal/console"
 	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/statedir"
 	"github.com/taskr-dev/taskr/task/internal/transcript"
 	"github.com/taskr-dev/taskr/task/internal/workspace"
 )
@@ -37,7 +37,7 @@ func (l *loop) launchInteractive(t *turn, input string) (confine.Result, error) 
 	}
 
 	session := l.worker.session
-	typist := &typist{console: screen, isPreset: session != nil && session.IsPreset(true), opening: input}
+	typist := &typist{console: screen, isPreset: l.worker.isPresetOnTerminal(), opening: input}
 	if session != nil && input != "" {
 		if arguments := session.MessageArguments(input); arguments != nil {
 			t.command.Args = slices.Concat(t.command.Args, arguments)
@@ -114,12 +114,10 @@ func (t *typist) run(ctx context.Context, tasks *workspace.Store, name string) e
 // awaitMessage returns the first of a task's inbox, unless ctx ends before there is one.
 func awaitMessage(ctx context.Context, tasks *workspace.Store, name string) (message string, isFound bool) {
 	const interval = 100 * time.Millisecond
-	var seen os.FileInfo
+	seen := statedir.Unseen()
 	for {
-		info, err := os.Stat(tasks.Dir.Task(name).Record())
-		isNew := err == nil && (seen == nil || info.Size() != seen.Size() || !info.ModTime().Equal(seen.ModTime()))
-		if isNew {
-			seen = info
+		if stamp := statedir.StampOf(tasks.Dir.Task(name).Record()); stamp != seen {
+			seen = stamp
 			if r, err := tasks.Read(name); err == nil && len(r.Inbox) > 0 {
 				return r.Inbox[0], ctx.Err() == nil
 			}

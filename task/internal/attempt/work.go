@@ -131,6 +131,9 @@ func (w *worker) canBeHeadless() bool {
 	return w.session.Run != nil
 }
 
+// isPresetOnTerminal reports whether the worker's interactive command is that of a preset.
+func (w *worker) isPresetOnTerminal() bool { return w.session != nil && w.session.IsPreset(true) }
+
 // chooseMode makes the worker interactive if that is asked for, or if there is a terminal and nothing for it to read.
 func (w *worker) chooseMode(work Work, hasInput bool) error {
 	w.hasInput = hasInput

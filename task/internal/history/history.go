@@ -59,9 +59,9 @@ func HasPath(store *gitsafe.Store, tree gitsafe.Hash, path string) (bool, error)
 }
 
 // Contains reports whether commit is tip or one of its ancestors. A commit that
-// git has pruned is in no history, and neither is the zero commit.
+// git has pruned is in no history and has none, and the same goes for the zero commit.
 func Contains(store *gitsafe.Store, tip, commit gitsafe.Hash) (bool, error) {
-	if tip.IsZero() || commit.IsZero() || !store.Has(commit) {
+	if tip.IsZero() || commit.IsZero() || !store.Has(commit) || !store.Has(tip) {
 		return false, nil
 	}
 	found, err := store.IsAncestor(commit, tip)

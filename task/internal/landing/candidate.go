@@ -109,14 +109,6 @@ func (c *candidate) close() {
 	}
 }
 
-// proposals are none for a plain branch.
-func (c *candidate) proposals() []history.Landing {
-	if c.record == nil {
-		return nil
-	}
-	return c.record.Proposals
-}
-
 // updateRecord changes the task's record. A plain branch has none, and a dry run changes nothing.
 func (c *candidate) updateRecord(ctx context.Context, change func(*record.Record)) error {
 	if c.task == nil {

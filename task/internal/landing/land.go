@@ -172,7 +172,11 @@ func (m *merge) makePlan(ctx context.Context, ref string, tip gitsafe.Hash) erro
 		if err := m.findUpstream(ctx); err != nil {
 			return err
 		}
-		if err := m.followRewrittenProposal(tip); err != nil {
+	}
+	if r := m.candidate.record; r != nil { // since an earlier try, its target may have dropped commits
+		var err error
+		m.candidate.source.OwnTarget, err = m.queue.Repo.Ref(r.Target)
+		if err != nil {
 			return err
 		}
 	}

@@ -37,8 +37,8 @@ func (q Queue) checkNewBranch(name string, entries []*entry) (exists bool, err e
 		if err != nil {
 			continue // it is a plain branch
 		}
-		proposal, err := q.lastProposal(objects, append(r.Proposals, r.Landing), ref)
-		if err != nil || proposal.IsProposal {
+		madeIt, err := q.madeBranch(objects, append(r.Proposals, r.Landing), ref)
+		if err != nil || madeIt {
 			return true, err
 		}
 		for _, before := range r.Landings {
@@ -50,22 +50,22 @@ func (q Queue) checkNewBranch(name string, entries []*entry) (exists bool, err e
 	return true, takenErr
 }
 
-// lastProposal returns the last of some that a branch has or, by its reflog, has had.
-func (q Queue) lastProposal(objects *gitsafe.Store, proposals []history.Landing, ref string) (history.Landing, error) {
+// madeBranch reports whether a branch has one of some proposals or, by its reflog, has had it.
+func (q Queue) madeBranch(objects *gitsafe.Store, proposals []history.Landing, ref string) (bool, error) {
 	tips, err := history.Tips(q.Repo, ref)
 	if err != nil {
-		return history.Landing{}, err
+		return false, err
 	}
-	for _, proposal := range slices.Backward(proposals) {
+	for _, proposal := range proposals {
 		if proposal.Ref != ref || !proposal.IsProposal {
 			continue
 		}
 		hasIt, err := history.Contains(objects, tips[0], proposal.Commit)
 		if err != nil || hasIt || slices.Contains(tips, proposal.Commit) {
-			return proposal, err
+			return true, err
 		}
 	}
-	return history.Landing{}, nil
+	return false, nil
 }
 
 // findUpstream finds the branch that an existing pull request is for. While the task's parent has one too, it is that.
@@ -104,24 +104,6 @@ func (m *merge) findUpstream(ctx context.Context) error {
 			break
 		}
 	}
-	return nil
-}
-
-// followRewrittenProposal counts the branch's tip as the last proposal, if the user has amended, rebased or signed that.
-func (m *merge) followRewrittenProposal(tip gitsafe.Hash) error {
-	source := &m.candidate.source
-	proposal, err := m.queue.lastProposal(source.Objects, m.candidate.proposals(), m.target.Ref)
-	if err != nil || !proposal.IsProposal {
-		return err
-	}
-	// Otherwise the branch has it still, or was reset to before it, or to the target.
-	for _, pair := range [][2]gitsafe.Hash{{tip, proposal.Commit}, {proposal.Commit, tip}, {m.target.Upstream, tip}} {
-		if contains, err := history.Contains(source.Objects, pair[0], pair[1]); err != nil || contains {
-			return err
-		}
-	}
-	proposal.Commit = tip
-	source.Landings = slices.Insert(source.Landings, 0, proposal)
 	return nil
 }
 

@@ -41,6 +41,7 @@ func (q Queue) landTogether(ctx context.Context, entries []*entry, o Options) ([
 		waiting = slices.DeleteFunc(waiting, func(m *merge) bool { return m.result.Landed || m.result.Err != nil })
 	}
 	for _, m := range waiting {
+		m.result.Verdict = nil // it may be about the others' work
 		m.fail(ctx, err)
 	}
 	var results []Result

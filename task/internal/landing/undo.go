@@ -147,6 +147,11 @@ func (q Queue) checkUndo(entry logged, update gitsafe.RefUpdate) error {
 	branch := history.ShortName(landing.Ref)
 	if landing.From.IsZero() && !landing.IsProposal {
 		text := fmt.Sprintf("%s got onto %s with %.12s, and taskr does not know what else came with it", entry.Name, branch, landing.Commit)
+		var err error
+		update.To, err = q.guessStart(update.Store, entry)
+		if err != nil {
+			return err
+		}
 		return q.refuseUndo(text, update)
 	}
 	tip, err := q.Repo.Ref(landing.Ref)
@@ -168,46 +173,6 @@ func (q Queue) checkUndo(entry logged, update gitsafe.RefUpdate) error {
 		return problem.Refusal("that landing made "+branch+", which is checked out in "+checkout.Path, "switch to another branch there")
 	}
 	return err
-}
-
-// refuseUndo gives the git command that reverts what an update was to take back.
-func (q Queue) refuseUndo(text string, update gitsafe.RefUpdate) error {
-	commits := []gitsafe.Hash{update.From}
-	if !update.To.IsZero() {
-		var err error
-		commits, err = history.Line(update.Store, update.From, update.To)
-		if err != nil {
-			return err
-		}
-	}
-	tip, err := q.Repo.Ref(update.Name)
-	if err != nil {
-		return err
-	}
-	later, err := history.Only(update.Store, tip, update.From)
-	if err != nil {
-		return err
-	}
-	revert, err := new(history.Index).FindRevert(update.Store, later, commits)
-	if err != nil {
-		return err
-	}
-	if !revert.IsZero() {
-		return problem.Refusal(text, fmt.Sprintf("%.12s has reverted it already", revert))
-	}
-	var names []string
-	command := "git revert"
-	for _, hash := range slices.Backward(commits) {
-		commit, err := history.Read(update.Store, hash)
-		if err != nil {
-			return err
-		}
-		if len(commit.Parents) > 1 {
-			command = "git revert -m 1"
-		}
-		names = append(names, fmt.Sprintf("%.12s", hash))
-	}
-	return problem.Refusal(text, fmt.Sprintf("on %s, run `%s %s`", history.ShortName(update.Name), command, strings.Join(names, " ")))
 }
 
 // claimAgain claims the task that has landed, and first brings it back if it has been removed. A plain branch has none.

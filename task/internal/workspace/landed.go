@@ -89,6 +89,9 @@ func (f *follower) followUntilSettled(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := f.followProposals(tip); err != nil {
+		return err
+	}
 	wasOnlyExtended, err := history.Contains(f.objects, tip, r.Searched)
 	if err != nil {
 		return err

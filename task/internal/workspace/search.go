@@ -95,8 +95,7 @@ func (f *follower) findProposals(ctx context.Context, tip gitsafe.Hash) (history
 	for i, proposal := range r.Proposals {
 		commits := []gitsafe.Hash{proposal.Commit}
 		var err error
-		isAddedTo := func(later history.Landing) bool { return later.Ref == proposal.Ref }
-		if !slices.ContainsFunc(r.Proposals[i+1:], isAddedTo) {
+		if isLastOnItsBranch(r.Proposals, i) {
 			commits, err = f.proposedCommits(proposal)
 			if err != nil {
 				return landed, err
@@ -115,6 +114,45 @@ func (f *follower) findProposals(ctx context.Context, tip gitsafe.Hash) (history
 		}
 	}
 	return landed, nil
+}
+
+func isLastOnItsBranch(proposals []history.Landing, i int) bool {
+	return !slices.ContainsFunc(proposals[i+1:], func(later history.Landing) bool { return later.Ref == proposals[i].Ref })
+}
+
+// followProposals takes the tip of a pull request's branch for its last proposal, if the user has amended, rebased or signed that.
+func (f *follower) followProposals(targetTip gitsafe.Hash) error {
+	r := &f.record
+	for i, proposal := range r.Proposals {
+		if !isLastOnItsBranch(r.Proposals, i) {
+			continue
+		}
+		tip, err := f.tipIfRewritten(proposal, targetTip)
+		if err != nil {
+			return err
+		}
+		if !tip.IsZero() {
+			proposal.Commit = tip
+			r.Proposals = append(r.Proposals, proposal)
+			f.hasNews = true
+		}
+	}
+	return nil
+}
+
+func (f *follower) tipIfRewritten(proposal history.Landing, targetTip gitsafe.Hash) (gitsafe.Hash, error) {
+	tips, err := history.Tips(f.store.Repo, proposal.Ref)
+	if err != nil || !slices.Contains(tips, proposal.Commit) {
+		return gitsafe.Hash{}, err
+	}
+	tip := tips[0]
+	// Otherwise the branch has it still, or was reset to before it, or to the target.
+	for _, pair := range [][2]gitsafe.Hash{{tip, proposal.Commit}, {proposal.Commit, tip}, {targetTip, tip}} {
+		if contains, err := history.Contains(f.objects, pair[0], pair[1]); err != nil || contains {
+			return gitsafe.Hash{}, err
+		}
+	}
+	return tip, nil
 }
 
 // proposedCommits returns a proposal's commit, and the tips of its branch, here and upstream, to which reviewers may have added.
