@@ -70,7 +70,13 @@ func (r *run) overlayCache(view *fileView, c Cache) (dir string, err error) {
 	overlay := stage.Mount{Kind: stage.Overlay, Source: c.Source, Target: c.Source, Upper: layer.upper(), Work: layer.work()}
 	// Every later layer sees the first, which holds what setup has downloaded.
 	if first := nthLayer(r.layout.State, c.Name, 0); layer != first {
-		overlay.Middle = first.upper()
+		overlay.Middle = append(overlay.Middle, first.upper())
+	}
+	if r.layout.LowerState != "" {
+		lower := nthLayer(r.layout.LowerState, c.Name, 0).upper()
+		if _, err := os.Stat(lower); err == nil {
+			overlay.Middle = append(overlay.Middle, lower)
+		}
 	}
 	view.mount(overlay)
 	view.allow(c.Source, stage.Write)
@@ -134,5 +140,5 @@ func emptyDir(dir string) error {
 	if err := stage.RemoveAll(dir); err != nil {
 		return err
 	}
-	return os.Mkdir(dir, 0o700)
+	return os.MkdirAll(dir, 0o700)
 }

@@ -137,7 +137,7 @@ func (s *Sandbox) isWorthSuggesting(kind, path string) bool {
 
 // hasAccess reports whether a path is granted already, or is the layout's own.
 func (s *Sandbox) hasAccess(kind, path string) bool {
-	if belowAny(path, s.layout.writablePaths()) || belowAny(path, s.layout.Read) {
+	if belowAny(path, append(s.layout.writablePaths(), s.layout.startDir(), s.layout.homeDir())) || belowAny(path, s.layout.Read) {
 		return true
 	}
 	if kind == kindWrite {

@@ -112,6 +112,9 @@ func (s *Sandbox) completePrivateRoot(v *fileView, secrets []string) {
 	if s.layout.Alias != "" {
 		v.addAlias(s.layout.Dir, s.layout.Alias)
 	}
+	if s.layout.HomeAlias != "" {
+		v.addAlias(s.layout.Home, s.layout.HomeAlias)
+	}
 	s.addSiblings(v)
 	// Parents come first. Of two mounts at one path, the later stays on top.
 	slices.SortStableFunc(v.mounts, func(a, b stage.Mount) int {
@@ -135,12 +138,12 @@ func (v *fileView) addPins(workDir string, pins []Pin) {
 	}
 }
 
-// addAlias repeats below alias every mount that lies at or below workDir.
-func (v *fileView) addAlias(workDir, alias string) {
+// addAlias repeats below alias every mount that lies at or below dir.
+func (v *fileView) addAlias(dir, alias string) {
 	var repeated []stage.Mount
 	for _, m := range v.mounts {
-		if below(m.Target, workDir) {
-			m.Target = strings.Replace(m.Target, workDir, alias, 1)
+		if below(m.Target, dir) {
+			m.Target = strings.Replace(m.Target, dir, alias, 1)
 			repeated = append(repeated, m)
 		}
 	}

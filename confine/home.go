@@ -10,12 +10,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A privateHome is the path of a sandbox's home. Confined code may have filled
+// A privateHome is a sandbox's home. Confined code may have filled
 // it with links, so the host changes it only through an os.Root, which follows
 // none that leads out. Its methods take names relative to it.
-type privateHome string
+type privateHome struct {
+	// onHost and inside are its paths for this process and for commands.
+	onHost, inside string
+}
 
-func (h privateHome) path(name string) string { return filepath.Join(string(h), name) }
+// path returns the path under which commands find a name.
+func (h privateHome) path(name string) string { return filepath.Join(h.inside, name) }
 
 // writeFile gives a file its content, unless it has that already. Replacing a
 // file is slow on ext4, which writes the new one to disk at once.
@@ -29,7 +33,7 @@ func (h privateHome) writeFile(name, content string) error {
 }
 
 func (h privateHome) hasContent(name, content string) bool {
-	root, err := os.OpenRoot(string(h))
+	root, err := os.OpenRoot(h.onHost)
 	if err != nil {
 		return false
 	}
@@ -46,7 +50,7 @@ func (h privateHome) hasContent(name, content string) bool {
 
 // symlink makes name a link to target, unless it is one already.
 func (h privateHome) symlink(target, name string) error {
-	if text, err := os.Readlink(h.path(name)); err == nil && text == target {
+	if text, err := os.Readlink(filepath.Join(h.onHost, name)); err == nil && text == target {
 		return nil
 	}
 	return h.replace(name, func(root *os.Root, draft string) error { return root.Symlink(target, draft) })
@@ -54,7 +58,7 @@ func (h privateHome) symlink(target, name string) error {
 
 // replace has create make an entry under a temporary name, and renames that to name.
 func (h privateHome) replace(name string, create func(root *os.Root, draft string) error) error {
-	root, err := os.OpenRoot(string(h))
+	root, err := os.OpenRoot(h.onHost)
 	if err != nil {
 		return fmt.Errorf("open the sandbox's home: %w", err)
 	}
@@ -95,7 +99,7 @@ func forceMkdirAll(root *os.Root, dir string) error {
 
 // removeAll removes as much of a directory as it can.
 func (h privateHome) removeAll(name string) {
-	root, err := os.OpenRoot(string(h))
+	root, err := os.OpenRoot(h.onHost)
 	if err != nil {
 		return
 	}

@@ -30,7 +30,7 @@ func (r *run) prepare(networkCtx context.Context) error {
 	r.spec.Temp = temp
 
 	r.env = maps.Clone(r.policy.env)
-	r.env["HOME"] = r.layout.Home
+	r.env["HOME"] = r.layout.homeDir()
 	r.env["TMPDIR"] = temp
 	r.env["PWD"] = r.spec.Dir
 	if os.Geteuid() == 0 {

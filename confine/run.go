@@ -65,7 +65,7 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
 		sandbox: s,
 		policy:  s.policy,
 		layout:  &s.layout,
-		home:    privateHome(s.layout.Home),
+		home:    privateHome{onHost: s.layout.Overlays.Path(s.layout.Home), inside: s.layout.homeDir()},
 		command: c,
 		servers: map[int]server{},
 	}
@@ -119,6 +119,10 @@ func (r *run) execute(commandCtx, networkCtx context.Context) (Result, error) {
 
 // start creates the sandbox's first process, and returns the channel to it.
 func (r *run) start(networkCtx context.Context, streams *streams) (pid int, control stage.Channel, err error) {
+	mounts, err := r.inheritOverlays()
+	if err != nil {
+		return 0, 0, err
+	}
 	spec, err := r.spec.File()
 	if err != nil {
 		return 0, 0, err
@@ -151,6 +155,7 @@ func (r *run) start(networkCtx context.Context, streams *streams) (pid int, cont
 	}
 	// Package stage expects the descriptors in this order.
 	files := append(streams.guestFDs(), uintptr(guestControl), spec.Fd(), ownStat.Fd(), uintptr(guestDial))
+	files = append(files, mounts...)
 	if r.spec.Namespaces {
 		pid, err = r.startRunner(files)
 	} else {
@@ -169,14 +174,21 @@ func stageAttr(files []uintptr) *syscall.ProcAttr {
 	}
 }
 
-// startRunner starts the runner as pid 1 of new namespaces. It keeps the user's
-// ids, and has the capabilities to build the sandbox until it drops them.
+// inUserNamespace gives a process user and mount namespaces in which it keeps the user's ids and can mount.
+func inUserNamespace(attr *syscall.SysProcAttr) {
+	attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS
+	attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
+	attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
+	attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_DAC_OVERRIDE}
+}
+
+// startRunner starts the runner as pid 1 of new namespaces. It has the
+// capabilities to build the sandbox until it drops them.
 func (r *run) startRunner(files []uintptr) (pid int, err error) {
 	attr := stageAttr(files)
-	attr.Sys.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC
-	attr.Sys.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
-	attr.Sys.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
-	attr.Sys.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_DAC_OVERRIDE}
+	inUserNamespace(attr.Sys)
+	attr.Sys.Cloneflags |= unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC
+	attr.Sys.AmbientCaps = append(attr.Sys.AmbientCaps, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE)
 	pid, err = syscall.ForkExec(ownExecutable, []string{stage.RunnerName}, attr)
 	if err != nil {
 		return 0, r.policy.namespaceError(err.Error())
@@ -223,7 +235,7 @@ func (s *Sandbox) lacksDir(dir string) bool {
 	if dir == "" {
 		return false
 	}
-	root, err := os.OpenRoot(s.layout.Dir)
+	root, err := os.OpenRoot(s.layout.Overlays.Path(s.layout.Dir))
 	if err != nil {
 		return false
 	}

@@ -19,7 +19,7 @@ func (r *run) addJava(view *fileView) {
 		return
 	}
 	r.editFile(view, "/etc/passwd", func(text string) string {
-		return compat.WithHome(text, compat.Account{Name: r.env["USER"], UID: os.Geteuid(), GID: os.Getegid(), Home: r.layout.Home})
+		return compat.WithHome(text, compat.Account{Name: r.env["USER"], UID: os.Geteuid(), GID: os.Getegid(), Home: r.layout.homeDir()})
 	})
 	for _, jdk := range r.policy.javaHomes() {
 		for _, name := range compat.JavaNetworkFiles {

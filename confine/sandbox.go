@@ -21,11 +21,18 @@ type Layout struct {
 	Dir, Home string
 	// Alias, if set, is a second name for Dir under isolation Full. Commands start there.
 	Alias string
+	// HomeAlias is the same for Home, and the value of HOME.
+	HomeAlias string
+	// Overlays, if set, may cover Dir and Home.
+	Overlays *Overlays
 	// Original, if set, is the directory that Dir stands in for. Under isolation Full,
 	// the granted paths beside it are found from Dir by the same relative path, such as ../lib.
 	Original string
 	// State is for the caches' private layers. No confined code sees it.
 	State string
+	// LowerState, if set, is the State of a layout that runs nothing any more. Under isolation
+	// Full the caches begin with what that one added to them. It is never written.
+	LowerState string
 	// Write and Read are further paths of the sandbox's own. Unlike grants they
 	// may lie among the hidden ones.
 	Write, Read []string
@@ -128,13 +135,16 @@ func (p *Policy) Sandbox(l Layout) (*Sandbox, error) {
 		return nil, err
 	}
 	l.Read = slices.AppendSeq(slices.Clip(l.Read), maps.Values(l.Programs))
-	for _, path := range slices.Concat(l.writablePaths(), l.Read, []string{l.State, l.startDir()}) {
+	for _, path := range slices.Concat(l.writablePaths(), l.Read, []string{l.State, l.startDir(), l.homeDir()}) {
 		if !filepath.IsAbs(path) {
 			return nil, fmt.Errorf("layout path %q is not absolute", path)
 		}
 	}
 	if p.isolation != Full || l.Alias == l.Dir {
 		l.Alias = ""
+	}
+	if p.isolation != Full {
+		l.HomeAlias = ""
 	}
 	l.Caches = slices.DeleteFunc(slices.Clone(l.Caches), func(c Cache) bool {
 		return p.isSensitive(c.Source) || p.whyForbidden(kindWrite, c.Source) != ""
@@ -162,3 +172,6 @@ func (l *Layout) writablePaths() []string {
 
 // startDir returns the name under which commands see Dir.
 func (l *Layout) startDir() string { return cmp.Or(l.Alias, l.Dir) }
+
+// homeDir returns the name under which commands see Home.
+func (l *Layout) homeDir() string { return cmp.Or(l.HomeAlias, l.Home) }

@@ -12,7 +12,7 @@ import (
 // Kind is the meaning of a message.
 type Kind byte
 
-// The kinds of message. The host sends the last two, and the runner all others.
+// The kinds of message. The host sends the last three, and the runner or the mounter all others.
 const (
 	SetupFailed   Kind = iota + 1 // Text is the cause, Number its errno
 	ProgramFailed                 // Number is the errno of the execution
@@ -24,9 +24,11 @@ const (
 	Stopped                       // the command was stopped, as by Ctrl-Z
 	Exited                        // Number is the status, as a shell would give it
 	Connected                     // FD, if any, is the connection that Dial asked for
+	Cloned                        // FD is the mount that Clone asked for
 
 	Signal // send the signal Number to the command
 	Dial   // connect to the address Text of the private loopback
+	Clone  // make a detached copy of the mount at the path Text
 )
 
 // Message travels on a Channel.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -36,9 +37,12 @@ type pendingMount struct {
 //
 // Every source is opened first, and attached only after the old root is gone.
 // A link that a task planted on the way to a target therefore cannot lead outside.
-func buildRoot(mounts []Mount) error {
-	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		return fmt.Errorf("make the mounts private: %w", err)
+func buildRoot(inherited []string, mounts []Mount) error {
+	if err := makeMountsPrivate(); err != nil {
+		return err
+	}
+	if err := attachInherited(inherited); err != nil {
+		return err
 	}
 	pending, err := standardMounts()
 	if err != nil {
@@ -142,10 +146,7 @@ func newMask(target string) (int, error) {
 // limit on an option's length.
 func newOverlay(m Mount) (int, error) {
 	var layers []string
-	for _, dir := range []string{m.Upper, m.Work, m.Middle, m.Source} {
-		if dir == "" {
-			continue
-		}
+	for _, dir := range slices.Concat([]string{m.Upper, m.Work}, m.Middle, []string{m.Source}) {
 		fd, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 		if err != nil {
 			return -1, fmt.Errorf("open the layer %s: %w", dir, err)
@@ -239,9 +240,7 @@ func (p pendingMount) attach() error {
 	if p.mount.Kind == Symlink {
 		return nil
 	}
-	defer unix.Close(p.fd)
-	err := unix.MoveMount(p.fd, "", unix.AT_FDCWD, p.mount.Target, unix.MOVE_MOUNT_F_EMPTY_PATH)
-	return os.NewSyscallError("move_mount", err)
+	return moveMount(p.fd, p.mount.Target)
 }
 
 // attachText covers a file, if it is there. The text lies in the new root, in a file that then loses its name.
@@ -257,9 +256,8 @@ func attachText(m Mount) error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(fd)
-	if err := unix.MoveMount(fd, "", unix.AT_FDCWD, m.Target, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
-		return os.NewSyscallError("move_mount", err)
+	if err := moveMount(fd, m.Target); err != nil {
+		return err
 	}
 	return os.Remove(draft)
 }

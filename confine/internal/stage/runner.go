@@ -17,7 +17,7 @@ import (
 // control is the runner's and the reaper's end of the channel to the host.
 const control = Channel(controlFD)
 
-// init takes the process over if it was started as the runner or the reaper.
+// init takes the process over if it was started under one of this package's names.
 // Package initialisation runs on a locked thread, so the thread that restricts
 // itself is also the one that starts the command.
 func init() {
@@ -30,6 +30,10 @@ func init() {
 		err = runnerMain()
 	case ReaperName:
 		err = reaperMain(os.Args[1])
+	case MounterName:
+		err = mounterMain()
+	case SweeperName:
+		err = sweeperMain(os.Args[1])
 	default:
 		return
 	}
@@ -78,7 +82,7 @@ func runnerMain() error {
 	}
 	go r.forwardSignals()
 	if spec.Namespaces {
-		if err := buildRoot(spec.Mounts); err != nil {
+		if err := buildRoot(spec.Inherited, spec.Mounts); err != nil {
 			return err
 		}
 		if err := openNetwork(spec.Listen); err != nil {

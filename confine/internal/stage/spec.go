@@ -19,18 +19,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The values of argv[0] under which the binary becomes the runner or the reaper.
+// The values of argv[0] under which the binary becomes one of this package's processes.
 const (
-	RunnerName = "taskr-sandbox"
-	ReaperName = "taskr-reaper"
+	RunnerName  = "taskr-sandbox"
+	ReaperName  = "taskr-reaper"
+	MounterName = "taskr-mounter"
+	SweeperName = "taskr-sweeper"
 )
 
 // The descriptors that the runner inherits beside the standard three.
 const (
-	controlFD  = 3 + iota // the Channel for reports and signals
-	specFD                // the encoded Spec
-	hostStatFD            // the host's /proc/PID/stat, which tells when it is suspended
-	dialFD                // the Channel for connections to the sandbox's own listeners
+	controlFD    = 3 + iota // the Channel for reports and signals
+	specFD                  // the encoded Spec
+	hostStatFD              // the host's /proc/PID/stat, which tells when it is suspended
+	dialFD                  // the Channel for connections to the sandbox's own listeners
+	firstMountFD            // the first of the mounts for Spec.Inherited
 )
 
 // Spec describes a sandbox and the command to run in it.
@@ -39,6 +42,8 @@ type Spec struct {
 	Namespaces bool
 	// ABI is the Landlock ABI to use.
 	ABI int
+	// Inherited are the directories that inherited mounts cover, before the sources of Mounts are opened.
+	Inherited []string
 	// Mounts make up the private root. Parents come before their children.
 	Mounts []Mount
 	Rules  []Rule
@@ -74,8 +79,8 @@ type Mount struct {
 	Source string
 	Target string
 
-	// Middle, if set, is a read-only layer of an overlay, above Source.
-	Middle string
+	// Middle holds the read-only layers of an overlay above Source, the highest first.
+	Middle []string
 	// Upper and Work are an overlay's upperdir and workdir.
 	Upper string
 	Work  string
