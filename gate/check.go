@@ -79,8 +79,8 @@ type check struct {
 	// jobs are in the plan's order, after setup if there is one.
 	jobs []*job
 
-	// sandbox and fresh are set by prepareCheckout. A fresh checkout was made
-	// from nothing for this check, so the passes that it gives are clean.
+	// sandbox and fresh are set by prepareCheckout. A fresh checkout was made for this
+	// check, from nothing but the output of shared setups, so the passes that it gives are clean.
 	sandbox *confine.Sandbox
 	fresh   bool
 
@@ -100,7 +100,7 @@ func (c *check) runGates(ctx context.Context) error {
 	}
 	// If every gate has a stored pass, the checkout is not even looked at.
 	if slices.ContainsFunc(c.jobs, func(j *job) bool { return j.mustRun }) {
-		if err := c.prepareCheckout(); err != nil {
+		if err := c.prepareCheckout(ctx); err != nil {
 			return err
 		}
 		c.requireMissingOutputs()
@@ -110,6 +110,24 @@ func (c *check) runGates(ctx context.Context) error {
 
 // planJobs makes a job of each gate, and requires a run of those without a stored pass.
 func (c *check) planJobs() error {
+	if err := c.makeJobs(); err != nil {
+		return err
+	}
+	for _, j := range c.jobs {
+		if j.isSetup() {
+			// A setup has no stored passes. It counts as passed until something needs its output.
+			j.result = Result{Name: j.gate.Name, Status: Passed}
+		} else if result, found := c.findPass(j); found {
+			j.result = result
+		} else {
+			j.requireRun(c.reasonToRun(j))
+		}
+	}
+	return nil
+}
+
+// makeJobs makes the jobs, with their keys.
+func (c *check) makeJobs() error {
 	plan := c.request.Plan
 	definitions := plan.gates
 	if plan.hasSetup() {
@@ -127,14 +145,6 @@ func (c *check) planJobs() error {
 		if err := c.computeKey(j); err != nil {
 			return err
 		}
-		if j.isSetup() {
-			// A setup has no stored passes. It counts as passed until something needs its output.
-			j.result = Result{Name: g.Name, Status: Passed}
-		} else if result, found := c.findPass(j); found {
-			j.result = result
-		} else {
-			j.requireRun(c.reasonToRun(j))
-		}
 		byName[g.Name] = j
 		c.jobs = append(c.jobs, j)
 	}
@@ -143,22 +153,22 @@ func (c *check) planJobs() error {
 
 // prepareCheckout makes the checkout hold the tree. Where the request allows,
 // it keeps the ignored files and the caches that earlier runs left.
-func (c *check) prepareCheckout() error {
+func (c *check) prepareCheckout(ctx context.Context) error {
 	wantsFresh := c.request.Clean || c.request.NoCache
 	if wantsFresh || !c.state.knowsCheckout() {
-		return c.rebuildCheckout()
+		return c.rebuildCheckout(ctx)
 	}
 	sandbox, err := c.request.Checkout.Sync()
 	if err != nil {
 		// What a gate left may be more than a sync can undo. An error with any
 		// other cause will come again.
-		return c.rebuildCheckout()
+		return c.rebuildCheckout(ctx)
 	}
 	c.sandbox = sandbox
 	return nil
 }
 
-func (c *check) rebuildCheckout() error {
+func (c *check) rebuildCheckout(ctx context.Context) error {
 	// The state goes first, so that a reset that is cut short is done again.
 	if err := c.state.forgetCheckout(); err != nil {
 		return err
@@ -166,13 +176,17 @@ func (c *check) rebuildCheckout() error {
 	if err := c.request.Checkout.Reset(); err != nil {
 		return fmt.Errorf("empty the gate checkout: %w", err)
 	}
+	origin, err := c.fillCheckout(ctx)
+	if err != nil {
+		return err
+	}
 	sandbox, err := c.request.Checkout.Sync()
 	if err != nil {
 		return fmt.Errorf("prepare the gate checkout: %w", err)
 	}
-	c.state.noteFreshCheckout()
+	c.state.noteNewCheckout(origin)
 	c.sandbox = sandbox
-	c.fresh = true
+	c.fresh = !origin.Warm
 	return nil
 }
 

@@ -86,6 +86,11 @@ type Gate struct {
 	Fix []string `json:",omitzero"`
 	// Description is for people.
 	Description string `json:",omitzero"`
+	// Share says that a setup's output depends on no file but its Inputs. A run
+	// on another tree with those inputs may then stand in for it. See [Request.Fill].
+	Share bool `json:",omitzero"`
+	// Warm is a command that follows a setup in [RunSetups], to build ahead of the gates.
+	Warm []string `json:",omitzero"`
 }
 
 // Error is a fault in the definitions or in the choice of gates.
@@ -119,6 +124,10 @@ func (g Gate) validate() error {
 		return g.fault("run", "no command", `add run = "…"`)
 	case g.Dir != "" && !filepath.IsLocal(g.Dir):
 		return g.fault("dir", "dir lies outside the repository", "give a path from its root")
+	case g.Role != AsSetup && (g.Share || len(g.Warm) > 0):
+		return g.fault("", "only a setup can be shared or warm", "move that to a setup")
+	case g.Share && len(g.Inputs) == 0:
+		return g.fault("share", "share needs inputs", `list every file that the command reads, as in inputs = ["package.json", "package-lock.json"]`)
 	case g.Retries < 0:
 		return g.fault("retries", "retries is negative", "give 0 or more")
 	}

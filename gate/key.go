@@ -114,6 +114,7 @@ func (g Gate) definitionDigest() string {
 	g.Role = AsGate
 	g.Fix = nil
 	g.Description = ""
+	g.Warm = nil
 	return digest(g)
 }
 

@@ -40,6 +40,9 @@ func NewPlan(setup Gate, gates []Gate) (*Plan, error) {
 		if g.Name == SetupName {
 			return nil, g.fault("", "the name is taken", "put the command under [setup], or choose another name")
 		}
+		if g.Share && plan.hasSetup() && !setup.Share {
+			return nil, g.fault("share", "it builds on [setup], which is not shared", "add share = true to [setup], or remove it here")
+		}
 		if first, _ := findGate(gates, g.Name); first.Role != g.Role {
 			return nil, g.fault("", "the name is used twice", "rename one: needs must be able to tell them apart")
 		}

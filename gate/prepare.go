@@ -58,7 +58,7 @@ func (c *check) runNeeds(ctx context.Context) error {
 	if err := c.planJobs(); err != nil {
 		return err
 	}
-	if err := c.prepareCheckout(); err != nil {
+	if err := c.prepareCheckout(ctx); err != nil {
 		return err
 	}
 	for _, j := range c.jobs {

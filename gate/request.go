@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"context"
 	"time"
 
 	"github.com/taskr-dev/taskr/confine"
@@ -42,6 +43,9 @@ type Request struct {
 	Plan     *Plan
 	Policy   *confine.Policy
 	Checkout Checkout
+	// Fill, if set, is called between a Reset of the checkout and its Sync. It may give
+	// the checkout the output of earlier runs, as far as the Reuse allows.
+	Fill func(context.Context, Reuse) (Origin, error)
 	// Tree names what is checked, and Base the commit that it is compared with.
 	Tree, Base string
 	// Files lists the tree.
@@ -72,6 +76,8 @@ type Request struct {
 	LogLimit int64
 	// Rename's first string becomes its second in the logs.
 	Rename [2]string
+	// RenameInLogs, if set, takes the place of Rename. It is asked once the checkout is synced.
+	RenameInLogs func() [2]string
 	// Report, if set, learns of each change of a gate's status, one call at a time.
 	Report func(Result)
 }

@@ -97,7 +97,11 @@ func (c *check) startLog(j *job) error {
 	if err := j.closeLog(); err != nil {
 		return err
 	}
-	log, err := CreateLog(j.result.Log, c.request.LogLimit, c.request.Rename)
+	rename := c.request.Rename
+	if c.request.RenameInLogs != nil {
+		rename = c.request.RenameInLogs()
+	}
+	log, err := CreateLog(j.result.Log, c.request.LogLimit, rename)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 )
 
@@ -65,8 +66,9 @@ func (s *checkoutState) forgetCheckout() error {
 	return nil
 }
 
-func (s *checkoutState) noteFreshCheckout() {
+func (s *checkoutState) noteNewCheckout(origin Origin) {
 	s.Outputs = map[string]string{}
+	maps.Copy(s.Outputs, origin.Outputs)
 	s.changed = true
 }
 

@@ -45,6 +45,8 @@ type Config struct {
 	Repo  *gitsafe.Repo
 	Store *gitsafe.Store
 	Path  string
+	// Shown, if set, takes the place of Path in errors about single files.
+	Shown string
 	// Meta is a directory outside Path, for the stat cache and the sandbox's git directories.
 	Meta   string
 	Limits Limits
@@ -136,7 +138,7 @@ func (d *Dir) notice(topic, text string) {
 
 // pathError says which operation failed on a path that is relative to the directory.
 func (d *Dir) pathError(operation, path string, err error) error {
-	return &fs.PathError{Op: operation, Path: filepath.Join(d.Path, path), Err: err}
+	return &fs.PathError{Op: operation, Path: filepath.Join(cmp.Or(d.Shown, d.Path), path), Err: err}
 }
 
 // replaceFile writes one of taskr's own files so that it appears whole or not at all.

@@ -282,11 +282,21 @@ func (s *syncer) writeFile(parent dirfd.Dir, node *statcache.Node, path string, 
 // awaitNewSecond makes sure that a source file's next version gets another second than the one on disk.
 // Python, pytest and Ruby's bootsnap go by that and the size, and would run the old code from their caches.
 func awaitNewSecond(parent dirfd.Dir, name string) {
-	if ending := filepath.Ext(name); ending != ".py" && ending != ".rb" {
+	if !goesBySeconds(name) {
 		return
 	}
-	old, err := parent.Lstat(name)
-	for err == nil && statcache.Now()/int64(time.Second) == old.Mtim.Sec {
+	if old, err := parent.Lstat(name); err == nil {
+		awaitSecondAfter(old.Mtim)
+	}
+}
+
+func goesBySeconds(name string) bool {
+	ending := filepath.Ext(name)
+	return ending == ".py" || ending == ".rb"
+}
+
+func awaitSecondAfter(mtime unix.Timespec) {
+	for statcache.Now()/int64(time.Second) == mtime.Sec {
 		time.Sleep(10 * time.Millisecond)
 	}
 }

@@ -32,10 +32,12 @@ func mayImport() map[string][]string {
 func taskLayers() [][]string {
 	return [][]string{
 		{"symlink", "transcript"},
-		{"problem", "event", "lock", "history", "settings", "protect", "treefiles", "leftout", "eventlog", "console"},
+		{"problem", "event", "lock", "history", "settings", "protect", "treefiles", "leftout", "eventlog", "console", "filetree", "trash"},
 		{"statedir", "channel", "launch", "watch", "agent", "tools", "detect"},
+		{"layer"},
 		{"record", "config", "sandboxgit", "githook"},
-		{"workspace", "gatedir", "pager"},
+		{"gatedir"},
+		{"workspace", "pager"},
 		{"attempt", "landing", "fleet", "gc"},
 	}
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -14,7 +15,7 @@ import (
 // Join adds the agent to a layout. The agent keeps its settings and its
 // conversation in the directory state, which Join creates the first time.
 func (s *Session) Join(l *confine.Layout, state string) error {
-	needs, err := s.needs(state, l.Dir)
+	needs, err := s.needs(state, cmp.Or(l.Alias, l.Dir))
 	if err != nil {
 		return err
 	}

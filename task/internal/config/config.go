@@ -14,6 +14,7 @@ import (
 	"github.com/taskr-dev/taskr/task/internal/agent"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/settings"
+	"github.com/taskr-dev/taskr/task/internal/statedir"
 	"github.com/taskr-dev/taskr/task/internal/tools"
 )
 
@@ -21,6 +22,7 @@ import (
 type Config struct {
 	user     *User
 	checkout *gitsafe.Repo
+	stateDir statedir.Repo
 	project  *settings.Project
 	detected bool
 	tools    tools.User
@@ -32,7 +34,7 @@ type Config struct {
 
 // newConfig builds the policy, and checks every grant against the machine.
 func (l *Loader) newConfig(checkout *gitsafe.Repo, f *file) (*Config, error) {
-	c := &Config{user: l.User, checkout: checkout, project: f.project, detected: f.detected, tools: f.tools}
+	c := &Config{user: l.User, checkout: checkout, stateDir: l.Dir, project: f.project, detected: f.detected, tools: f.tools}
 	var grants []confine.Grant
 	for _, from := range c.grantFiles() {
 		if err := from.checkCaches(); err != nil {

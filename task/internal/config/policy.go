@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/taskr-dev/taskr/confine"
+	"github.com/taskr-dev/taskr/task/internal/layer"
 	"github.com/taskr-dev/taskr/task/internal/settings"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
 	"github.com/taskr-dev/taskr/task/internal/symlink"
@@ -121,7 +122,12 @@ const gitConfigFile = ".config/git/config"
 
 // Layout returns what the sandboxes of agent, setup and gates have in common, around one's own places.
 func (c *Config) Layout(places statedir.Sandbox) (confine.Layout, error) {
-	layout, err := c.withTools(confine.Layout{Dir: places.Work(), Home: places.Home(), State: places.Layers(), Original: c.checkout.Root})
+	return c.layoutSeenAt(places, places)
+}
+
+// layoutSeenAt is Layout for commands that see the places under the names of others.
+func (c *Config) layoutSeenAt(places, seen statedir.Sandbox) (confine.Layout, error) {
+	layout, err := c.withTools(confine.Layout{Dir: seen.Work(), Home: seen.Home(), State: places.Layers(), Original: c.checkout.Root})
 	if err != nil {
 		return layout, err
 	}
@@ -131,6 +137,12 @@ func (c *Config) Layout(places statedir.Sandbox) (confine.Layout, error) {
 		if !c.grantsVariable(name) {
 			layout.Env = slices.Insert(layout.Env, 0, name+"=")
 		}
+	}
+	if seen != places {
+		layout.Dir = places.Work()
+		layout.Alias = seen.Work()
+		layout.Home = places.Home()
+		layout.HomeAlias = seen.Home()
 	}
 	return layout, nil
 }
@@ -178,10 +190,18 @@ func (c *Config) ToolSettings() (string, error) {
 
 // TaskLayout is [Config.Layout] for a directory in which git is to work, and
 // whose commands are told the task and the attempt that they belong to.
-func (c *Config) TaskLayout(places statedir.Sandbox, git worktree.Access, task string, attempt int) (confine.Layout, error) {
-	layout, err := c.Layout(places)
+// The layer that the mark names must stay open while they run.
+func (c *Config) TaskLayout(places statedir.Sandbox, mark layer.Mark, git worktree.Access, task string, attempt int) (confine.Layout, error) {
+	seen := places
+	if mark.HasFixedPaths && c.policy.Isolation() == confine.Full {
+		seen = statedir.FixedPaths
+	}
+	layout, err := c.layoutSeenAt(places, seen)
 	if err != nil {
 		return layout, err
+	}
+	if mark.Layer != "" {
+		layout.LowerState = c.stateDir.SharedLayer(mark.Layer).Gates().Sandbox().Layers()
 	}
 	layout.Write = append(layout.Write, git.Write...)
 	layout.Read = append(layout.Read, git.Read...)

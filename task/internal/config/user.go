@@ -108,6 +108,9 @@ func (u *User) Jobs() int { return cmp.Or(u.file.Jobs, max(runtime.GOMAXPROCS(0)
 // Limits bound what a task can make taskr store.
 func (u *User) Limits() settings.Limits { return u.file.Limits }
 
+// SharedLimit bounds the bytes in one repository's shared layers.
+func (u *User) SharedLimit() int64 { return cmp.Or(u.file.Limits.Shared, 10<<30) }
+
 // SnapshotLimits are those of the limits that bound a snapshot.
 func (u *User) SnapshotLimits() worktree.Limits {
 	limits := u.file.Limits

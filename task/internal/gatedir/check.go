@@ -97,7 +97,8 @@ func (d *Dir) check(ctx context.Context, c *config.Config, subject Subject, o Op
 		return gate.Verdict{}, err
 	}
 	defer claim.release()
-	files := &checkout{dir: d, path: claim.path, isOwn: isOwn, config: c, subject: subject}
+	files := d.newCheckout(claim.path, isOwn, c, subject)
+	defer files.close()
 	request, err := files.request(plan)
 	if err != nil {
 		return gate.Verdict{}, err
@@ -106,7 +107,8 @@ func (d *Dir) check(ctx context.Context, c *config.Config, subject Subject, o Op
 	request.NoCache = o.NoCache
 	request.Advisory = o.Advisory
 	request.Jobs = o.Jobs
-	request.Report = d.pool.Events.For(subject.Task).Also(o.Listener).Gate
+	files.report = files.report.Also(o.Listener)
+	request.Report = files.report.Gate
 	if o.quiet {
 		request.Report = func(result gate.Result) {
 			if result.Status == gate.Waiting {
@@ -131,25 +133,29 @@ func (c *checkout) request(plan *gate.Plan) (gate.Request, error) {
 	}
 	listing := treefiles.New(c.dir.objects, c.subject.Tree)
 	return gate.Request{
-		Plan:     plan,
-		Policy:   c.config.Policy(),
-		Checkout: c,
-		Tree:     c.subject.Tree.String(),
-		Base:     c.subject.Base.String(),
-		Files:    listing.Files,
-		Links:    listing.Links,
-		Lineage:  c.lineage(),
-		Changed:  c.changedSince,
-		Context:  keyContext,
-		Dir:      string(c.path),
-		Store:    pool.Dir.Passes(),
-		Slots:    pool.User.Home().Slots(),
-		Capacity: pool.User.Jobs(),
-		LogLimit: pool.User.Limits().Log,
-		Rename:   [2]string{c.pathInSandbox(), c.dir.original},
-		Report:   pool.Events.For(c.subject.Task).Gate,
+		Plan:         plan,
+		Policy:       c.config.Policy(),
+		Checkout:     c,
+		Fill:         c.fill,
+		Tree:         c.subject.Tree.String(),
+		Base:         c.subject.Base.String(),
+		Files:        listing.Files,
+		Links:        listing.Links,
+		Lineage:      c.lineage(),
+		Changed:      c.changedSince,
+		Context:      keyContext,
+		Dir:          string(c.path),
+		Store:        pool.Dir.Passes(),
+		Slots:        pool.User.Home().Slots(),
+		Capacity:     pool.User.Jobs(),
+		LogLimit:     pool.User.Limits().Log,
+		RenameInLogs: c.renameInLogs,
+		Report:       pool.Events.For(c.subject.Task).Gate,
 	}, nil
 }
+
+// renameInLogs leads the paths in a log to the files that the checkout stands in for.
+func (c *checkout) renameInLogs() [2]string { return [2]string{c.pathInSandbox(), c.dir.original} }
 
 // changedSince only serves to say why a gate runs. It returns nothing if the earlier tree is gone.
 func (c *checkout) changedSince(earlier string) []string {

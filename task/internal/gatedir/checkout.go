@@ -12,7 +12,9 @@ import (
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/config"
+	"github.com/taskr-dev/taskr/task/internal/event"
 	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/layer"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
 	"github.com/taskr-dev/taskr/worktree"
 )
@@ -26,19 +28,31 @@ type checkout struct {
 	subject Subject
 	// isOwn is set if the subject has only the user's own code.
 	isOwn bool
-	work  *worktree.Dir
+	// report takes the progress of the shared layers that are built for it.
+	report event.Reporter
+	work   *worktree.Dir
+	// mark, lower and overlays are set by attach, as far as the checkout began from a layer.
+	mark     layer.Mark
+	lower    *layer.Layer
+	overlays *confine.Overlays
 	// neededStrays are the files of needed gates that are neither tracked nor ignored.
 	neededStrays map[string]bool
 }
 
 var _ gate.Workbench = (*checkout)(nil)
 
+// newCheckout returns the checkout at a path that has been claimed. It must be closed before the claim is released.
+func (d *Dir) newCheckout(path statedir.GateDir, isOwn bool, c *config.Config, subject Subject) *checkout {
+	return &checkout{dir: d, path: path, isOwn: isOwn, config: c, subject: subject, report: d.pool.Events.For(subject.Task)}
+}
+
 func (c *checkout) worktreeConfig() worktree.Config {
 	pool := c.dir.pool
 	return worktree.Config{
 		Repo:           c.config.Checkout(),
 		Store:          c.dir.objects,
-		Path:           c.path.Sandbox().Work(),
+		Path:           c.workPath(),
+		Shown:          c.path.Sandbox().Work(),
 		Meta:           c.path.Sandbox().Meta(),
 		Limits:         pool.User.SnapshotLimits(),
 		Exclude:        c.config.CopyPaths(),
@@ -56,18 +70,16 @@ func (c *checkout) worktree() *worktree.Dir {
 
 // Reset removes the files, the private home and the caches.
 func (c *checkout) Reset() error {
-	c.work = nil
-	for _, path := range c.path.Contents() {
-		if err := worktree.RemoveAll(path); err != nil {
-			return fmt.Errorf("empty the gate checkout: %w", err)
-		}
-	}
-	return nil
+	c.close()
+	return c.dir.pool.Dir.Trash().Discard(c.path.Contents()...)
 }
 
 // Sync writes the subject's files and git directory, and returns the sandbox around them.
 func (c *checkout) Sync() (*confine.Sandbox, error) {
 	if err := c.resetIfFetched(); err != nil {
+		return nil, err
+	}
+	if err := c.attach(); err != nil {
 		return nil, err
 	}
 	files := c.worktree()
@@ -86,11 +98,17 @@ func (c *checkout) Sync() (*confine.Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	layout, err := c.config.TaskLayout(c.path.Sandbox(), git, c.subject.Task, max(c.subject.Attempt, 1))
+	layout, err := c.config.TaskLayout(c.path.Sandbox(), c.mark, git, c.subject.Task, max(c.subject.Attempt, 1))
 	if err != nil {
 		return nil, err
 	}
 	layout.Alias = c.pathInSandbox()
+	layout.Overlays = c.overlays
+	for i, pin := range layout.Pins {
+		// Inside, the overlay lies at the checkout's own path.
+		name, _ := statedir.Below(filepath.Clean(c.workPath()), pin.Target)
+		layout.Pins[i].Target = filepath.Join(layout.Dir, name)
+	}
 	return c.config.Policy().Sandbox(layout)
 }
 
@@ -164,6 +182,9 @@ func (c *checkout) pathInSandbox() string {
 	path := c.path.Sandbox().Work()
 	if c.config.Policy().Isolation() != confine.Full {
 		return path
+	}
+	if c.mark.HasFixedPaths {
+		return statedir.FixedPaths.Work()
 	}
 	return strings.ReplaceAll(path, "/.", "/_")
 }

@@ -58,7 +58,8 @@ func (f *Fixer) fix(ctx context.Context, d *Dir, c *config.Config, g gate.Gate) 
 		return err
 	}
 	defer claim.release()
-	files := &checkout{dir: d, path: claim.path, isOwn: isOwn, config: c, subject: subject}
+	files := d.newCheckout(claim.path, isOwn, c, subject)
+	defer files.close()
 
 	changes, err := files.runFix(ctx, g)
 	switch {
@@ -86,7 +87,7 @@ func (c *checkout) runFix(ctx context.Context, g gate.Gate) (Changes, error) {
 		return Changes{}, err
 	}
 	logPath := c.path.FixLog(g.Name)
-	log, err := gate.CreateLog(logPath, c.dir.pool.User.Limits().Log, [2]string{c.pathInSandbox(), c.dir.original})
+	log, err := gate.CreateLog(logPath, c.dir.pool.User.Limits().Log, c.renameInLogs())
 	if err != nil {
 		return Changes{}, err
 	}

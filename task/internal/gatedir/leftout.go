@@ -24,7 +24,7 @@ func (c *checkout) leftOutOfGate(result gate.Result) []string {
 		Command:    definition.Run,
 		Dir:        definition.Dir,
 		Output:     output,
-		Copy:       c.path.Sandbox().Work(),
+		Copy:       c.workPath(),
 		CopyInside: c.pathInSandbox(),
 		Ignores:    worktree.Open(worktree.Config{Repo: users, Path: users.Root, Meta: string(c.dir.pool.Dir)}).Ignores,
 	}, definition.Env)

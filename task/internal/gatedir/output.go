@@ -41,7 +41,7 @@ func (c *checkout) NoteOutput(gate string, started time.Time) error {
 	if err != nil {
 		return err
 	}
-	root, err := os.OpenRoot(c.path.Sandbox().Work())
+	root, err := os.OpenRoot(c.workPath())
 	if err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func (c *checkout) HasOutput(gate string) bool {
 		return errors.Is(err, fs.ErrNotExist)
 	}
 	for dir, output := range list {
-		if !output.isIn(filepath.Join(c.path.Sandbox().Work(), dir)) {
+		if !output.isIn(c.workPath() + "/" + dir) {
 			return false
 		}
 	}
@@ -181,7 +181,7 @@ func (c *checkout) Rewind() error {
 	if _, err := c.worktree().Drift(); err != nil {
 		return err
 	}
-	root, err := os.OpenRoot(c.path.Sandbox().Work())
+	root, err := os.OpenRoot(c.workPath())
 	if err != nil {
 		return err
 	}

@@ -35,7 +35,8 @@ func (d *Dir) Run(ctx context.Context, c *config.Config, subject Subject, o RunO
 		return confine.Result{}, err
 	}
 	defer claim.release()
-	files := &checkout{dir: d, path: claim.path, isOwn: isOwn, config: c, subject: subject}
+	files := d.newCheckout(claim.path, isOwn, c, subject)
+	defer files.close()
 
 	// A status above this is from a signal, such as the user's Ctrl-C.
 	const highestOwnStatus = 128

@@ -68,6 +68,7 @@ func Collect(ctx context.Context, tasks *workspace.Store, o Options) ([]Garbage,
 		c.eachTask(ctx, records, c.trim)
 	}
 	c.eachTask(ctx, records, c.collectTask)
+	c.emptyTrash()
 	c.found = append(c.found, others...)
 	if err := ctx.Err(); err != nil {
 		return c.found, err
@@ -77,6 +78,7 @@ func Collect(ctx context.Context, tasks *workspace.Store, o Options) ([]Garbage,
 
 // collectCaches takes what belongs to no task, and can be made again.
 func (c *collector) collectCaches() {
+	c.emptyTrash()
 	var gateDirs []statedir.GateDir
 	for _, root := range c.dir.GateDirRoots() {
 		for _, path := range c.children(root) {
@@ -87,6 +89,7 @@ func (c *collector) collectCaches() {
 		c.collectGateDir("gate checkout", dir, dir.Logs())
 	}
 	c.collectSnapshots(gateDirs)
+	c.collectLayers()
 	c.collectOld("passes older than 30 days", c.dir.Passes(), maxPassAge)
 	c.collectOld("scratch directories", c.dir.Scratch(), maxScratchAge)
 }

@@ -42,6 +42,9 @@ func New(file, name, holder string) Lock {
 // Try takes the lock alone, or returns [ErrHeld].
 func (l Lock) Try() (*Held, error) { return l.take(unix.F_WRLCK) }
 
+// TryShare takes the lock beside others who share it, or returns [ErrHeld].
+func (l Lock) TryShare() (*Held, error) { return l.take(unix.F_RDLCK) }
+
 // Wait takes the lock alone, once it is free. If that takes a while, notice is told why.
 func (l Lock) Wait(ctx context.Context, notice func(string)) (*Held, error) {
 	return l.wait(ctx, unix.F_WRLCK, notice)

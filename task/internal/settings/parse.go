@@ -41,7 +41,7 @@ func ParseUser(path string, data []byte) (*User, error) {
 }
 
 func (l Limits) anyNegative() bool {
-	return l.Files < 0 || l.Bytes < 0 || l.Depth < 0 || l.Pack < 0 || l.Log < 0
+	return l.Files < 0 || l.Bytes < 0 || l.Depth < 0 || l.Pack < 0 || l.Log < 0 || l.Shared < 0
 }
 
 // ParseProject reads a repository's settings.
@@ -152,17 +152,22 @@ func (p *Project) readServices() error {
 
 // readGates fills in Plan. It needs Served.
 func (p *Project) readGates() error {
-	setup, err := p.readSetup()
-	if err != nil {
-		return err
-	}
-	var gates []gate.Gate
-	for _, name := range inFileOrder(p.Source, "setups", p.Setups) {
-		g, err := p.readGate("setups", name, Gate{NamedCommand: NamedCommand{NamedSetup: p.Setups[name]}})
+	var setup gate.Gate
+	if p.Source.position("setup") >= 0 {
+		var err error
+		setup, err = p.readSetup("setup", p.Setup)
 		if err != nil {
 			return err
 		}
-		g.Role = gate.AsSetup
+	}
+	var gates []gate.Gate
+	for _, name := range inFileOrder(p.Source, "setups", p.Setups) {
+		g, err := p.readSetup("setups."+name, p.Setups[name].Setup)
+		if err != nil {
+			return err
+		}
+		g.Name = name
+		g.Dir = p.Setups[name].Dir
 		gates = append(gates, g)
 	}
 	for _, name := range inFileOrder(p.Source, "gates", p.Gates) {
@@ -188,19 +193,29 @@ func (p *Project) readGates() error {
 	return nil
 }
 
-func (p *Project) readSetup() (gate.Gate, error) {
-	timeout, err := p.Source.parseTimeout("setup.timeout", p.Setup.Timeout)
+// readSetup converts the table at key.
+func (p *Project) readSetup(key string, table Setup) (gate.Gate, error) {
+	timeout, err := p.Source.parseTimeout(key+".timeout", table.Timeout)
 	if err != nil {
 		return gate.Gate{}, err
 	}
-	checkCommand := p.Source.checkOptionalCommand
-	if p.Source.has("setup") {
-		checkCommand = p.Source.checkRequiredCommand
-	}
-	if err := checkCommand("setup.run", p.Setup.Run); err != nil {
+	if err := p.Source.checkOptionalCommand(key+".warm", table.Warm); err != nil {
 		return gate.Gate{}, err
 	}
-	return gate.Gate{Run: p.Setup.Run.Args, Inputs: p.Setup.Inputs, Timeout: timeout}, nil
+	if len(table.Run.Args) == 0 && len(table.Warm.Args) > 0 {
+		table.Run.Args = []string{"true"} // there is something to build, and nothing to install
+	}
+	if err := p.Source.checkRequiredCommand(key+".run", table.Run); err != nil {
+		return gate.Gate{}, err
+	}
+	return gate.Gate{
+		Role:    gate.AsSetup,
+		Run:     table.Run.Args,
+		Inputs:  table.Inputs,
+		Timeout: timeout,
+		Share:   table.Share,
+		Warm:    table.Warm.Args,
+	}, nil
 }
 
 // readGate converts the table [section.name].

@@ -82,11 +82,18 @@ type Project struct {
 	Served []confine.Service `toml:"-"`
 }
 
-// Setup installs dependencies.
-type Setup struct {
+// Step has the keys of everything that runs in a checkout.
+type Step struct {
 	Run     Command  `toml:"run"`
 	Inputs  []string `toml:"inputs"`
 	Timeout string   `toml:"timeout"`
+}
+
+// Setup installs dependencies.
+type Setup struct {
+	Step
+	Share bool    `toml:"share"`
+	Warm  Command `toml:"warm"`
 }
 
 // NamedSetup installs the dependencies of the gates that need it.
@@ -102,9 +109,10 @@ type Gate struct {
 	Fix Command         `toml:"fix"`
 }
 
-// NamedCommand is what `taskr run NAME` runs. It has the keys of [NamedSetup], and more.
+// NamedCommand is what `taskr run NAME` runs. It has the keys of [Step], and more.
 type NamedCommand struct {
-	NamedSetup
+	Step
+	Dir         string            `toml:"dir"`
 	Description string            `toml:"description"`
 	Needs       []string          `toml:"needs"`
 	Env         map[string]string `toml:"env"`
@@ -141,9 +149,10 @@ type User struct {
 
 // Limits are in files, directories and bytes. Zero means the default.
 type Limits struct {
-	Files int64 `toml:"files"`
-	Bytes int64 `toml:"bytes"`
-	Depth int   `toml:"depth"`
-	Pack  int64 `toml:"pack"`
-	Log   int64 `toml:"log"`
+	Files  int64 `toml:"files"`
+	Bytes  int64 `toml:"bytes"`
+	Depth  int   `toml:"depth"`
+	Pack   int64 `toml:"pack"`
+	Log    int64 `toml:"log"`
+	Shared int64 `toml:"shared"`
 }

@@ -49,6 +49,14 @@ func (r Repo) CommandLock(dir GateDir) lock.Lock {
 	return r.lock("command "+string(dir), "a `taskr run` in the same gate checkout")
 }
 
+// BuildLock is held while a shared layer with some key is built. That of a build comes before that of a setup.
+func (r Repo) BuildLock(key, kind string) lock.Lock {
+	return r.lock("build "+key, "the shared "+kind+" that another task or taskr is making")
+}
+
+// LayerLock is shared by all who build or use a shared layer. Removal needs it alone. It is never waited for.
+func (r Repo) LayerLock(dir LayerDir) lock.Lock { return r.lock("layer "+dir.Name(), "a shared layer") }
+
 // SetupLock is held while setup runs in a task's worktree.
 func (r Repo) SetupLock(task string) lock.Lock {
 	return r.lock("setup "+task, "the setup that another taskr runs in this task")

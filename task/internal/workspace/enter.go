@@ -8,6 +8,7 @@ import (
 
 	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/task/internal/config"
+	"github.com/taskr-dev/taskr/task/internal/layer"
 	"github.com/taskr-dev/taskr/task/internal/lock"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
@@ -17,20 +18,32 @@ import (
 // Enter readies the worktree for confined code, and calls use with the layout of
 // its sandbox. Afterwards it takes a snapshot, whatever happened. Several may be inside at once.
 func (t *Task) Enter(ctx context.Context, c *config.Config, use func(confine.Layout) error) error {
+	shared, err := t.findSeed(ctx, c)
+	if err != nil {
+		return err
+	}
 	var layout confine.Layout
 	var inside *lock.Held
-	err := t.transact(ctx, func(tx *Tx) error {
-		git, err := tx.prepareForSandbox(ctx, c)
+	var lower *layer.Layer
+	defer func() { lower.Close() }()
+	err = t.transact(ctx, func(tx *Tx) error {
+		git, err := tx.prepareForSandbox(ctx, c, shared)
 		if err != nil {
 			return err
 		}
-		layout, err = c.TaskLayout(t.dir.Sandbox(), git, t.name, tx.Record.Attempts+1)
+		var mark layer.Mark
+		mark, lower, err = tx.openLower()
+		if err != nil {
+			return err
+		}
+		layout, err = c.TaskLayout(t.dir.Sandbox(), mark, git, t.name, tx.Record.Attempts+1)
 		if err != nil {
 			return err
 		}
 		inside, err = t.store.Dir.SandboxLock(t.name).Share(ctx, t.report.Notice)
 		return err
 	})
+	shared.layer.Close()
 	if err != nil {
 		return err
 	}
@@ -41,13 +54,13 @@ func (t *Task) Enter(ctx context.Context, c *config.Config, use func(confine.Lay
 }
 
 // prepareForSandbox makes .git lead to the sandbox's git directory.
-func (tx *Tx) prepareForSandbox(ctx context.Context, c *config.Config) (worktree.Access, error) {
+func (tx *Tx) prepareForSandbox(ctx context.Context, c *config.Config, shared seed) (worktree.Access, error) {
 	isolation := c.Policy().Isolation()
 	var err error
 	if tx.task.inUse() {
 		err = tx.task.requireIsolation(isolation)
 	} else {
-		err = tx.prepareForFirst(ctx, c)
+		err = tx.prepareForFirst(ctx, c, shared)
 	}
 	if err != nil {
 		return worktree.Access{}, err
@@ -71,8 +84,11 @@ func (t *Task) requireIsolation(wanted confine.Isolation) error {
 }
 
 // prepareForFirst brings the worktree up to date while nobody is inside.
-func (tx *Tx) prepareForFirst(ctx context.Context, c *config.Config) error {
+func (tx *Tx) prepareForFirst(ctx context.Context, c *config.Config, shared seed) error {
 	err := tx.snapshot(ctx)
+	if err == nil {
+		err = tx.plant(shared)
+	}
 	// Files past a limit must not lock out the run that is to remove them.
 	if problem.Is[*worktree.Error](err) {
 		tx.task.report.Notice(err.Error())

@@ -186,16 +186,16 @@ func (s *Store) finishRemoval(removal statedir.Removal) error {
 		return err
 	}
 	if kept.IsZero() {
-		return removeEach(dir.Record(), string(dir))
+		return s.Dir.Trash().Discard(dir.Record(), string(dir))
 	}
 
 	// The sandbox's git directory stays, for the agent's stash and other branches.
 	places := dir.Sandbox()
-	needless := []string{string(dir.Gates()), places.Layers()}
+	needless := []string{string(dir.Gates()), places.Layers(), string(places.Incoming())}
 	if !statedir.Exists(dir.KeepFilesMarker()) {
-		needless = append(needless, places.Home(), places.StatCache(), places.Work(), dir.Objects())
+		needless = append(needless, places.Home(), places.LayerMark(), places.StatCache(), places.Work(), dir.Objects())
 	}
-	if err := removeEach(needless...); err != nil {
+	if err := s.Dir.Trash().Discard(needless...); err != nil {
 		return err
 	}
 	return statedir.Move(dir, removal.In(s.Dir.Removed()))

@@ -103,6 +103,12 @@ func (d Dir) Chmod(mode fs.FileMode) error {
 	return unix.Fchmod(int(d), uint32(mode.Perm()))
 }
 
+// SetMtime sets the modification time of a name. For a link, that is the link's own.
+func (d Dir) SetMtime(name string, mtime unix.Timespec) error {
+	times := []unix.Timespec{{Nsec: unix.UTIME_OMIT}, mtime}
+	return unix.UtimesNanoAt(int(d), name, times, unix.AT_SYMLINK_NOFOLLOW)
+}
+
 // CreateParent is [Dir.OpenParent] that first creates the missing directories.
 func (d Dir) CreateParent(path string) (Dir, error) {
 	parentPath := filepath.Dir(path)
