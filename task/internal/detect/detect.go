@@ -25,6 +25,8 @@ type Options struct {
 type Step struct {
 	Name, Run, Dir, Expect, Fix string
 	Needs, Inputs               []string
+	// Share is set for a setup that reads no file but its inputs.
+	Share bool
 	// Missing is the program for lack of which the step is commented out.
 	Missing string
 
@@ -186,6 +188,10 @@ func (p *Project) setupsFor(user *part, c check) []*Step {
 		}
 		if p.setups[part] == nil {
 			setup := &Step{Run: part.install, Dir: part.path, Inputs: part.setupInputs(), Missing: p.firstMissing(part.program), part: part, isSetup: true}
+			if part.canShareInstall() {
+				setup.Share = true
+				setup.Inputs = appendNew(setup.Inputs, part.metadataFiles()...)
+			}
 			p.add(setup, "install")
 			p.setups[part] = setup
 		}

@@ -167,8 +167,7 @@ func (py python) usePip() {
 // directory that it writes beside the sources, which would then be part of every task.
 func (py python) leavesEggInfo() bool {
 	backend := strings.Join(py.manifest.BuildSystem.Requires, " ")
-	isIgnored := slices.ContainsFunc(py.lineage(), func(d dir) bool { return strings.Contains(d.text(".gitignore"), "egg") })
-	return (backend == "" || strings.Contains(backend, "setuptools")) && !isIgnored
+	return (backend == "" || strings.Contains(backend, "setuptools")) && !py.ignores("egg")
 }
 
 // pipArguments returns what `pip install` needs for the project and its tests.

@@ -119,6 +119,9 @@ func (p *page) step(s, onlySetup *Step) {
 	if len(s.Inputs) > 0 {
 		set("inputs", array(s.Inputs))
 	}
+	if s.Share {
+		set("share", "true # run once for all tasks; it must read no other file")
+	}
 	if s.Expect != "" {
 		set("expect", "'"+s.Expect+"'")
 	}

@@ -19,6 +19,8 @@ type ecosystem struct {
 	membersAreParts bool
 	// refine adapts a part to what its manifests say.
 	refine func(*part)
+	// isSelfContained, if set, reports whether a part's install reads no file but its inputs.
+	isSelfContained func(*part) bool
 }
 
 // A toolchain says how a part is installed and checked.
@@ -97,6 +99,7 @@ func ecosystems() []*ecosystem {
 		claims:          nodeClaims,
 		membersAreParts: true,
 		refine:          refineNode, // the toolchains are in nodeToolchain, and the checks are the manifest's scripts
+		isSelfContained: nodeIsSelfContained,
 	}, {
 		name:      "deno",
 		markers:   []string{"deno.json", "deno.jsonc"},
@@ -119,6 +122,7 @@ func ecosystems() []*ecosystem {
 		claims:          uvClaims,
 		membersAreParts: true,
 		refine:          refinePython,
+		isSelfContained: pythonIsSelfContained,
 	}, {
 		name:      "cargo",
 		markers:   []string{"Cargo.toml"},
@@ -198,8 +202,9 @@ func ecosystems() []*ecosystem {
 				{name: "test", run: "bundle exec rake test", expect: expectRuby},
 			},
 		},
-		claims: func(_, inner dir) bool { return !inner.has("Gemfile") },
-		refine: refineRuby,
+		claims:          func(_, inner dir) bool { return !inner.has("Gemfile") },
+		refine:          refineRuby,
+		isSelfContained: rubyIsSelfContained,
 	}, {
 		name:      "php",
 		markers:   []string{"composer.json"},
@@ -238,9 +243,10 @@ func ecosystems() []*ecosystem {
 				{name: "test", run: "mix test", expect: expectElixir},
 			},
 		},
-		untested: "mix compile",
-		claims:   manifestSays("mix.exs", "apps_path"),
-		refine:   refineElixir,
+		untested:        "mix compile",
+		claims:          manifestSays("mix.exs", "apps_path"),
+		refine:          refineElixir,
+		isSelfContained: elixirIsSelfContained,
 	}, {
 		name:    "zig",
 		markers: []string{"build.zig"},
