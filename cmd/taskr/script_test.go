@@ -16,14 +16,15 @@ import (
 )
 
 // Each script below testdata tells one story, which its first comment states.
-// The scripts of job, gates, tools, agents and day run under both isolations.
+// The scripts of job, gates, warm, tools, agents and day run under both isolations.
 // One that the isolation has no bearing on belongs in commands, landing or settings, and runs once.
 
-func TestJob(t *testing.T)      { scripts(t, "job") }
-func TestGates(t *testing.T)    { scripts(t, "gates") }
-func TestCommands(t *testing.T) { scriptsUnder(t, "commands", "full") }
-func TestLanding(t *testing.T)  { scriptsUnder(t, "landing", "full") }
-func TestRefusals(t *testing.T) { scriptsUnder(t, "refusals", "landlock") }
+func TestJob(t *testing.T)        { scripts(t, "job") }
+func TestGates(t *testing.T)      { scripts(t, "gates") }
+func TestWarmStarts(t *testing.T) { scripts(t, "warm") }
+func TestCommands(t *testing.T)   { scriptsUnder(t, "commands", "full") }
+func TestLanding(t *testing.T)    { scriptsUnder(t, "landing", "full") }
+func TestRefusals(t *testing.T)   { scriptsUnder(t, "refusals", "landlock") }
 
 func TestSettings(t *testing.T) {
 	if offline(t) {
