@@ -104,8 +104,8 @@ type GCOptions struct {
 // GC is [Project.GCContext] with a context that never ends.
 func (p *Project) GC(o GCOptions) ([]Garbage, error) { return p.GCContext(context.Background(), o) }
 
-// GCContext reclaims merged tasks, idle gate checkouts, caches, build output and
-// old logs. It touches nothing that is in use, and, unless [GCOptions.Removed]
+// GCContext reclaims merged tasks, idle gate checkouts, shared layers, caches, build
+// output and old logs. It touches nothing that is in use, and, unless [GCOptions.Removed]
 // is set, no work that has not landed.
 func (p *Project) GCContext(ctx context.Context, o GCOptions) ([]Garbage, error) {
 	if o.OlderThan < 0 {

@@ -82,7 +82,7 @@ func newGCCommand(a *app) *cobra.Command {
 		Short: "Reclaim merged tasks, idle gate checkouts, caches and logs",
 		Long: `GC never touches what is in use. From a task that has not landed it takes only the caches,
 and the ignored files and directories of 1 MiB or more. It shows the removed tasks, and with
---older-than deletes them for good.`,
+--older-than deletes them for good. It also takes the shared layers, which the next task makes again.`,
 		Args: arguments(),
 		RunE: a.inProject(func(cmd *cobra.Command, project *task.Project, _ []string) error {
 			options.Removed = cmd.Flags().Changed("older-than")

@@ -98,7 +98,7 @@ func (c *collector) trim(ctx context.Context, task *workspace.Exclusive) error {
 	if err != nil {
 		return err
 	}
-	caches := []string{dir.Sandbox().Layers()}
+	caches := []string{dir.Sandbox().Layers(), string(dir.Sandbox().Incoming())}
 	for _, cache := range homeCaches() {
 		caches = append(caches, filepath.Join(dir.Sandbox().Home(), cache))
 	}
