@@ -137,11 +137,13 @@ func TestDefinitionHasAllThatShapesARun(t *testing.T) {
 	full.Expect = "ok"
 	full.Fix = []string{"mend"}
 	full.Description = "text"
+	full.Share = true
+	full.Warm = []string{"build"}
 	for field := range reflect.TypeFor[Gate]().Fields() {
 		without := full
 		reflect.ValueOf(&without).Elem().FieldByIndex(field.Index).SetZero()
 		counts := without.definitionDigest() != full.definitionDigest()
-		if counts == slices.Contains([]string{"On", "Role", "Fix", "Description"}, field.Name) {
+		if counts == slices.Contains([]string{"On", "Role", "Fix", "Description", "Warm"}, field.Name) {
 			t.Errorf("%s counts: %v", field.Name, counts)
 		}
 	}
