@@ -3,7 +3,6 @@ package trash
 
 import (
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -42,10 +41,11 @@ func (d Dir) take(path string) error {
 
 // Empty returns once all that was discarded has been deleted.
 func (d Dir) Empty() error {
-	if err := confine.Sweep(string(d)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("empty %s: %w", d, err)
+	if confine.Sweep(string(d)) == nil {
+		return nil
 	}
-	return nil
+	// There is no such directory, or a sweep cannot get at the unreadable parts of a very deep tree.
+	return worktree.RemoveAll(string(d))
 }
 
 // isLarge reports whether deleting a tree would take longer than starting a process for that.
