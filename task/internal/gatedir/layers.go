@@ -131,7 +131,9 @@ func layerKey(kind layer.Kind, parts ...string) string {
 
 // checkoutLayer returns a layer with just the files of a tree near the base, where that pays.
 func (s *layerSearch) checkoutLayer(ctx context.Context) (*layer.Layer, error) {
-	if s.user.config.Policy().Isolation() != confine.Full {
+	// The checkout for the user's own files is written once and scanned at every
+	// save, and a scan takes twice as long through an overlay that was just mounted.
+	if s.user.isOwn || s.user.config.Policy().Isolation() != confine.Full {
 		return nil, nil
 	}
 	files, err := s.user.dir.objects.Files(s.base.Tree)
