@@ -3,7 +3,8 @@
 // tree under test and nothing that lies around in a worktree.
 //
 // A [Dir] is the place, which is kept between checks for its build output. A
-// [Subject] is what is checked there.
+// [Subject] is what is checked there. A new gate checkout begins from a shared
+// layer where it can, and this package also builds those.
 package gatedir
 
 import (
