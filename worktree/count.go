@@ -22,8 +22,7 @@ func CountChanges(c Config, tree gitsafe.Hash) (int, error) {
 	// What remains has been deleted.
 	d.eachFile(func(path string) { delete(changed, path) })
 	for _, c := range s.candidates {
-		isSame := !c.node.Hash.IsZero() && s.modeToStore(c) == c.node.Mode && d.isUnchanged(s.top, s.diskFile(c))
-		if !isSame {
+		if !s.isAsCached(c) {
 			changed[c.path] = true
 		}
 	}

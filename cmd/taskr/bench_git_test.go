@@ -164,3 +164,15 @@ func BenchmarkBatch(b *testing.B) {
 		side{name: "taskr", before: writeBatch, command: "taskr batch ../batch.toml -j 2"},
 		side{name: "loop", before: "sync", script: shellLoop})
 }
+
+// The tasks are all good, and the gate takes a second.
+func BenchmarkMergeTogether(b *testing.B) {
+	const startTasks = `for i in $(seq 16); do taskr start t$i --no-gates -- sh -c 'echo $TASKR_TASK >$(mktemp -p .)'; done`
+	const names = "t1 t2 t3 t4 t5 t6 t7 t8 t9 t10 t11 t12 t13 t14 t15 t16"
+	all := newBuilds(b, "full")
+	all.write("taskr.toml", "[gates.test]\nrun = 'sleep 1'\n")
+	all.sh("git add -A; git commit -qm first")
+	compare(b, all[:1],
+		side{name: "together", before: "taskr gc; " + startTasks, command: "taskr merge --together " + names},
+		side{name: "alone", before: "taskr gc; " + startTasks, command: "taskr merge " + names})
+}

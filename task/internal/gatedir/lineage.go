@@ -128,7 +128,9 @@ func (p *Pool) taskTips() (work, accepted []gitsafe.Hash, err error) {
 		if r.Head != r.Start {
 			work = append(work, r.Head)
 		}
-		starts = append(starts, r.Start)
+		if r.After.Name == "" { // otherwise it began from its parent's work, which may have moved on since
+			starts = append(starts, r.Start)
+		}
 		targets[r.Target] = true
 	}
 	for target := range targets {
