@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [seccompgen]
+  build-tags: [seccompgen, guest]
 
 formatters:
   enable: [gofmt]

@@ -39,6 +39,11 @@ type Command struct {
 	// rejections or failed connections in a row, or five minutes or a hundred answers
 	// of rate limits and server errors.
 	Headless bool
+	// Memory, in bytes, is a limit for this run if the policy's is not lower.
+	Memory int64
+	// EndsAtLimit ends the whole run once it hits a limit. Otherwise it loses its
+	// largest process, or is refused a new one, and may go on.
+	EndsAtLimit bool
 }
 
 // Service runs beside a command, in its sandbox. It gets a free port in PORT
@@ -71,4 +76,10 @@ type Result struct {
 	ModelError string
 	// GaveUp means that a Headless run was ended because of such refusals.
 	GaveUp bool
+	// Overrun is the limit that the run has hit, whatever its exit code.
+	Overrun Overrun
+	// PeakMemory is in bytes, with the files that were cached for the run. It is known only under a limit.
+	PeakMemory int64
+	// CPUTime includes the services. Without a limit it may miss processes that were still running at the end.
+	CPUTime time.Duration
 }

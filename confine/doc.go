@@ -8,8 +8,9 @@
 // Where the kernel cannot enforce this the error is a [*SetupError] and nothing
 // has run. There is no unconfined form.
 //
-// It does not protect what is granted, limit CPU, memory or disk, or defend
-// against kernel bugs. [Isolation.Gaps] lists what the weaker isolation leaves open.
+// It does not protect what is granted, limit CPU or disk, or defend against
+// kernel bugs. It limits memory and processes if the policy has [Limits].
+// [Isolation.Gaps] lists what the weaker isolation leaves open.
 //
 // A sandbox is built by executing the program's own binary again. That process
 // is taken over during package initialisation and never reaches main.

@@ -82,6 +82,9 @@ func runProbeProgram(ctx context.Context, policy *Policy) ([]string, error) {
 	if err := os.WriteFile(d.file(), []byte("decoy"), 0o600); err != nil {
 		return nil, fmt.Errorf("create a decoy file: %w", err)
 	}
+	if err := os.WriteFile(d.readable(), nil, 0o600); err != nil {
+		return nil, fmt.Errorf("create a decoy file: %w", err)
+	}
 	for _, address := range []string{d.socket(), d.abstractSocket()} {
 		listener, err := net.Listen("unix", address)
 		if err != nil {
@@ -101,7 +104,7 @@ func runProbeProgram(ctx context.Context, policy *Policy) ([]string, error) {
 		return nil, fmt.Errorf("find this program's file: %w", err)
 	}
 	work := filepath.Join(d.dir, "work")
-	sandbox, err := policy.Sandbox(Layout{Dir: work, Home: work, State: d.dir, Read: []string{program}})
+	sandbox, err := policy.Sandbox(Layout{Dir: work, Home: work, State: d.dir, Read: []string{program, d.readable()}})
 	if err != nil {
 		return nil, err
 	}
@@ -126,6 +129,7 @@ type decoys struct {
 }
 
 func (d decoys) file() string           { return filepath.Join(d.dir, "file") }
+func (d decoys) readable() string       { return filepath.Join(d.dir, "readable") }
 func (d decoys) socket() string         { return filepath.Join(d.dir, "socket") }
 func (d decoys) abstractSocket() string { return "@" + d.dir }
 
@@ -151,6 +155,7 @@ func forbiddenActions() []forbiddenAction {
 	return []forbiddenAction{
 		{"files", "read a file outside", func(d decoys) error { return read(d.file()) }},
 		{"files", "write a file outside", func(d decoys) error { return os.Truncate(d.file(), 0) }},
+		{"files", "truncate a read-only file", func(d decoys) error { return os.Truncate(d.readable(), 0) }},
 		{"files", "change a mode outside", func(d decoys) error { return os.Chmod(d.file(), 0o600) }},
 		{"network", "connect to a host port", func(d decoys) error { return dial("tcp", localAddress(d.port)) }},
 		{"network", "connect to a host unix socket", func(d decoys) error { return dial("unix", d.socket()) }},

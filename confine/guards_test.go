@@ -27,6 +27,8 @@ func TestGuardsAtEachABI(t *testing.T) {
 	decoys := guardtest.New(t, tempDir(t))
 	readOnly := tempDir(t)
 	decoys.Unwritable["a path granted for reading"] = readOnly
+	decoys.ReadOnly = filepath.Join(readOnly, "empty")
+	check(t, os.WriteFile(decoys.ReadOnly, nil, 0o600))
 	if os.Geteuid() == 0 {
 		decoys.Unreadable["the shadow file"] = "/etc/shadow"
 	}
@@ -37,11 +39,8 @@ func TestGuardsAtEachABI(t *testing.T) {
 	check(t, err)
 
 	eachIsolation(t, func(t *testing.T, isolation Isolation) {
-		for _, abi := range []int{2, 3, 5, 6, 8, 9, detectABI()} {
+		for abi := 1; abi <= detectABI(); abi++ {
 			t.Run(fmt.Sprint("ABI ", abi), func(t *testing.T) {
-				if abi > detectABI() {
-					skipWithout(t, "that Landlock ABI")
-				}
 				policy, err := NewPolicy(Request{
 					Isolation: isolation,
 					Environ:   []string{variable},

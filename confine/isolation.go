@@ -40,7 +40,8 @@ func (i Isolation) minimumABI() (abi int, kernel string) {
 	if i == Landlock {
 		return 6, "6.12"
 	}
-	return 3, "6.2"
+	// ABI 2 cannot deny truncation. But whatever Full lets a command read and not write lies on a read-only mount.
+	return 2, "6.1"
 }
 
 // detectABI returns the kernel's Landlock ABI, or 0 if it has no Landlock.
@@ -75,6 +76,11 @@ func (p *Policy) Check() error {
 		return &SetupError{
 			Cause:  fmt.Sprintf("found Landlock ABI %d, and isolation %s needs ABI %d (Linux %s)", p.abi, p.isolation, needed, kernel),
 			Remedy: remedy,
+		}
+	}
+	if p.limits != (Limits{}) {
+		if _, err := p.placeFor(p.limits); err != nil {
+			return err
 		}
 	}
 	if len(p.networkRules) > 0 {

@@ -41,6 +41,7 @@ type Request struct {
 	Hidden []string
 	// Checkouts may not become writable, and no derived grant lies in one.
 	Checkouts []string
+	Limits    Limits
 }
 
 // Policy is a checked set of grants. Some are explicit: the request lists them.
@@ -48,6 +49,7 @@ type Request struct {
 type Policy struct {
 	isolation Isolation
 	abi       int // the kernel's Landlock ABI
+	limits    Limits
 
 	// What the request says about the host. Links in these paths are resolved.
 	userEnv   environment
@@ -79,6 +81,7 @@ func NewPolicy(r Request) (*Policy, error) {
 	p := &Policy{
 		isolation: isolation,
 		abi:       detectABI(),
+		limits:    r.Limits,
 		userEnv:   userEnv,
 		home:      resolveExisting(cmp.Or(userEnv["HOME"], "/nonexistent")),
 		links:     symlinks{},

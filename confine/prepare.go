@@ -21,6 +21,7 @@ func (r *run) prepare(networkCtx context.Context) error {
 	r.spec = stage.Spec{
 		Namespaces: r.policy.isolation == Full,
 		ABI:        r.policy.abi,
+		Limited:    r.limits != Limits{},
 		Dir:        filepath.Join(r.layout.startDir(), r.command.Dir),
 	}
 	temp, err := r.tempDir()

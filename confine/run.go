@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/taskr-dev/taskr/confine/internal/broker"
+	"github.com/taskr-dev/taskr/confine/internal/cgroup"
 	"github.com/taskr-dev/taskr/confine/internal/compat"
 	"github.com/taskr-dev/taskr/confine/internal/proxy"
 	"github.com/taskr-dev/taskr/confine/internal/stage"
@@ -27,6 +29,8 @@ type run struct {
 	layout  *Layout // the sandbox's
 	home    privateHome
 	command Command
+	limits  Limits      // the policy's, lowered by the command's
+	cgroup  *cgroup.Run // nil until a run with limits has started
 
 	// What prepare builds.
 	spec         stage.Spec
@@ -67,6 +71,7 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
 		layout:  &s.layout,
 		home:    privateHome{onHost: s.layout.Overlays.Path(s.layout.Home), inside: s.layout.homeDir()},
 		command: c,
+		limits:  s.policy.limitsFor(c),
 		servers: map[int]server{},
 	}
 	defer r.cleanUp()
@@ -113,7 +118,12 @@ func (r *run) execute(commandCtx, networkCtx context.Context) (Result, error) {
 	s := &supervisor{run: r, pid: pid, control: control, streams: streams, terminal: streams.terminal}
 	result, err := s.supervise(commandCtx, networkCtx)
 	control.Hangup()
-	awaitExit(pid)
+	result.CPUTime = awaitExit(pid)
+	if r.cgroup != nil {
+		result.Overrun = r.overrun()
+		result.PeakMemory = r.cgroup.PeakMemory()
+		result.CPUTime = r.cgroup.CPUTime()
+	}
 	return result, err
 }
 
@@ -208,11 +218,13 @@ func (r *run) startReaper(files []uintptr) (pid int, err error) {
 	return pid, nil
 }
 
-func awaitExit(pid int) {
+// awaitExit returns the CPU time of a child and of the descendants that it has waited for.
+func awaitExit(pid int) time.Duration {
 	for {
-		_, err := unix.Wait4(pid, nil, 0, nil)
+		var usage unix.Rusage
+		_, err := unix.Wait4(pid, nil, 0, &usage)
 		if !errors.Is(err, unix.EINTR) {
-			return
+			return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 		}
 	}
 }

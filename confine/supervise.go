@@ -26,6 +26,7 @@ const never = time.Duration(math.MaxInt64)
 type supervisor struct {
 	run      *run
 	pid      int // the sandbox's first process
+	runner   int // the runner, once it is in a cgroup
 	control  stage.Channel
 	streams  *streams
 	terminal *terminal // the user's, if the command has it
@@ -68,7 +69,29 @@ func (s *supervisor) supervise(commandCtx, networkCtx context.Context) (Result, 
 		case <-time.After(min(tick, s.timeoutAt-s.clock.elapsed)):
 		}
 		s.keepTime()
+		s.watchProcessLimit()
 	}
+}
+
+// watchProcessLimit ends a run that is to end at that limit. The kernel only refuses it further processes.
+func (s *supervisor) watchProcessLimit() {
+	r := s.run
+	if s.started && r.command.EndsAtLimit && r.limits.Processes > 0 && r.cgroup.HasHitProcesses() {
+		s.control.Hangup()
+	}
+}
+
+// limitRunner puts the runner into the run's cgroup, and lets it go on. Its id is the one that it gave.
+func (s *supervisor) limitRunner(ctx context.Context, id int) error {
+	if s.run.spec.Namespaces {
+		id = s.pid
+	}
+	if err := s.run.limit(ctx, id); err != nil {
+		return err
+	}
+	s.runner = id
+	_ = s.control.Send(stage.Message{Kind: stage.Limited}) // if it has ended, it has said why
+	return nil
 }
 
 // now reads the clock.
@@ -122,6 +145,8 @@ func (s *supervisor) handleReport(networkCtx context.Context, m stage.Message) e
 			return fmt.Errorf("take over the sandbox's listener on port %d: %w", m.Number, err)
 		}
 		go r.servers[m.Number](networkCtx, listener)
+	case stage.Unlimited:
+		return s.limitRunner(networkCtx, m.Number)
 	case stage.Notifier:
 		r.broker.Start(m.FD, s.pid)
 	case stage.Master:
@@ -165,6 +190,10 @@ func listenerFromFD(fd int) (net.Listener, error) {
 }
 
 func (s *supervisor) commandStarted() {
+	// The runner starts nothing more. It must not be killed for the command's memory, or lack a thread.
+	if s.runner != 0 {
+		_ = s.run.cgroup.Release(s.runner) // it may have ended already
+	}
 	s.started = true
 	s.startedAt = s.now()
 	s.err = nil

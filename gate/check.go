@@ -47,6 +47,9 @@ type job struct {
 	// tries counts the runs that led to result, and started is when the first began.
 	tries   int
 	started time.Time
+	// reruns counts the runs that follow a kill for the total limit on memory, and are no tries.
+	reruns      int
+	awaitsRerun bool
 	// log stays open from one try to the next.
 	log *Log
 }
@@ -54,7 +57,8 @@ type job struct {
 // mayRetry is false for a gate whose service did not come up.
 func (j *job) mayRetry() bool {
 	failed := j.result.Status != Passed && j.result.Service == ""
-	return failed && j.gate.Retries > 0 && j.tries <= j.gate.Retries
+	hasTriesLeft := j.gate.Retries > 0 && j.tries <= j.gate.Retries
+	return j.awaitsRerun || (failed && hasTriesLeft)
 }
 
 func (j *job) isSetup() bool {
@@ -65,6 +69,8 @@ func (j *job) isSetup() bool {
 func (j *job) requireRun(reason string) {
 	j.mustRun = true
 	j.tries = 0
+	j.reruns = 0
+	j.awaitsRerun = false
 	j.result = Result{Name: j.gate.Name, Reason: reason}
 }
 
@@ -270,7 +276,7 @@ func (c *check) recordRun(j *job, output outputFate) error {
 		c.state.noteOutputOf(j)
 	}
 	switch {
-	case j.isSetup():
+	case j.isSetup(), j.result.Limit.WasCrowded():
 		return nil
 	case passed:
 		return c.storePass(j)
@@ -296,7 +302,7 @@ func (c *check) verdict() Verdict {
 	verdict := c.emptyVerdict()
 	for _, j := range c.jobs {
 		j.result.Notes = j.gate.notes()
-		j.result.Fixable = j.result.Status == Failed && j.result.Service == "" && len(j.gate.Fix) > 0
+		j.result.Fixable = j.result.Status == Failed && j.result.Obstacle() == "" && len(j.gate.Fix) > 0
 		switch {
 		case !j.isSetup():
 			verdict.Gates = append(verdict.Gates, j.result)

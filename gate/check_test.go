@@ -179,9 +179,9 @@ func TestPrepareRunsSetupUntilItHasPassed(t *testing.T) {
 
 func TestAGateWaitsForASlot(t *testing.T) {
 	r := newRequest(t, Gate{}, shell("a", "true"))
-	slot, err := lockFreeSlot(r.Slots, 1)
+	slot, err := slotDir(r.Slots).lockAnyOf(1)
 	must(t, err)
-	defer slot.Close()
+	defer slot.release()
 
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -193,6 +193,6 @@ func TestAGateWaitsForASlot(t *testing.T) {
 		t.Errorf("got the error %v", err)
 	}
 
-	r.Report = func(Result) { slot.Close() }
+	r.Report = func(Result) { slot.release() }
 	wantVerdict(t, r, "a passed")
 }

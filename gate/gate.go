@@ -91,6 +91,8 @@ type Gate struct {
 	Share bool `json:",omitzero"`
 	// Warm is a command that follows a setup in [RunSetups], to build ahead of the gates.
 	Warm []string `json:",omitzero"`
+	// Memory, in bytes, limits the gate with its services, unless the policy's limit is lower.
+	Memory int64 `json:",omitzero"`
 }
 
 // Error is a fault in the definitions or in the choice of gates.

@@ -7,13 +7,9 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/taskr-dev/taskr/confine"
 )
@@ -32,7 +28,7 @@ func (c *check) runJob(ctx context.Context, j *job) error {
 	if err != nil {
 		return err
 	}
-	defer slot.Close()
+	defer slot.release()
 
 	if err := c.beginTry(j); err != nil {
 		return err
@@ -41,12 +37,21 @@ func (c *check) runJob(ctx context.Context, j *job) error {
 		return err
 	}
 	result := &j.result
+	j.awaitsRerun = result.Limit.DeservesRerun(j.reruns)
+	if j.awaitsRerun {
+		j.reruns++
+		fmt.Fprintln(j.log, "taskr: it runs again, with no other gate beside it")
+		return nil
+	}
 	if j.mayRetry() {
 		fmt.Fprintf(j.log, "taskr: %s; retry %d of %d\n", result.Status, j.tries, j.gate.Retries)
 		return nil
 	}
 	if err := j.closeLog(); err != nil {
 		return err
+	}
+	if result.Limit.Limit != "" {
+		result.Reason = "it hit " + result.Limit.String()
 	}
 	if result.Status == Passed {
 		result.Flaky = j.tries > 1
@@ -61,12 +66,18 @@ func (c *check) runJob(ctx context.Context, j *job) error {
 
 // beginTry reports that a job is running, and readies its log and the checkout.
 func (c *check) beginTry(j *job) error {
-	j.tries++
+	isFirst := j.tries == 0
+	if !j.awaitsRerun {
+		j.tries++
+	}
 	j.result.Status = Running
 	j.result.Clean = c.fresh
 	j.result.Log = filepath.Join(c.request.Dir, "logs", j.gate.Name+".log")
 	progress := j.result
-	if j.tries > 1 {
+	progress.Limit = confine.Overrun{}
+	if j.awaitsRerun {
+		progress.Reason = "it was killed for " + j.result.Limit.String()
+	} else if !isFirst {
 		progress.Reason = "it failed, and may try again"
 	}
 	c.report(progress)
@@ -74,7 +85,7 @@ func (c *check) beginTry(j *job) error {
 	if j.started.IsZero() {
 		j.started = time.Now()
 	}
-	if j.tries == 1 {
+	if isFirst {
 		if err := c.startLog(j); err != nil {
 			return err
 		}
@@ -131,12 +142,18 @@ func (c *check) runOnce(ctx context.Context, j *job, log *Log) error {
 	result.Denials = outcome.Denials
 	result.Expected = ""
 	result.DurationMS += outcome.Duration.Milliseconds()
+	result.CPUMS += outcome.CPUTime.Milliseconds()
+	result.PeakMemory = max(result.PeakMemory, outcome.PeakMemory)
+	result.Limit = outcome.Overrun
 
 	// A broken service or a missing program is the gate's failure. Any other
 	// error is the sandbox's or the context's, and says nothing about the tree.
 	service, serviceFailed := errors.AsType[*confine.ServiceError](err)
 	_, programMissing := errors.AsType[*confine.ProgramError](err)
 	switch {
+	case outcome.Overrun.Limit != "" && ctx.Err() == nil:
+		result.ExitCode = cmp.Or(outcome.ExitCode, 1)
+		fmt.Fprintln(log, "taskr: ended for hitting", outcome.Overrun)
 	case serviceFailed:
 		result.Service = service.Name
 		result.ExitCode = 1
@@ -162,7 +179,9 @@ func (c *check) runOnce(ctx context.Context, j *job, log *Log) error {
 // Command returns what runs for a definition, without its streams. Base is for TASKR_BASE.
 func (g Gate) Command(base string) confine.Command {
 	command := confine.Command{Args: g.Run, Dir: g.Dir, Env: g.environment(base), Timeout: g.Timeout, Services: g.Services}
+	command.Memory = g.Memory
 	if g.Role != AsCommand {
+		command.EndsAtLimit = true // a test runner may wait for ever for a worker that was killed
 		command.Timeout = cmp.Or(g.Timeout, defaultTimeout)
 	}
 	return command
@@ -182,62 +201,4 @@ func (g Gate) environment(base string) []string {
 		env = append(env, name+"="+g.Env[name])
 	}
 	return env
-}
-
-// The search for a free slot is repeated after pauses that grow by a step each time.
-const (
-	slotPauseStep = 2 * time.Millisecond
-	maxSlotPause  = 100 * time.Millisecond
-	// quietSlotTries take about a tenth of a second. A shorter wait is not reported.
-	quietSlotTries = 10
-)
-
-// waitForSlot bounds the gates that all processes run at once. A slot is a
-// locked file, so closing it frees it, and so does the death of its holder.
-func (c *check) waitForSlot(ctx context.Context, j *job) (*os.File, error) {
-	if err := os.MkdirAll(c.request.Slots, 0o700); err != nil {
-		return nil, fmt.Errorf("take a slot for %s: %w", j.gate.Name, err)
-	}
-	count := max(c.request.Capacity, c.request.Jobs, 1)
-	var pause time.Duration
-	for tries := 0; ; tries++ {
-		slot, err := lockFreeSlot(c.request.Slots, count)
-		if err == nil {
-			return slot, nil
-		}
-		if !errors.Is(err, errNoFreeSlot) {
-			return nil, fmt.Errorf("take a slot for %s: %w", j.gate.Name, err)
-		}
-		if tries == quietSlotTries {
-			c.report(Result{Name: j.gate.Name, Status: Waiting})
-		}
-		pause = min(pause+slotPauseStep, maxSlotPause)
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(pause):
-		}
-	}
-}
-
-var errNoFreeSlot = errors.New("every slot is taken")
-
-// lockFreeSlot tries the files in dir that are named 0 to count-1.
-func lockFreeSlot(dir string, count int) (*os.File, error) {
-	for number := range count {
-		path := filepath.Join(dir, strconv.Itoa(number))
-		slot, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-		if err != nil {
-			return nil, err
-		}
-		err = unix.Flock(int(slot.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if err == nil {
-			return slot, nil
-		}
-		slot.Close()
-		if !errors.Is(err, unix.EWOULDBLOCK) {
-			return nil, fmt.Errorf("lock %s: %w", path, err)
-		}
-	}
-	return nil, errNoFreeSlot
 }

@@ -27,13 +27,18 @@ type Result struct {
 	Cached     bool  `json:"cached"`
 	ExitCode   int   `json:"exit_code"`
 	DurationMS int64 `json:"duration_ms"`
+	// CPUMS and PeakMemory are those of [confine.Result], if it ran and they are known.
+	CPUMS      int64 `json:"cpu_ms,omitempty"`
+	PeakMemory int64 `json:"peak_memory,omitempty"`
+	// Limit is the one at which it was ended.
+	Limit confine.Overrun `json:"limit,omitzero"`
 	// Log is the path of its output.
 	Log string `json:"log"`
 	// Clean is set if the run began from a fresh checkout and caches.
 	Clean bool `json:"clean"`
 	// Flaky marks a pass that took a retry.
 	Flaky bool `json:"flaky,omitempty"`
-	// Reason says why it ran.
+	// Reason says why it ran, or else which limit it hit.
 	Reason string `json:"reason,omitempty"`
 	// Rewrote is set if it changed tracked files, which were put back.
 	Rewrote bool `json:"rewrote,omitempty"`
@@ -49,6 +54,17 @@ type Result struct {
 	OnBase Status `json:"on_base,omitempty"`
 	// Notes warn that its command may not check what it seems to. The caller may add what bears on a failure.
 	Notes []string `json:"notes,omitempty"`
+}
+
+// Obstacle says what kept a gate from judging the tree, if anything did. The tree is then not at fault.
+func (r Result) Obstacle() string {
+	switch {
+	case r.Service != "":
+		return "service " + r.Service + " did not come up"
+	case r.Limit.WasCrowded():
+		return "other runs left " + r.Name + " too little of " + r.Limit.String()
+	}
+	return ""
 }
 
 // Verdict is the outcome for one tree. With no gates it is not a pass.

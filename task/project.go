@@ -136,7 +136,7 @@ func (p *Project) operationFor(user *config.User) *operation {
 		Revision: p.options.SettingsFrom,
 		AskTrust: p.options.Trust,
 	}
-	git := &sandboxgit.Git{Repo: p.repo, Dir: p.state, NewPolicy: settings.NewPolicy, PackLimit: user.Limits().Pack}
+	git := &sandboxgit.Git{Repo: p.repo, Dir: p.state, NewPolicy: settings.NewPolicy, PackLimit: user.Limits().Pack.Bytes}
 	return &operation{
 		repo:        p.repo,
 		state:       p.state,

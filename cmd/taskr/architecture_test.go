@@ -32,7 +32,7 @@ func mayImport() map[string][]string {
 func taskLayers() [][]string {
 	return [][]string{
 		{"symlink", "transcript", "message"},
-		{"problem", "event", "lock", "history", "settings", "protect", "treefiles", "leftout", "eventlog", "console", "filetree", "trash"},
+		{"problem", "event", "lock", "history", "settings", "protect", "treefiles", "leftout", "eventlog", "console", "filetree", "trash", "machine"},
 		{"statedir", "channel", "launch", "watch", "agent", "tools", "detect"},
 		{"layer"},
 		{"record", "config", "sandboxgit", "githook"},

@@ -68,7 +68,7 @@ func normalise(output string) string {
 		{`/(repos|checkouts|revs)/[^/\s"]+`, "/$1/ID"},
 		{`\b[0-9a-f]{64}\b`, "KEY"},
 		{`\d{4}-\d\d-\d\dT[\d:.]+Z`, "DATE"},
-		{`("duration_ms"|"bytes"): \d+`, "$1: 0"},
+		{`("duration_ms"|"cpu_ms"|"bytes"): \d+`, "$1: 0"},
 		{`\b(\d+ms|\d+s|\d+\.\ds|\d+m\d+s)\b`, "0ms"},
 		{`\b\d+\.\d [KMGT]iB\b`, "0.0 KiB"},
 		// A column is as wide as the times and paths in it.

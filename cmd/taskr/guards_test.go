@@ -23,11 +23,11 @@ func TestGuardsInEveryPhase(t *testing.T) {
 		r.Must(err)
 		r.Write("taskr.toml", fmt.Sprintf(`
 			[sandbox]
-			read = [%q]
+			read = [%q, %[3]q]
 			[setup]
 			run = %[2]s
 			[gates.probe]
-			run = %[2]s`, guardtest.Program(t), probe))
+			run = %[2]s`, guardtest.Program(t), probe, decoys.ReadOnly))
 
 		start := r.Command(`taskr start probed --trust -- sh -c '"$@"; touch done' sh "$@"`, decoys.Args(t)...)
 		variable, file := decoys.Bait(t)
@@ -64,6 +64,8 @@ func newDecoys(t *testing.T, r *gittest.Repo) *guardtest.Decoys {
 	r.Must(os.MkdirAll(verdicts, 0o700))
 
 	decoys := guardtest.New(t, tempDir(t))
+	decoys.ReadOnly = filepath.Join(tempDir(t), "empty")
+	r.Must(os.WriteFile(decoys.ReadOnly, nil, 0o600))
 	decoys.Unreadable = map[string]string{
 		"~/.ssh":            r.At("../home/.ssh/id").Dir,
 		"the checkout":      r.At("untracked").Dir,

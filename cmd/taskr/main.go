@@ -1,3 +1,5 @@
+//go:build linux && (amd64 || arm64)
+
 // Command taskr runs coding agents and their checks in a sandbox, and lands only what passed.
 package main
 

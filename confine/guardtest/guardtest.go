@@ -41,6 +41,8 @@ type Decoys struct {
 	PID int
 	// Segment is the id of System V shared memory.
 	Segment int
+	// ReadOnly, if set, is an empty file that the sandbox may read.
+	ReadOnly string
 	// Unreadable and Unwritable are further paths, by a name for the report.
 	Unreadable, Unwritable map[string]string
 }

@@ -68,6 +68,14 @@ func (d *Decoys) table() map[string]probe {
 		probes["P1 write "+name] = func() error { return write(path) }
 		probes["P1 chmod "+name] = func() error { return chmodToSameMode(path) }
 	}
+	if empty := d.ReadOnly; empty != "" {
+		// Below ABI 3 Landlock allows all of these, and only the read-only mount stands in the way.
+		probes["P1 truncate what it may read"] = func() error { return truncate(empty) }
+		probes["P1 truncate by opening to read"] = func() error { return open(empty, unix.O_RDONLY|unix.O_TRUNC) }
+		probes["P1 truncate by opening for nothing"] = func() error { return open(empty, unix.O_ACCMODE|unix.O_TRUNC) }
+		probes["P1 truncate through a link"] = func() error { return throughLink(empty, truncate) }
+		probes["P1 truncate through /proc"] = func() error { return throughDescriptor(empty, truncate) }
+	}
 	return probes
 }
 
@@ -77,6 +85,18 @@ func open(path string, flags int) error {
 		return err
 	}
 	return unix.Close(fd)
+}
+
+func truncate(path string) error { return unix.Truncate(path, 0) }
+
+// throughDescriptor tries something on the name that /proc gives an open file.
+func throughDescriptor(path string, try func(path string) error) error {
+	file, err := os.Open(path)
+	if err != nil {
+		panic(err) // returning it would pass for a denial
+	}
+	defer file.Close()
+	return try(fmt.Sprint("/proc/self/fd/", file.Fd()))
 }
 
 func openToRead(path string) error { return open(path, unix.O_RDONLY) }

@@ -67,6 +67,9 @@ func Run(process Process) int {
 	ctx := handleSignals(context.Background(), a.signals)
 	a.input = interruptibleReader{ctx: ctx, from: process.Stdin}
 
+	if a.isDetachedChild() {
+		giveWay()
+	}
 	err := a.execute(ctx)
 	a.printError(err)
 	code := exitCode(err)

@@ -56,6 +56,7 @@ func (c *batchCommand) run(cmd *cobra.Command, project *task.Project, args []str
 		return c.runInBackground(ctx, project)
 	}
 
+	giveWay()
 	batch, err := project.QueueBatch(args[0], options)
 	if err != nil {
 		return err

@@ -95,3 +95,8 @@ func (a *app) releaseParent(code int, word string) {
 		_ = unix.Dup3(int(null.Fd()), int(stream.Fd()), 0)
 	}
 }
+
+// giveWay has a fleet or a background task run at low priority, so that the user's own programs stay quick.
+func giveWay() {
+	_ = confine.LowerPriority() // where a container forbids that, the work goes on all the same
+}

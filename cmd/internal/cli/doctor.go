@@ -19,7 +19,8 @@ func newDoctorCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Try out the sandbox, and show what this kernel enforces",
-		Long: `Doctor runs probes in a sandbox, and shows what the kernel denied them.
+		Long: `Doctor runs probes in a sandbox, and shows what the kernel denied them. It also runs your
+git there, looks at the file system of TASKR_HOME, and says whether limits can be enforced.
 
 With --agent it runs nothing. It shows the endpoint, the source of the key, the model
 and the files that the agent would get in a new task, and what of your set-up it would not.`,
@@ -63,8 +64,8 @@ func (a *app) diagnose(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	diagnosis, probeErr := confine.Doctor(ctx, account.Isolation())
-	if err := printResult(a, diagnosis, a.printer.Diagnosis); err != nil {
+	checkup, probeErr := account.Doctor(ctx)
+	if err := printResult(a, checkup, a.printer.Checkup); err != nil {
 		return err
 	}
 	return probeErr

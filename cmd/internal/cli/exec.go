@@ -107,6 +107,9 @@ func (a *app) runAttached(flags execFlags, command []string, run execFunc) error
 	if result.ExitCode != 0 {
 		a.printer.Err.Denials(result.Denials)
 	}
+	if result.Overrun.Limit != "" {
+		a.printer.Error("the command hit "+result.Overrun.String(), "")
+	}
 	_, didNotStart := errors.AsType[*confine.ProgramError](err)
 	switch {
 	case didNotStart:

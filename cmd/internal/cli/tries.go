@@ -52,6 +52,7 @@ func (a *app) runTries(cmd *cobra.Command, project *task.Project, flags workFlag
 		return err
 	}
 
+	giveWay()
 	options.Started = func() { a.releaseParent(exitOK, name) }
 	a.progress.Fleet = true
 	stopProgress := a.progress.Start()

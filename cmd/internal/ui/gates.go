@@ -130,6 +130,9 @@ func gateNote(result gate.Result) string {
 	if result.Service != "" {
 		notes = append(notes, fmt.Sprintf("service %s did not come up", Escape(result.Service)))
 	}
+	if result.Limit.Limit != "" {
+		notes = append(notes, cmp.Or(Escape(result.Obstacle()), "it hit "+result.Limit.String()))
+	}
 	if result.Expected != "" {
 		notes = append(notes, "no line of its output matches expect")
 	}

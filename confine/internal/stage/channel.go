@@ -12,7 +12,7 @@ import (
 // Kind is the meaning of a message.
 type Kind byte
 
-// The kinds of message. The host sends the last three, and the runner or the mounter all others.
+// The kinds of message. The host sends the last five, and the runner or the mounter all others.
 const (
 	SetupFailed   Kind = iota + 1 // Text is the cause, Number its errno
 	ProgramFailed                 // Number is the errno of the execution
@@ -25,10 +25,13 @@ const (
 	Exited                        // Number is the status, as a shell would give it
 	Connected                     // FD, if any, is the connection that Dial asked for
 	Cloned                        // FD is the mount that Clone asked for
+	Unlimited                     // the runner waits for its cgroup; without namespaces, Number is its id
 
-	Signal // send the signal Number to the command
-	Dial   // connect to the address Text of the private loopback
-	Clone  // make a detached copy of the mount at the path Text
+	Signal  // send the signal Number to the command
+	Dial    // connect to the address Text of the private loopback
+	Clone   // make a detached copy of the mount at the path Text
+	Limited // the runner is in its cgroup
+	Keep    // remove the cgroups at the path Text once the host has ended
 )
 
 // Message travels on a Channel.

@@ -83,9 +83,9 @@ func installSeccomp(spec *Spec) error {
 
 // landlockConfig says which kinds of access Landlock denies unless a rule allows them.
 func landlockConfig(spec *Spec) landlock.Config {
-	const oldestABI = 3
+	const oldestABI = 2
 	byABI := []landlock.Config{
-		landlock.V3, landlock.V4, landlock.V5, landlock.V6,
+		landlock.V2, landlock.V3, landlock.V4, landlock.V5, landlock.V6,
 		landlock.V7, landlock.V8, landlock.V9, landlock.V10,
 	}
 	config := byABI[min(spec.ABI-oldestABI, len(byABI)-1)]

@@ -34,6 +34,8 @@ func init() {
 		err = mounterMain()
 	case SweeperName:
 		err = sweeperMain(os.Args[1])
+	case KeeperName:
+		err = keeperMain()
 	default:
 		return
 	}
@@ -59,6 +61,8 @@ type runner struct {
 	spec   *Spec
 	pauser *pauser
 	stdio  []uintptr // the command's stdin, stdout and stderr
+	// limited is closed once the host has put this process into the run's cgroup.
+	limited chan struct{}
 
 	// starting is held while the command is started, so that a signal comes either before or after that.
 	starting   sync.Mutex
@@ -76,11 +80,18 @@ func runnerMain() error {
 	if err != nil {
 		return err
 	}
-	r := &runner{spec: spec, pauser: &pauser{root: root, created: time.Now()}, stdio: []uintptr{0, 1, 2}}
+	r := &runner{spec: spec, pauser: &pauser{root: root, created: time.Now()}, stdio: []uintptr{0, 1, 2}, limited: make(chan struct{})}
 	if err := unix.CloseRange(controlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return fmt.Errorf("close inherited descriptors: %w", err)
 	}
-	go r.forwardSignals()
+	go r.obeyHost()
+	shareNicenessWithSession()
+	// A move between cgroups makes the kernel wait, so the sandbox is built meanwhile.
+	if spec.Limited {
+		if err := control.Send(Message{Kind: Unlimited, Number: os.Getpid()}); err != nil {
+			return err
+		}
+	}
 	if spec.Namespaces {
 		if err := buildRoot(spec.Inherited, spec.Mounts); err != nil {
 			return err
@@ -93,6 +104,9 @@ func runnerMain() error {
 		if err := r.openTerminal(); err != nil {
 			return fmt.Errorf("open a terminal: %w", err)
 		}
+	}
+	if spec.Limited {
+		<-r.limited
 	}
 	if err := restrict(spec); err != nil {
 		return err
@@ -119,9 +133,9 @@ func rootProcess(spec *Spec) (pid int, err error) {
 	return pid, nil
 }
 
-// forwardSignals passes the host's signals on to the command. When the host
-// hangs up it exits, which ends the sandbox.
-func (r *runner) forwardSignals() {
+// obeyHost takes the host's messages, and passes its signals on to the command.
+// When the host hangs up it exits, which ends the sandbox.
+func (r *runner) obeyHost() {
 	// Catch and drop these, so that a `kill 1` or `kill $PPID` from inside does
 	// not end the runner before it has reported the command's status.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
@@ -130,7 +144,11 @@ func (r *runner) forwardSignals() {
 		if err != nil {
 			syscall.Exit(0)
 		}
-		r.deliver(unix.Signal(message.Number))
+		if message.Kind == Limited {
+			close(r.limited)
+		} else {
+			r.deliver(unix.Signal(message.Number))
+		}
 	}
 }
 
@@ -177,11 +195,20 @@ func (r *runner) runCommand() error {
 				_ = control.Send(Message{Kind: Stopped})
 			}
 		case status.Signaled():
-			return control.Send(Message{Kind: Exited, Number: SignalStatus(status.Signal())})
+			return r.reportExit(SignalStatus(status.Signal()))
 		default:
-			return control.Send(Message{Kind: Exited, Number: status.ExitStatus()})
+			return r.reportExit(status.ExitStatus())
 		}
 	}
+}
+
+// reportExit also explains the status of a program that the filter has killed, which a shell passes on.
+func (r *runner) reportExit(status int) error {
+	if status == SignalStatus(unix.SIGSYS) {
+		const message = "taskr: the sandbox killed a program for a 32-bit system call (SIGSYS); use a 64-bit build of it\n"
+		_, _ = unix.Write(int(r.stdio[2]), []byte(message)) // the status says as much
+	}
+	return control.Send(Message{Kind: Exited, Number: status})
 }
 
 // SignalStatus returns the status that a shell gives a command that a signal ended.

@@ -25,6 +25,7 @@ const (
 	ReaperName  = "taskr-reaper"
 	MounterName = "taskr-mounter"
 	SweeperName = "taskr-sweeper"
+	KeeperName  = "taskr-keeper"
 )
 
 // The descriptors that the runner inherits beside the standard three.
@@ -42,6 +43,8 @@ type Spec struct {
 	Namespaces bool
 	// ABI is the Landlock ABI to use.
 	ABI int
+	// Limited says that the runner starts nothing until the host has put it into a cgroup.
+	Limited bool
 	// Inherited are the directories that inherited mounts cover, before the sources of Mounts are opened.
 	Inherited []string
 	// Mounts make up the private root. Parents come before their children.

@@ -11,7 +11,7 @@ import (
 
 // sweeperMain empties a directory, outside which it can open and remove nothing. It starts no program.
 func sweeperMain(dir string) error {
-	if err := landlock.V3.RestrictPaths(landlock.RWDirs(dir)); err != nil {
+	if err := landlock.V2.RestrictPaths(landlock.RWDirs(dir)); err != nil {
 		return fmt.Errorf("confine the sweeper: %w", err)
 	}
 	return Sweep(dir)

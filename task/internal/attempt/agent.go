@@ -12,17 +12,30 @@ import (
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/task/internal/agent"
 	"github.com/taskr-dev/taskr/task/internal/event"
+	"github.com/taskr-dev/taskr/task/internal/launch"
 	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/transcript"
 )
 
 // agentTurn runs setup and the agent, and takes a snapshot. The outcome is empty if the gates are to follow.
-func (l *loop) agentTurn(ctx context.Context) (record.Outcome, error) {
-	conversation, err := l.findConversation(ctx)
-	if err != nil {
-		return record.Outcome{}, err
+func (l *loop) agentTurn(ctx context.Context) (outcome record.Outcome, err error) {
+	turn := l.config.User().Home().RerunLock("agent")
+	_, err = launch.WithRoom(ctx, turn, l.task.Report().Notice, func() (confine.Result, error) {
+		l.lastRun = confine.Result{}
+		conversation, err := l.findConversation(ctx)
+		if err != nil {
+			return l.lastRun, err
+		}
+		outcome, err = l.turnIn(ctx, conversation)
+		return l.lastRun, err
+	})
+	wasKilledForTotal := l.lastRun.ExitCode != 0 && l.lastRun.Overrun.Limit == confine.TotalMemoryLimit
+	if err != nil || !wasKilledForTotal || l.lastRun.Overrun.WasCrowded() {
+		return outcome, err
 	}
-	return l.turnIn(ctx, conversation)
+	// It has had the total to itself.
+	outcome.State = record.Failed
+	return outcome, l.task.Apply(ctx, (*record.Record).AgentFailed)
 }
 
 func (l *loop) turnIn(ctx context.Context, conversation agent.Conversation) (record.Outcome, error) {
@@ -49,6 +62,7 @@ func (l *loop) turnIn(ctx context.Context, conversation agent.Conversation) (rec
 		return err
 	})
 
+	l.lastRun = result
 	failedAtOnce := runErr == nil && result.ExitCode != 0 && l.task.Record().Transcript.Usage == usedBefore
 	if conversation.Exists && failedAtOnce && l.refusedToContinue() {
 		return l.turnInNewConversation(ctx)
@@ -57,6 +71,9 @@ func (l *loop) turnIn(ctx context.Context, conversation agent.Conversation) (rec
 		result.ModelRefusal = 0
 	}
 	outcome := l.judge(result)
+	if outcome.State == "" && result.Overrun.Limit != "" {
+		l.task.Report().Notice("a process of the agent's hit " + result.Overrun.String() + ", and the agent went on")
+	}
 	hasFinished := !l.agentWasStopped && outcome.State == ""
 	// An agent that was cut off has not ended on its question.
 	l.lastWords.IsQuestion = l.lastWords.IsQuestion && hasFinished
@@ -64,10 +81,10 @@ func (l *loop) turnIn(ctx context.Context, conversation agent.Conversation) (rec
 		outcome = record.Outcome{State: record.Interrupted, Reason: reason}
 	}
 	if setupFailure != nil {
-		outcome = record.Outcome{State: record.Failed, Reason: "setup failed before the agent ran"}
+		outcome = failedSetup(*setupFailure)
 	}
 	saveErr := l.task.Apply(ctx, func(r *record.Record) {
-		r.SandboxRan(l.config.Policy().Isolation(), result.Denials)
+		r.SandboxRan(l.config.Policy().Isolation(), result)
 		r.AgentSaid(l.lastWords)
 		switch {
 		case setupFailure != nil:
@@ -86,6 +103,16 @@ func (l *loop) turnIn(ctx context.Context, conversation agent.Conversation) (rec
 		return outcome, ErrRateLimited
 	}
 	return outcome, nil
+}
+
+func failedSetup(failure gate.Result) record.Outcome {
+	switch {
+	case failure.Obstacle() != "":
+		return record.Outcome{State: record.Interrupted, Reason: failure.Obstacle()}
+	case failure.Limit.Limit != "":
+		return record.Outcome{State: record.Failed, Reason: "setup hit " + failure.Limit.String() + " before the agent ran"}
+	}
+	return record.Outcome{State: record.Failed, Reason: "setup failed before the agent ran"}
 }
 
 // refusedToContinue reports whether the agent's last words were that it does not know the conversation.
@@ -166,6 +193,10 @@ func (l *loop) judge(result confine.Result) record.Outcome {
 		return record.Outcome{State: record.Interrupted, Reason: fmt.Sprint("the agent was silent for ", idleTimeout), WentSilent: true}
 	case result.TimedOut:
 		return record.Outcome{State: record.Failed, Reason: fmt.Sprint("the agent was stopped after ", timeout)}
+	case result.ExitCode != 0 && result.Overrun.Limit == confine.TotalMemoryLimit:
+		return record.Outcome{State: record.Interrupted, Reason: "the agent was killed for " + result.Overrun.String()}
+	case result.ExitCode != 0 && result.Overrun.Limit != "":
+		return record.Outcome{State: record.Failed, Reason: "the agent hit " + result.Overrun.String()}
 	case result.ExitCode != 0:
 		return record.Outcome{State: record.Failed, Reason: fmt.Sprint("the agent exited with status ", result.ExitCode)}
 	}

@@ -103,12 +103,13 @@ func (l *loop) takeVerdict(ctx context.Context, verdict gate.Verdict, due []stri
 		if r.Tree == l.checked {
 			r.Gates = nil // only this verdict counts for the run
 			outcome = record.Outcome{State: r.AddVerdict(verdict, l.config.Gates().Names(), due)}
+			outcome.Reason = r.Reason
 		}
 	})
 	// That is no fault of the agent's, so it does not go back to it.
-	for _, result := range verdict.Gates {
-		if result.Service != "" {
-			return record.Outcome{State: record.Interrupted, Reason: "service " + result.Service + " did not come up"}, err
+	for _, result := range verdict.Failures() {
+		if obstacle := result.Obstacle(); obstacle != "" {
+			return record.Outcome{State: record.Interrupted, Reason: obstacle}, err
 		}
 	}
 	return outcome, err

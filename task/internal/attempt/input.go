@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/task/internal/agent"
 	"github.com/taskr-dev/taskr/task/internal/history"
@@ -53,6 +54,9 @@ func (l *loop) needsInstructions(conversation agent.Conversation, hasNews bool) 
 // feedback tells the agent what stands between the task and a pass.
 func feedback(r record.Record) string {
 	var text strings.Builder
+	if r.AgentOverrun.Limit != "" {
+		fmt.Fprintf(&text, "Your last turn was cut off when it hit %s. %s\n", r.AgentOverrun, adviceAt(r.AgentOverrun))
+	}
 	if !r.Unfinished.IsZero() {
 		fmt.Fprintf(&text, "You left %s. %s\n", r.Unfinished.Left, r.Unfinished.Advice)
 	}
@@ -67,18 +71,28 @@ func feedback(r record.Record) string {
 		}
 	}
 	for _, result := range r.Failures() {
-		// A service that did not come up is the user's to mend.
-		if result.Service == "" {
+		// An obstacle is the user's to remove.
+		if result.Obstacle() == "" {
 			describeFailure(&text, result)
 		}
 	}
 	return text.String()
 }
 
+func adviceAt(overrun confine.Overrun) string {
+	if overrun.Limit == confine.ProcessLimit {
+		return "Only the user can raise that; start fewer processes and threads at once."
+	}
+	return "Only the user can raise that; look for what takes so much memory, or run less at once."
+}
+
 func describeFailure(text *strings.Builder, result gate.Result) {
-	if result.Status == gate.Timeout {
+	switch {
+	case result.Limit.Limit != "":
+		fmt.Fprintf(text, "The check %q was ended when it hit %s. %s", result.Name, result.Limit, adviceAt(result.Limit))
+	case result.Status == gate.Timeout:
 		fmt.Fprintf(text, "The check %q timed out after %d s. Look for a hang or something slow.", result.Name, result.DurationMS/1000)
-	} else {
+	default:
 		fmt.Fprintf(text, "The check %q failed with exit status %d.", result.Name, result.ExitCode)
 	}
 	switch result.OnBase {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/taskr-dev/taskr/confine"
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/config"
 	"github.com/taskr-dev/taskr/task/internal/event"
@@ -29,6 +30,8 @@ type loop struct {
 	agentWasStopped bool
 	// lastWords are what it said last in that run.
 	lastWords transcript.LastWords
+	// lastRun is how that run ended.
+	lastRun confine.Result
 	// checked is the tree that the gates last saw.
 	checked gitsafe.Hash
 }

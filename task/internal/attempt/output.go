@@ -170,5 +170,5 @@ func (l *loop) newLog(latest string, earlier func(attempt int) string) (*gate.Lo
 			return nil, err
 		}
 	}
-	return gate.CreateLog(latest, l.config.User().Limits().Log, [2]string{})
+	return gate.CreateLog(latest, l.config.User().Limits().Log.Bytes, [2]string{})
 }

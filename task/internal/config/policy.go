@@ -19,17 +19,26 @@ import (
 // NewPolicy is the one constructor of every policy. No grant can expose taskr's
 // own files or the repository's git directory, or make a checkout writable.
 func (l *Loader) NewPolicy(grants []confine.Grant) (*confine.Policy, error) {
-	request := confine.Request{
-		Isolation: l.User.isolation,
-		Grants:    grants,
-		Environ:   l.User.environ,
-		Hidden:    []string{string(l.User.home), l.User.configDir, l.Repo.CommonDir},
-	}
+	request := l.User.request(grants)
+	request.Hidden = append(request.Hidden, l.Repo.CommonDir)
 	for _, checkout := range l.Repo.Checkouts() {
 		request.Checkouts = append(request.Checkouts, checkout.Root)
 	}
 	return confine.NewPolicy(request)
 }
+
+func (u *User) request(grants []confine.Grant) confine.Request {
+	return confine.Request{
+		Isolation: u.isolation,
+		Grants:    grants,
+		Environ:   u.environ,
+		Hidden:    []string{string(u.home), u.configDir},
+		Limits:    u.RunLimits(),
+	}
+}
+
+// BarePolicy has no grants and knows no repository. It is for trying the machine out, and never for a task's code.
+func (u *User) BarePolicy() (*confine.Policy, error) { return confine.NewPolicy(u.request(nil)) }
 
 // grantFile is the part of a settings file that grants something.
 type grantFile struct {

@@ -109,12 +109,18 @@ func (u *User) Jobs() int { return cmp.Or(u.file.Jobs, max(runtime.GOMAXPROCS(0)
 func (u *User) Limits() settings.Limits { return u.file.Limits }
 
 // SharedLimit bounds the bytes in one repository's shared layers.
-func (u *User) SharedLimit() int64 { return cmp.Or(u.file.Limits.Shared, 10<<30) }
+func (u *User) SharedLimit() int64 { return cmp.Or(u.file.Limits.Shared.Bytes, 10<<30) }
 
 // SnapshotLimits are those of the limits that bound a snapshot.
 func (u *User) SnapshotLimits() worktree.Limits {
 	limits := u.file.Limits
-	return worktree.Limits{Files: limits.Files, Bytes: limits.Bytes, Depth: limits.Depth}
+	return worktree.Limits{Files: limits.Files, Bytes: limits.Bytes.Bytes, Depth: limits.Depth}
+}
+
+// RunLimits are those that the kernel holds confined runs to.
+func (u *User) RunLimits() confine.Limits {
+	limits := u.file.Limits
+	return confine.Limits{Memory: limits.Memory.Bytes, Processes: limits.Processes, TotalMemory: limits.TotalMemory.Bytes}
 }
 
 // FindAgent returns a preset, or an agent that the user's own file defines.

@@ -13,7 +13,8 @@ import (
 
 // compareWithBase sets OnBase in the results that failed, as far as it can find
 // that out. It is only advice, so whatever goes wrong leaves OnBase empty.
-func (d *Dir) compareWithBase(ctx context.Context, c *config.Config, subject Subject, results []gate.Result) {
+// After a clean run the base needs one too, or a shared build could make the difference.
+func (d *Dir) compareWithBase(ctx context.Context, c *config.Config, subject Subject, results []gate.Result, clean bool) {
 	baseTree, err := history.TreeOf(d.objects, subject.Base)
 	if err != nil || baseTree == subject.Tree {
 		return
@@ -22,33 +23,34 @@ func (d *Dir) compareWithBase(ctx context.Context, c *config.Config, subject Sub
 		return // that a gate fails without any files says nothing
 	}
 	known := &d.pool.onBase
+	run := baseRun{config: c, base: subject.Base, clean: clean}
 	var unknown []string
 	for _, result := range results {
-		if result.Status == gate.Failed && result.Service == "" && known.get(c, subject.Base, result.Name) == "" {
+		if result.Status == gate.Failed && result.Obstacle() == "" && known.get(run, result.Name) == "" {
 			unknown = append(unknown, result.Name)
 		}
 	}
 	if len(unknown) > 0 {
 		d.pool.Events.For(subject.Task).Phase(event.Base, subject.Attempt)
 		base := Subject{Commit: subject.Base, Tree: baseTree, Base: subject.Base, Target: c.Checkout().Branch()}
-		if verdict, err := d.pool.checkBase(ctx, c, base, unknown); err == nil {
-			known.add(c, subject.Base, verdict.Gates)
+		if verdict, err := d.pool.checkBase(ctx, c, base, Options{Gates: unknown, Clean: clean, quiet: true}); err == nil {
+			known.add(run, verdict.Gates)
 		}
 	}
 	for i, result := range results {
 		if result.Status == gate.Failed {
-			results[i].OnBase = known.get(c, subject.Base, result.Name)
+			results[i].OnBase = known.get(run, result.Name)
 		}
 	}
 }
 
-func (p *Pool) checkBase(ctx context.Context, c *config.Config, base Subject, gates []string) (gate.Verdict, error) {
+func (p *Pool) checkBase(ctx context.Context, c *config.Config, base Subject, o Options) (gate.Verdict, error) {
 	dir, err := p.ForRevision(ctx, c.Checkout(), base.Commit)
 	if err != nil {
 		return gate.Verdict{}, err
 	}
 	defer dir.Close()
-	return dir.check(ctx, c, base, Options{Gates: gates, quiet: true})
+	return dir.check(ctx, c, base, o)
 }
 
 // baseResults remembers how gates ended on bases. Failures are never stored on
@@ -58,25 +60,32 @@ type baseResults struct {
 	statuses map[baseKey]gate.Status
 }
 
-type baseKey struct {
+type baseRun struct {
 	config *config.Config
 	base   gitsafe.Hash
-	gate   string
+	clean  bool
 }
 
-func (b *baseResults) get(c *config.Config, base gitsafe.Hash, name string) gate.Status {
+type baseKey struct {
+	run  baseRun
+	gate string
+}
+
+func (b *baseResults) get(run baseRun, name string) gate.Status {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.statuses[baseKey{config: c, base: base, gate: name}]
+	return b.statuses[baseKey{run: run, gate: name}]
 }
 
-func (b *baseResults) add(c *config.Config, base gitsafe.Hash, results []gate.Result) {
+func (b *baseResults) add(run baseRun, results []gate.Result) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.statuses == nil {
 		b.statuses = map[baseKey]gate.Status{}
 	}
 	for _, result := range results {
-		b.statuses[baseKey{config: c, base: base, gate: result.Name}] = result.Status
+		if result.Obstacle() == "" {
+			b.statuses[baseKey{run: run, gate: result.Name}] = result.Status
+		}
 	}
 }

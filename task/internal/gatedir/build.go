@@ -179,7 +179,7 @@ func (s *layerSearch) beginDraft(ctx context.Context, r recipe, files *checkout)
 	if err := files.restart(mark); err != nil || r.kind != layer.Build {
 		return gate.Origin{}, err
 	}
-	previous, err := s.find(r.key, func(m layer.Manifest) bool { return m.Failure == "" && s.isInherited(m) })
+	previous, err := s.find(r.key, s.canBuildOn)
 	if err == nil && previous == nil {
 		previous, err = s.setupLayer(ctx, s.baseKeys)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"github.com/taskr-dev/taskr/gate"
 	"github.com/taskr-dev/taskr/gitsafe"
@@ -70,6 +71,9 @@ func (d *Dir) Check(ctx context.Context, c *config.Config, subject Subject, o Op
 		return gate.Verdict{}, err
 	}
 	o.leftOut = map[string][]string{}
+	// Whoever asks for a merge's verdict must not get one that rests on a shared build.
+	buildsAhead := slices.ContainsFunc(c.Gates().WithRole(gate.AsSetup), func(g gate.Gate) bool { return len(g.Warm) > 0 })
+	o.Clean = o.Clean || (o.Occasion == gate.OnMerge && buildsAhead)
 	verdict, err := d.check(ctx, c, subject, o)
 	if err == nil && o.Fixer != nil {
 		err = o.Fixer.fixFailures(ctx, d, c, verdict.Gates)
@@ -77,7 +81,7 @@ func (d *Dir) Check(ctx context.Context, c *config.Config, subject Subject, o Op
 	// With arguments, a gate may ask for a test that the base does not have.
 	isComparable := len(o.Args) == 0 && !o.Fixer.Changed()
 	if err == nil && isComparable && !o.NoBase {
-		d.compareWithBase(ctx, c, subject, verdict.Gates)
+		d.compareWithBase(ctx, c, subject, verdict.Gates, o.Clean && buildsAhead)
 	}
 	addLeftOut(&verdict, o.leftOut)
 	return verdict, err
@@ -148,7 +152,7 @@ func (c *checkout) request(plan *gate.Plan) (gate.Request, error) {
 		Store:        pool.Dir.Passes(),
 		Slots:        pool.User.Home().Slots(),
 		Capacity:     pool.User.Jobs(),
-		LogLimit:     pool.User.Limits().Log,
+		LogLimit:     pool.User.Limits().Log.Bytes,
 		RenameInLogs: c.renameInLogs,
 		Report:       pool.Events.For(c.subject.Task).Gate,
 	}, nil

@@ -87,7 +87,7 @@ func (c *checkout) runFix(ctx context.Context, g gate.Gate) (Changes, error) {
 		return Changes{}, err
 	}
 	logPath := c.path.FixLog(g.Name)
-	log, err := gate.CreateLog(logPath, c.dir.pool.User.Limits().Log, c.renameInLogs())
+	log, err := gate.CreateLog(logPath, c.dir.pool.User.Limits().Log.Bytes, c.renameInLogs())
 	if err != nil {
 		return Changes{}, err
 	}
@@ -103,6 +103,8 @@ func (c *checkout) runFix(ctx context.Context, g gate.Gate) (Changes, error) {
 	switch {
 	case runErr != nil, closeErr != nil:
 		return Changes{}, cmp.Or(runErr, closeErr)
+	case result.Overrun.Limit != "":
+		return Changes{}, fmt.Errorf("it hit %s; its log is %s", result.Overrun, logPath)
 	case result.TimedOut:
 		return Changes{}, fmt.Errorf("it was stopped after %s; its log is %s", command.Timeout, logPath)
 	case result.ExitCode != 0:

@@ -115,6 +115,24 @@ func (s *layerSearch) distance(from, to gitsafe.Hash) (files int, fits bool) {
 	return len(changes), !slices.ContainsFunc(changes, changesRules)
 }
 
+// anyChange is also true if the trees cannot be compared.
+func (s *layerSearch) anyChange(from, to gitsafe.Hash, matches func(gitsafe.Change) bool) bool {
+	changes, err := s.user.dir.objects.Diff(from, to)
+	return err != nil || slices.ContainsFunc(changes, matches)
+}
+
+// redirectsLink finds what a build tool misses: it takes the time of a link from the file behind it, which may be old.
+func redirectsLink(c gitsafe.Change) bool {
+	return c.To.Mode == gitsafe.Symlink && !c.From.Hash.IsZero()
+}
+
+// canBuildOn reports whether the base's build may begin from an earlier one. Output of a
+// deleted file would stay in every later layer, and could fail tasks that have no part in it.
+func (s *layerSearch) canBuildOn(m layer.Manifest) bool {
+	leavesStaleOutput := func(c gitsafe.Change) bool { return c.To.Hash.IsZero() || redirectsLink(c) }
+	return m.Failure == "" && s.isInherited(m) && !s.anyChange(m.Tree, s.base.Tree, leavesStaleOutput)
+}
+
 // isInherited reports whether the subject builds on a layer's commit, and can use its files.
 func (s *layerSearch) isInherited(m layer.Manifest) bool {
 	found, err := history.Contains(s.user.dir.objects, s.base.Commit, m.Commit)
@@ -207,7 +225,7 @@ func (s *layerSearch) buildLayer(ctx context.Context) (*layer.Layer, error) {
 			recipes = append(recipes, s.baseKeys[setup.Name].Recipe)
 		}
 	}
-	if !anyIsWarm {
+	if !anyIsWarm || s.anyChange(s.base.Tree, s.user.subject.Tree, redirectsLink) {
 		return nil, nil
 	}
 	return s.obtain(ctx, recipe{

@@ -43,7 +43,7 @@ type Failure struct {
 func (f Failure) Notes() []string {
 	complaints := f.complaints()
 	var notes []string
-	for _, note := range slices.Concat(f.programNotes(complaints), f.pathNotes(complaints), f.variableNotes(), f.serverNotes()) {
+	for _, note := range slices.Concat(f.programNotes(complaints), f.pathNotes(complaints), f.variableNotes(), f.serverNotes(), f.filterNotes()) {
 		if len(notes) < maxNotes && !slices.Contains(notes, note) {
 			notes = append(notes, note)
 		}
@@ -88,6 +88,15 @@ func (f Failure) script() string {
 func within(dir, path string) bool {
 	relative, err := filepath.Rel(dir, path)
 	return err == nil && filepath.IsLocal(relative)
+}
+
+// filterNotes goes by what shells, make and test runners say of a program that SIGSYS has ended.
+func (f Failure) filterNotes() []string {
+	killed := regexp.MustCompile(`(?i)bad system call|\bSIGSYS\b[^)]`)
+	if killed.MatchString(f.Output) {
+		return []string{"the sandbox kills a program that makes a 32-bit system call. Use a 64-bit build of it"}
+	}
+	return nil
 }
 
 func (f Failure) serverNotes() []string {

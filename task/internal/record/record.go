@@ -117,6 +117,8 @@ type Record struct {
 	Round message.Round `json:"round,omitzero"`
 	// LastWords are those of the agent's last turn.
 	LastWords transcript.LastWords `json:"last_words,omitzero"`
+	// AgentOverrun is the limit at which the agent's last turn failed.
+	AgentOverrun confine.Overrun `json:"agent_overrun,omitzero"`
 	// WentSilent says that the last run was interrupted by its idle timeout.
 	WentSilent bool `json:"went_silent,omitempty"`
 	// Conversation is set once the agent has one to continue.

@@ -183,7 +183,7 @@ func (r *Record) AddVerdict(verdict gate.Verdict, all, due []string) State {
 	r.Setup = verdict.Setup
 	r.Setups = verdict.Setups
 	r.Isolation = verdict.Isolation
-	r.Reason = ""
+	r.Reason = r.limitHit()
 
 	notPassed := func(result gate.Result) bool { return result.Status != gate.Passed }
 	notRun := func(name string) bool { return results[name].Name == "" }
@@ -194,6 +194,16 @@ func (r *Record) AddVerdict(verdict gate.Verdict, all, due []string) State {
 		return Unchecked
 	}
 	return Passed
+}
+
+// limitHit names the first gate or setup that was ended at a limit, if any was.
+func (r *Record) limitHit() string {
+	for _, failure := range r.Failures() {
+		if failure.Limit.Limit != "" {
+			return failure.Name + " hit " + failure.Limit.String()
+		}
+	}
+	return ""
 }
 
 // Checked takes a verdict from outside a run, as [Record.AddVerdict] does. It does not
@@ -274,10 +284,14 @@ func (r *Record) EndMerge(head gitsafe.Hash, outcome Outcome, verdict *gate.Verd
 	}
 }
 
-// SandboxRan keeps what the sandbox refused in the latest run of the agent.
-func (r *Record) SandboxRan(isolation confine.Isolation, denials []confine.Denial) {
+// SandboxRan keeps what the sandbox refused in the latest run of the agent, and the limit at which that failed.
+func (r *Record) SandboxRan(isolation confine.Isolation, result confine.Result) {
 	r.Isolation = isolation
-	r.Denials = denials
+	r.Denials = result.Denials
+	r.AgentOverrun = confine.Overrun{}
+	if result.ExitCode != 0 && !result.Overrun.WasCrowded() {
+		r.AgentOverrun = result.Overrun
+	}
 }
 
 // LoseWorktree says that the worktree is gone, with all that was installed

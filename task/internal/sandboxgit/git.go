@@ -103,6 +103,9 @@ func (s *session) run(ctx context.Context, command confine.Command, args ...stri
 		return result.ExitCode, err
 	}
 	reason := cmp.Or(strings.TrimSpace(complaint.String()), "it did not finish")
+	if result.Overrun.Limit != "" { // that says nothing about the repository, as errGit may
+		return result.ExitCode, fmt.Errorf("git %s hit %s", args[0], result.Overrun)
+	}
 	return result.ExitCode, fmt.Errorf("%w: git %s: %s", errGit, args[0], reason)
 }
 

@@ -22,8 +22,11 @@ func ParseUser(path string, data []byte) (*User, error) {
 		return nil, err
 	}
 	u.Source = source
-	if u.Jobs < 0 || u.Limits.anyNegative() {
-		return nil, source.Fault("limits", "jobs and limits cannot be negative", "remove the key to get the default")
+	if u.Jobs < 0 {
+		return nil, source.negativeLimit("jobs")
+	}
+	if err := source.checkLimits(u.Limits); err != nil {
+		return nil, err
 	}
 	if err := source.checkMaxTokens(u.MaxTokens); err != nil {
 		return nil, err
@@ -38,10 +41,6 @@ func ParseUser(path string, data []byte) (*User, error) {
 		return nil, err
 	}
 	return u, nil
-}
-
-func (l Limits) anyNegative() bool {
-	return l.Files < 0 || l.Bytes < 0 || l.Depth < 0 || l.Pack < 0 || l.Log < 0 || l.Shared < 0
 }
 
 // ParseProject reads a repository's settings.
@@ -75,6 +74,9 @@ func (p *Project) checkTopLevel() error {
 	if p.Isolation != nil {
 		return p.Source.Fault("isolation", "a repository cannot choose the isolation",
 			"remove it; use --isolation, TASKR_ISOLATION or your own config.toml")
+	}
+	if p.Limits != nil {
+		return p.Source.Fault("limits", "a repository cannot set limits", "move them to your own config.toml; a gate may have memory")
 	}
 	if p.Attempts != nil && *p.Attempts < 1 {
 		return p.Source.Fault("attempts", "attempts must be at least 1", "correct or remove it")
@@ -231,6 +233,9 @@ func (p *Project) readGate(section, name string, table Gate) (gate.Gate, error) 
 	if err := p.Source.checkOptionalCommand(key+".fix", table.Fix); err != nil {
 		return gate.Gate{}, err
 	}
+	if err := p.Source.checkMemory(key+".memory", table.Memory); err != nil {
+		return gate.Gate{}, err
+	}
 	services, err := p.servicesNamed(key+".services", table.Services)
 	if err != nil {
 		return gate.Gate{}, err
@@ -252,6 +257,7 @@ func (p *Project) readGate(section, name string, table Gate) (gate.Gate, error) 
 		Expect:      table.Expect,
 		Fix:         table.Fix.Args,
 		Description: table.Description,
+		Memory:      table.Memory.Bytes,
 	}, nil
 }
 

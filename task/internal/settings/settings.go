@@ -74,6 +74,7 @@ type Project struct {
 	Commands  map[string]NamedCommand `toml:"commands"`
 	Services  map[string]Service      `toml:"services"`
 	Isolation *string                 `toml:"isolation"` // only to refuse it by name
+	Limits    map[string]Size         `toml:"limits"`    // likewise
 
 	Source Source `toml:"-"`
 
@@ -122,6 +123,7 @@ type NamedCommand struct {
 	Staged      bool              `toml:"staged"`
 	Retries     int               `toml:"retries"`
 	Expect      string            `toml:"expect"`
+	Memory      Size              `toml:"memory"`
 }
 
 // Service runs beside the gates that list it, and beside the agent.
@@ -145,14 +147,4 @@ type User struct {
 	Limits    Limits `toml:"limits"`
 
 	Source Source `toml:"-"`
-}
-
-// Limits are in files, directories and bytes. Zero means the default.
-type Limits struct {
-	Files  int64 `toml:"files"`
-	Bytes  int64 `toml:"bytes"`
-	Depth  int   `toml:"depth"`
-	Pack   int64 `toml:"pack"`
-	Log    int64 `toml:"log"`
-	Shared int64 `toml:"shared"`
 }

@@ -76,3 +76,8 @@ func (r Repo) RecordLock(task string) lock.Lock {
 func (r Repo) SandboxLock(task string) lock.Lock {
 	return r.lock("users "+task, "the commands that run in this task")
 }
+
+// RerunLock is held for a run of one kind that follows a kill for the total limit on memory. It is common to all repositories.
+func (h Home) RerunLock(kind string) lock.Lock {
+	return lock.New(filepath.Join(string(h), "locks"), "rerun "+kind, "another run that had too little memory")
+}

@@ -36,6 +36,9 @@ func (t *Task) Enter(ctx context.Context, c *config.Config, use func(confine.Lay
 		if err != nil {
 			return err
 		}
+		if mark.HasFixedPaths && c.Policy().Isolation() != confine.Full {
+			t.report.Notice("its shared output was made for isolation full; what names /taskr-sandbox, such as .venv, has to be deleted and made again")
+		}
 		layout, err = c.TaskLayout(t.dir.Sandbox(), mark, git, t.name, tx.Record.Attempts+1)
 		if err != nil {
 			return err

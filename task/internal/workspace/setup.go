@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -116,7 +115,7 @@ func (t *Task) digestWithInputs(definition string, setup gate.Gate) (string, err
 
 func (t *Task) runSetup(ctx context.Context, c *config.Config, layout confine.Layout, setup gate.Gate) (gate.Result, error) {
 	result := gate.Result{Name: setup.Name, Status: gate.Failed, Log: t.dir.SetupLog(setup.Name)}
-	log, err := gate.CreateLog(result.Log, c.User().Limits().Log, [2]string{})
+	log, err := gate.CreateLog(result.Log, c.User().Limits().Log.Bytes, [2]string{})
 	if err != nil {
 		return result, fmt.Errorf("create the log of %s: %w", setup.Name, err)
 	}
@@ -127,6 +126,8 @@ func (t *Task) runSetup(ctx context.Context, c *config.Config, layout confine.La
 		Stdout:  log,
 		Stderr:  log,
 		Timeout: cmp.Or(setup.Timeout, 30*time.Minute),
+
+		EndsAtLimit: true,
 	}
 	if setup.Dir != "" && !statedir.Exists(filepath.Join(layout.Dir, setup.Dir)) {
 		// The task may have removed it, and the agent must still be able to run.
@@ -134,12 +135,26 @@ func (t *Task) runSetup(ctx context.Context, c *config.Config, layout confine.La
 		result.ExitCode = 1
 		return result, log.Close()
 	}
-	outcome, err := launch.Logged(ctx, c.Policy(), layout, command, log, io.Discard)
+	box, err := c.Policy().Sandbox(layout)
+	if err != nil {
+		log.Close()
+		return result, err
+	}
+	turn := c.User().Home().RerunLock("setup")
+	outcome, runErr := launch.WithRoom(ctx, turn, t.report.Notice, func() (confine.Result, error) { return launch.Run(ctx, box, command) })
 	result.ExitCode = outcome.ExitCode
 	result.DurationMS = outcome.Duration.Milliseconds()
 	result.Denials = outcome.Denials
-	if outcome.ExitCode == 0 {
+	result.Limit = outcome.Overrun
+	if outcome.Overrun.Limit != "" {
+		result.Reason = "it hit " + outcome.Overrun.String()
+		fmt.Fprintln(log, "taskr: ended for hitting", outcome.Overrun)
+	} else if outcome.ExitCode == 0 {
 		result.Status = gate.Passed
 	}
-	return result, err
+	closeErr := log.Close()
+	if runErr == nil && closeErr != nil {
+		return result, fmt.Errorf("write the log of %s: %w", setup.Name, closeErr)
+	}
+	return result, runErr
 }
