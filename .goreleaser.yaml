@@ -27,7 +27,9 @@ nfpms:
     description: Git-aware task runner that confines agents and their verification gates
     section: devel
     overrides:
-      deb: { dependencies: ["git (>= 1:2.38)"] }
+      deb:
+        dependencies: ["git (>= 1:2.38)"]
+        scripts: { postinstall: .ci/deb/postinst, postremove: .ci/deb/postrm }
       rpm: { dependencies: ["git >= 2.38"] }
     contents:
       - { src: README.md, dst: /usr/share/doc/taskr/README.md }
@@ -37,6 +39,7 @@ nfpms:
       - { src: .package/taskr.zsh, dst: /usr/share/zsh/vendor-completions/_taskr, packager: deb }
       - { src: .package/taskr.zsh, dst: /usr/share/zsh/site-functions/_taskr, packager: rpm }
       - { src: .package/taskr.fish, dst: /usr/share/fish/vendor_completions.d/taskr.fish }
+      - { src: .ci/deb/apparmor-profile, dst: /usr/share/taskr/apparmor-profile, packager: deb }
       - { src: task/internal/settings/taskr.schema.json, dst: /usr/share/taskr/taskr.schema.json }
 
 checksum:

@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -164,8 +165,9 @@ func namespaceObstacle() (obstacle, remedy string) {
 		return "a seccomp profile, such as a container's, denies them",
 			"start the container with --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined"
 	case sysctl("kernel/apparmor_restrict_unprivileged_userns") == "1":
-		return "AppArmor restricts them",
-			"run `taskr doctor --apparmor-profile | sudo tee /etc/apparmor.d/taskr && sudo apparmor_parser -r /etc/apparmor.d/taskr`"
+		program, _ := os.Executable() // the profile is for this copy, which need not be the one on PATH
+		return "AppArmor restricts them", "run `" + shellQuote(cmp.Or(program, "taskr")) +
+			" doctor --apparmor-profile | sudo tee /etc/apparmor.d/taskr && sudo apparmor_parser -r /etc/apparmor.d/taskr`"
 	default:
 		return "the kernel denies them", "enable unprivileged user namespaces"
 	}

@@ -34,8 +34,7 @@ func (l *loop) agentTurn(ctx context.Context) (outcome record.Outcome, err error
 		return outcome, err
 	}
 	// It has had the total to itself.
-	outcome.State = record.Failed
-	return outcome, l.task.Apply(ctx, (*record.Record).AgentFailed)
+	return record.Outcome{State: record.Failed, Reason: outcome.Reason}, l.task.Apply(ctx, (*record.Record).AgentFailed)
 }
 
 func (l *loop) turnIn(ctx context.Context, conversation agent.Conversation) (record.Outcome, error) {
