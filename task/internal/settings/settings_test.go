@@ -115,7 +115,7 @@ func fieldKeys(kind reflect.Type, prefix string) (keys []string) {
 		return nil
 	}
 	for _, field := range reflect.VisibleFields(kind) {
-		if name := field.Tag.Get("toml"); name != "" && name != "-" && name != "isolation" {
+		if name := field.Tag.Get("toml"); name != "" && name != "-" && name != "isolation" && name != "limits" {
 			keys = append(append(keys, prefix+name), fieldKeys(field.Type, prefix+name+".")...)
 		}
 	}
