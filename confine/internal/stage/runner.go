@@ -35,7 +35,7 @@ func init() {
 	case SweeperName:
 		err = sweeperMain(os.Args[1])
 	case KeeperName:
-		err = keeperMain()
+		keeperMain()
 	default:
 		return
 	}
