@@ -199,11 +199,26 @@ func (r *run) startRunner(files []uintptr) (pid int, err error) {
 	inUserNamespace(attr.Sys)
 	attr.Sys.Cloneflags |= unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC
 	attr.Sys.AmbientCaps = append(attr.Sys.AmbientCaps, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE)
-	pid, err = syscall.ForkExec(ownExecutable, []string{stage.RunnerName}, attr)
+	pid, err = syscall.ForkExec(ownPath(), []string{stage.RunnerName}, attr)
 	if err != nil {
 		return 0, r.policy.namespaceError(err.Error())
 	}
 	return pid, nil
+}
+
+// ownPath names this program so that a new mount namespace finds it on a mount of its own, which the
+// runner can close. Through ownExecutable it would lie on the host's. That remains once its file is deleted.
+func ownPath() string {
+	path, err := os.Readlink(ownExecutable)
+	if err != nil {
+		return ownExecutable
+	}
+	running, runningErr := os.Stat(ownExecutable)
+	named, namedErr := os.Stat(path)
+	if runningErr != nil || namedErr != nil || !os.SameFile(running, named) {
+		return ownExecutable
+	}
+	return path
 }
 
 // startReaper starts the reaper, which starts the runner.

@@ -55,6 +55,12 @@ func buildRoot(inherited []string, mounts []Mount) error {
 		}
 		pending = append(pending, pendingMount{mount: mount, fd: fd})
 	}
+	// A script that begins with #!/proc/self/exe would run taskr's own file, on a writable
+	// mount. Other confined processes could then change its mode through /proc.
+	noExec := &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOEXEC}
+	if err := unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, noExec); err != nil {
+		return fmt.Errorf("close the host's mounts: %w", err)
+	}
 	if err := pivotToEmptyRoot(); err != nil {
 		return fmt.Errorf("change the root: %w", err)
 	}
