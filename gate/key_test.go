@@ -138,6 +138,7 @@ func TestDefinitionHasAllThatShapesARun(t *testing.T) {
 	full.Fix = []string{"mend"}
 	full.Description = "text"
 	full.Share = true
+	full.Memory = 1 << 30
 	full.Warm = []string{"build"}
 	for field := range reflect.TypeFor[Gate]().Fields() {
 		without := full

@@ -49,6 +49,9 @@ func TestManual(t *testing.T) {
 				switch {
 				case language == "sh":
 					r.Sh(code)
+				case isFile && strings.HasPrefix(file, "~/"):
+					r.Write("../home"+file[1:], code)
+					r.Sh("taskr trust")
 				case isFile:
 					r.Write(file, code)
 				default:
