@@ -14,7 +14,7 @@ func TestOtherSystemsGetAdvice(t *testing.T) {
 	r := newRepo(t, "full")
 	for _, platform := range []string{"darwin/arm64", "windows/amd64", "linux/386"} {
 		system, arch, _ := strings.Cut(platform, "/")
-		list := exec.Command("go", "list", "-f", "{{.GoFiles}} {{.Imports}}", ".")
+		list := exec.Command("go", "list", "-buildvcs=false", "-f", "{{.GoFiles}} {{.Imports}}", ".")
 		list.Env = append(list.Environ(), "GOOS="+system, "GOARCH="+arch)
 		output, err := list.CombinedOutput()
 		if want := "[unsupported.go] [fmt os runtime]\n"; err != nil || string(output) != want {

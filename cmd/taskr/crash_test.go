@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -21,7 +22,7 @@ const killsVariable = "TASKR_TEST_KILLS"
 
 func TestKilledAtCriticalPoints(t *testing.T) {
 	eachIsolation(t, func(t *testing.T, isolation string) {
-		killAtCriticalPoints(t, isolation, filepath.Dir(binary()))
+		killAtCriticalPoints(t, isolation, filepath.Dir(binary()), steps())
 	})
 }
 
@@ -29,14 +30,16 @@ func TestKilledAtCriticalPoints(t *testing.T) {
 func TestEarlierReleasesKilledAtCriticalPoints(t *testing.T) {
 	for _, release := range releases(t) {
 		t.Run(release.name, func(t *testing.T) {
-			killAtCriticalPoints(t, "full", buildRevision(t, release.commit))
+			dir := buildRevision(t, release.commit)
+			isLater := func(s step) bool { return s.lackedBy == release.name }
+			killAtCriticalPoints(t, "full", dir, slices.DeleteFunc(steps(), isLater))
 		})
 	}
 }
 
 // killAtCriticalPoints prepares and runs each step with the taskr in dir. This tree's taskr recovers.
-func killAtCriticalPoints(t *testing.T, isolation, dir string) {
-	for _, s := range steps() {
+func killAtCriticalPoints(t *testing.T, isolation, dir string, steps []step) {
+	for _, s := range steps {
 		for _, at := range s.critical {
 			t.Run(s.name+"/"+subtestName(at), func(t *testing.T) {
 				t.Parallel()

@@ -13,6 +13,8 @@ import (
 // Its scripts get agentWork as $1.
 type step struct {
 	name string
+	// lackedBy names the release that lacks the command, if one does.
+	lackedBy string
 	// before leads from an empty repository to the command.
 	before string
 	args   []string
@@ -94,9 +96,10 @@ func steps() []step {
 			{"remove landing.json", 1},
 		},
 	}, {
-		name:   "undo",
-		before: passedTask + `taskr merge t --squash --rm`,
-		args:   []string{"undo"},
+		name:     "undo",
+		lackedBy: "release1",
+		before:   passedTask + `taskr merge t --squash --rm`,
+		args:     []string{"undo"},
 		after: `
 			taskr list
 			test "$(git status --porcelain)" = " M notes"
