@@ -113,7 +113,7 @@ func (r *run) overrun() Overrun {
 	case cgroup.HitMemory:
 		return Overrun{Limit: MemoryLimit, Value: r.limits.Memory, IsOwn: r.limits.Memory != r.policy.limits.Memory}
 	case cgroup.HitTotalMemory:
-		return Overrun{Limit: TotalMemoryLimit, Value: r.limits.TotalMemory, Beside: r.cgroup.MemoryBeside()}
+		return Overrun{Limit: TotalMemoryLimit, Value: r.cgroup.Total(), Beside: r.cgroup.MemoryBeside()}
 	case cgroup.HitProcesses:
 		return Overrun{Limit: ProcessLimit, Value: r.limits.Processes}
 	default:

@@ -116,7 +116,7 @@ func (p *Policy) placeFor(limits Limits) (cgroup.Place, error) {
 }
 
 func limitError(err error) *SetupError {
-	remedy := "run `taskr doctor`"
+	remedy := "try again"
 	if known, ok := errors.AsType[*cgroup.Error](err); ok {
 		remedy = known.Remedy
 	}

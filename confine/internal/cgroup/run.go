@@ -113,10 +113,18 @@ func (r *Run) Hit() Hit {
 	return HitNothing
 }
 
-// HasHitProcesses is false for a run without that limit, whatever those above it have refused.
+// HasHitProcesses asks for the run's own limit. Older kernels also count what a cgroup above has refused.
 func (r *Run) HasHitProcesses() bool {
-	return r.group.counters("pids.events")["max"] > 0 && r.group.number("pids.max") != noLimit
+	if r.group.counters("pids.events")["max"] == 0 {
+		return false
+	}
+	limit := r.group.number("pids.max")
+	peak := r.group.number("pids.peak") // zero before Linux 6.1
+	return limit != noLimit && (peak == 0 || peak >= limit)
 }
+
+// Total is the limit for all runs that holds now. Another taskr may have set it.
+func (r *Run) Total() int64 { return r.tree.all().number("memory.max") }
 
 // PeakMemory includes cached files. It is zero without the controller.
 func (r *Run) PeakMemory() int64 { return r.group.number("memory.peak") }

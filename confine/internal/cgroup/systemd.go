@@ -68,6 +68,8 @@ func (s *systemd) startScope(ctx context.Context, keeper int) error {
 		manager.PropSlice(slice),
 		manager.PropPids(uint32(keeper)),
 		{Name: "Delegate", Value: dbus.MakeVariant(true)},
+		// systemd's default would be shared by all runs of a batch, and can lie below the limit for one.
+		{Name: "TasksMax", Value: dbus.MakeVariant(uint64(math.MaxUint64))},
 		{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},
 	}
 	ended := make(chan string, 1)

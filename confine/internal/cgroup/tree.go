@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -19,6 +20,10 @@ type Tree struct {
 	systemd *systemd
 	lock    *os.File
 	runs    atomic.Int64
+
+	mu sync.Mutex // guards total
+	// total is the last that this process has set, and zero before the first.
+	total int64
 }
 
 // Open makes a tree. Keeper is a process that lives as long as this one. systemd
@@ -72,27 +77,6 @@ func (t *Tree) all() group { return t.group.parent() }
 
 // HeldMemory is what all of the user's runs hold, without the files that are merely cached.
 func (t *Tree) HeldMemory() int64 { return t.all().heldMemory() }
-
-// setTotal also lifts a total that is no longer in the settings.
-func (t *Tree) setTotal(ctx context.Context, bytes int64) error {
-	want := int64(noLimit)
-	if bytes > 0 {
-		want = wholePages(bytes)
-	}
-	switch held := t.all().number("memory.max"); {
-	case held == want, held == 0 && want == noLimit: // without the controller there is no such file
-		return nil
-	case t.systemd == nil:
-		return t.all().set("memory.max", want)
-	}
-	if err := t.systemd.limitSlice(ctx, want); err != nil {
-		return err
-	}
-	if !eventually(func() bool { return t.all().number("memory.max") == want }) {
-		return fmt.Errorf("systemd has accepted the total, and %s does not hold it", t.all().file("memory.max"))
-	}
-	return nil
-}
 
 func (t *Tree) openDirectly(top group) error {
 	if err := prepareTop(top); err != nil {

@@ -16,7 +16,11 @@ const headStart = 2 * time.Minute
 func WithRoom(ctx context.Context, turn lock.Lock, notice func(string), run func() (confine.Result, error)) (confine.Result, error) {
 	result, err := run()
 	for reruns := 0; err == nil && result.ExitCode != 0 && result.Overrun.DeservesRerun(reruns); reruns++ {
-		notice("it was killed for " + result.Overrun.String() + ", and runs again with less beside it")
+		sequel := ", and runs once more"
+		if result.Overrun.WasCrowded() {
+			sequel = ", and runs again with less beside it"
+		}
+		notice("it was killed for " + result.Overrun.String() + sequel)
 		result, err = rerun(ctx, turn, result.Overrun, run)
 	}
 	return result, err
