@@ -16,7 +16,7 @@ import (
 type LogEntry struct {
 	Time time.Time `json:"time"`
 	Task string    `json:"task"`
-	// Kind is "state", "phase", "gate", "attention", "message", "removed" or "restored". Later releases may add more.
+	// Kind is "state", "phase", "gate", "attention", "message", "notice", "removed" or "restored". Later releases may add more.
 	Kind string `json:"kind"`
 	// State is set where it has changed.
 	State State `json:"state,omitempty"`
@@ -28,7 +28,7 @@ type LogEntry struct {
 	// Gate has ended with Status.
 	Gate   string `json:"gate,omitempty"`
 	Status string `json:"status,omitempty"`
-	// Text is the start of a reason, a question or a message.
+	// Text is the start of a reason, a question, a message or a notice.
 	Text string `json:"text,omitempty"`
 }
 

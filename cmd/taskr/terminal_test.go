@@ -127,6 +127,17 @@ func TestCtrlCEndsAWaitForInput(t *testing.T) {
 	c.expect(untilPrompt)
 }
 
+func TestCtrlCInterruptsACommandThatHasTheTerminal(t *testing.T) {
+	r := newRepo(t, "full")
+	r.Write("taskr.toml", "gates.test.run = 'true'")
+	r.Commit()
+	c := newConsole(r)
+	c.press("taskr start t -- sh -c 'echo ready$?; exec sleep 1000'\n")
+	c.expect("ready0")
+	c.press(ctrlC)
+	c.expect("interrupted.*ended with Ctrl-C" + untilPrompt)
+}
+
 // The table of gates is redrawn by moving the cursor up, over what would be the shell's lines.
 func TestTableLeavesTheShellsLinesAlone(t *testing.T) {
 	const cursorUp = "\x1b[A"

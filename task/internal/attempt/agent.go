@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"syscall"
 	"time"
 
 	"github.com/taskr-dev/taskr/confine"
@@ -180,7 +181,9 @@ func (l *loop) didWithoutAnswer(result confine.Result) bool {
 	return endedWell && l.worker.session != nil && l.worker.session.IsPreset(l.worker.interactive)
 }
 
-// judge tells the agent's own failure from an interruption by its model's host.
+const exitByCtrlC = 128 + int(syscall.SIGINT)
+
+// judge tells the agent's own failure from an interruption by the user, a limit or its model's host.
 // The outcome is empty if the agent ended well.
 func (l *loop) judge(result confine.Result) record.Outcome {
 	if reason := l.modelTrouble(result); reason != "" {
@@ -196,6 +199,8 @@ func (l *loop) judge(result confine.Result) record.Outcome {
 		return record.Outcome{State: record.Interrupted, Reason: "the agent was killed for " + result.Overrun.String()}
 	case result.ExitCode != 0 && result.Overrun.Limit != "":
 		return record.Outcome{State: record.Failed, Reason: "the agent hit " + result.Overrun.String()}
+	case l.worker.interactive && result.ExitCode == exitByCtrlC: // its terminal gives it the key, and taskr no signal
+		return record.Outcome{State: record.Interrupted, Reason: "the agent was ended with Ctrl-C"}
 	case result.ExitCode != 0:
 		return record.Outcome{State: record.Failed, Reason: fmt.Sprint("the agent exited with status ", result.ExitCode)}
 	}

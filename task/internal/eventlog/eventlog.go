@@ -27,6 +27,7 @@ const (
 	Gate      = "gate"
 	Attention = "attention"
 	Message   = "message"
+	Notice    = "notice"
 	Removed   = "removed"
 	Restored  = "restored"
 )

@@ -97,6 +97,9 @@ func (m *merge) setAsideForGates(ctx context.Context, verdict gate.Verdict) erro
 		names = append(names, failure.Name)
 	}
 	reason := strings.Join(names, ", ") + " did not pass on the merged tree"
+	if hit := record.LimitHit(verdict.Failures()); hit != "" {
+		reason += ": " + hit
+	}
 	var hint string
 	switch r := m.candidate.record; {
 	case r == nil:

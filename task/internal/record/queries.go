@@ -98,3 +98,13 @@ func (r Record) LastInstruction() string {
 	}
 	return r.Prompt
 }
+
+// LimitHit names the first of the failures that was ended at a limit, if any was.
+func LimitHit(failures []gate.Result) string {
+	for _, failure := range failures {
+		if failure.Limit.Limit != "" {
+			return failure.Name + " hit " + failure.Limit.String()
+		}
+	}
+	return ""
+}

@@ -183,7 +183,7 @@ func (r *Record) AddVerdict(verdict gate.Verdict, all, due []string) State {
 	r.Setup = verdict.Setup
 	r.Setups = verdict.Setups
 	r.Isolation = verdict.Isolation
-	r.Reason = r.limitHit()
+	r.Reason = LimitHit(r.Failures())
 
 	notPassed := func(result gate.Result) bool { return result.Status != gate.Passed }
 	notRun := func(name string) bool { return results[name].Name == "" }
@@ -194,16 +194,6 @@ func (r *Record) AddVerdict(verdict gate.Verdict, all, due []string) State {
 		return Unchecked
 	}
 	return Passed
-}
-
-// limitHit names the first gate or setup that was ended at a limit, if any was.
-func (r *Record) limitHit() string {
-	for _, failure := range r.Failures() {
-		if failure.Limit.Limit != "" {
-			return failure.Name + " hit " + failure.Limit.String()
-		}
-	}
-	return ""
 }
 
 // Checked takes a verdict from outside a run, as [Record.AddVerdict] does. It does not

@@ -34,7 +34,7 @@ func (t *Task) logState() {
 	t.store.Log(t.name, entry)
 }
 
-// WithEventLog returns a sink that logs the tasks' phases and the results of their gates, and passes all events on.
+// WithEventLog returns a sink that logs the tasks' phases, their notices and the results of their gates, and passes all events on.
 func WithEventLog(state statedir.Repo, next event.Sink) event.Sink {
 	return func(e event.Event) {
 		if entry, isLogged := entryFor(e); isLogged && e.Task != "" {
@@ -47,6 +47,9 @@ func WithEventLog(state statedir.Repo, next event.Sink) event.Sink {
 }
 
 func entryFor(e event.Event) (entry eventlog.Entry, isLogged bool) {
+	if e.Notice != "" {
+		return eventlog.Entry{Kind: eventlog.Notice, Text: e.Notice}, true
+	}
 	if e.Gate != nil {
 		hasEnded := e.Gate.Status != gate.Running && e.Gate.Status != gate.Waiting
 		return eventlog.Entry{Kind: eventlog.Gate, Gate: e.Gate.Name, Status: string(e.Gate.Status)}, hasEnded
