@@ -69,14 +69,18 @@ func (s *supervisor) supervise(commandCtx, networkCtx context.Context) (Result, 
 		case <-time.After(min(tick, s.timeoutAt-s.clock.elapsed)):
 		}
 		s.keepTime()
-		s.watchProcessLimit()
+		s.watchLimits()
 	}
 }
 
-// watchProcessLimit ends a run that is to end at that limit. The kernel only refuses it further processes.
-func (s *supervisor) watchProcessLimit() {
+func (s *supervisor) watchLimits() {
 	r := s.run
-	if s.started && r.command.EndsAtLimit && r.limits.Processes > 0 && r.cgroup.HasHitProcesses() {
+	if !s.started || r.cgroup == nil {
+		return
+	}
+	r.cgroup.NoticeKills()
+	// The kernel only refuses further processes to a run that is to end at that limit.
+	if r.command.EndsAtLimit && r.limits.Processes > 0 && r.cgroup.HasHitProcesses() {
 		s.control.Hangup()
 	}
 }

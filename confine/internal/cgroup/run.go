@@ -16,6 +16,8 @@ type Run struct {
 	group group
 	// totalHits is how often the total had been hit before the run.
 	totalHits int64
+	// kills have been noticed, and beside is what other runs held at the last.
+	kills, beside int64
 }
 
 // NewRun makes a cgroup with the limits, each of which it reads back.
@@ -134,8 +136,19 @@ func (r *Run) CPUTime() time.Duration {
 	return time.Duration(r.group.counters("cpu.stat")["usage_usec"]) * time.Microsecond
 }
 
-// MemoryBeside is what the user's other runs hold.
-func (r *Run) MemoryBeside() int64 { return max(r.tree.HeldMemory()-r.group.heldMemory(), 0) }
+// NoticeKills is to be called often. A run may go on after a kill, until those that crowded it have ended.
+func (r *Run) NoticeKills() {
+	if kills := r.group.counters("memory.events")["oom_kill"]; kills > r.kills {
+		r.kills = kills
+		r.beside = max(r.tree.HeldMemory()-r.group.heldMemory(), 0)
+	}
+}
+
+// MemoryBeside is what the user's other runs held when a process of this one was last killed.
+func (r *Run) MemoryBeside() int64 {
+	r.NoticeKills()
+	return r.beside
+}
 
 // Remove kills whatever is left in the cgroup, and removes it.
 func (r *Run) Remove() { r.group.destroy() }
