@@ -144,10 +144,11 @@ func (r *Run) NoticeKills() {
 	}
 }
 
-// MemoryBeside is what the user's other runs held when a process of this one was last killed.
+// MemoryBeside is what the user's other runs held when a process of this one was last killed for the total.
+// They may have been killed in the same moment, but held at least the part of the total that this run never had.
 func (r *Run) MemoryBeside() int64 {
 	r.NoticeKills()
-	return r.beside
+	return max(r.beside, r.Total()-r.PeakMemory())
 }
 
 // Remove kills whatever is left in the cgroup, and removes it.
