@@ -82,21 +82,22 @@ func (r *Record) Withdraw(landing history.Landing) {
 
 // Land says that a commit of the task is on its target. The verdict is nil if no gate had to run.
 func (r *Record) Land(landing history.Landing, verdict *gate.Verdict) {
-	if verdict != nil && landing.Head == r.Head && r.failuresAreOutdatedBy(*verdict) {
-		r.forgetVerdict() // or an undo would bring them back
-	}
 	r.addLanding(landing, nil)
+	if last := len(r.Landings) - 1; last >= 0 && verdict != nil && r.Landings[last].Standing.isOutdatedBy(*verdict) {
+		r.Landings[last].Standing = Standing{State: Unchecked, Isolation: r.Isolation} // for an undo
+	}
 	r.EndMerge(landing.Head, Outcome{State: Merged}, verdict)
 }
 
-// failuresAreOutdatedBy reports whether the task has failures, and a pass has run each of those gates again.
-func (r *Record) failuresAreOutdatedBy(pass gate.Verdict) bool {
-	for _, failure := range (gate.Verdict{Gates: r.Gates}).Failures() {
+// isOutdatedBy reports whether the standing rests on failed gates, each of which has passed since.
+func (s Standing) isOutdatedBy(pass gate.Verdict) bool {
+	failures := gate.Verdict{Gates: s.Gates}.Failures()
+	for _, failure := range failures {
 		if !slices.ContainsFunc(pass.Gates, func(result gate.Result) bool { return result.Name == failure.Name }) {
 			return false
 		}
 	}
-	return len(r.Failures()) > 0
+	return s.State == Failed && len(failures) > 0
 }
 
 // LandElsewhere says that work has got onto the target without taskr. Open are the proposals that have more than that.
