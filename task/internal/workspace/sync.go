@@ -188,10 +188,15 @@ func (s *syncer) sortCommits() (err error) {
 		return err
 	}
 	targetTip, err := t.origin.Ref(r.Target)
-	if err != nil || targetTip != s.from.Commit {
+	if err != nil || targetTip.IsZero() {
 		return err
 	}
-	s.dropped, err = r.Origins.Dropped(t.objects, s.ahead)
+	// A task that builds on a parent may have taken commits from the target by itself.
+	notOnTarget, err := history.Only(t.objects, r.Head, targetTip)
+	if err != nil {
+		return err
+	}
+	s.dropped, err = r.Origins.Dropped(t.objects, history.Among(s.ahead, notOnTarget))
 	s.ahead = history.Except(s.ahead, s.dropped)
 	s.behind = append(s.behind, s.dropped...)
 	return err
@@ -317,7 +322,7 @@ func (s *syncer) keepOldCommits(newHead gitsafe.Hash) error {
 		if err != nil {
 			return err
 		}
-		without = fmt.Sprintf(", without the %s that %s has dropped: %s", listing.Amount(), s.from.Label, listing)
+		without = fmt.Sprintf(", without the %s that %s has dropped: %s", listing.Amount(), history.ShortName(s.before.Target), listing)
 	}
 	t.report.Notice(fmt.Sprintf("its work is moved onto %s%s; its commits as they were are in %s", s.from.Label, without, ref))
 	return nil
