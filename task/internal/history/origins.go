@@ -54,9 +54,17 @@ func (o *Origins) Bring(store *gitsafe.Store, tip gitsafe.Hash, others ...gitsaf
 	return commits, nil
 }
 
-// Dropped returns, of the commits that the task has and its target lacks, those that came from the target.
-func (o *Origins) Dropped(store *gitsafe.Store, notOnTarget []gitsafe.Hash) ([]gitsafe.Hash, error) {
-	remaining := Except(notOnTarget, o.Own)
+// Dropped picks, among some commits of the task, those that it got from its target and that have since
+// been amended or reset out of that. A target that has no tip has dropped none.
+func (o *Origins) Dropped(store *gitsafe.Store, commits []gitsafe.Hash, head, targetTip gitsafe.Hash) ([]gitsafe.Hash, error) {
+	if len(commits) == 0 || targetTip.IsZero() {
+		return nil, nil
+	}
+	notOnTarget, err := Only(store, head, targetTip)
+	if err != nil {
+		return nil, err
+	}
+	remaining := Except(Among(commits, notOnTarget), o.Own)
 	for _, span := range o.Brought {
 		if len(remaining) == 0 || !store.Has(span.Tip) {
 			continue

@@ -56,17 +56,9 @@ func taskSource(repo *gitsafe.Repo, objects *gitsafe.Store, r record.Record) (So
 	}, nil
 }
 
-// droppedAmong picks the commits that the task got from its target, and that have since
-// been amended or reset out of it. With --into, that is still the target that the task began on.
+// droppedAmong asks about the target that the task began on, also with --into.
 func (s Source) droppedAmong(commits []gitsafe.Hash) ([]gitsafe.Hash, error) {
-	if len(commits) == 0 || s.OwnTarget.IsZero() {
-		return nil, nil
-	}
-	notOnOwnTarget, err := history.Only(s.Objects, s.Commit, s.OwnTarget)
-	if err != nil {
-		return nil, err
-	}
-	return s.Origins.Dropped(s.Objects, history.Among(commits, notOnOwnTarget))
+	return s.Origins.Dropped(s.Objects, commits, s.Commit, s.OwnTarget)
 }
 
 // forkPoint returns the commit from which the work's own side is shown. The target has the work of some commits.

@@ -188,15 +188,11 @@ func (s *syncer) sortCommits() (err error) {
 		return err
 	}
 	targetTip, err := t.origin.Ref(r.Target)
-	if err != nil || targetTip.IsZero() {
-		return err
-	}
-	// A task that builds on a parent may have taken commits from the target by itself.
-	notOnTarget, err := history.Only(t.objects, r.Head, targetTip)
 	if err != nil {
 		return err
 	}
-	s.dropped, err = r.Origins.Dropped(t.objects, history.Among(s.ahead, notOnTarget))
+	// A task that builds on a parent may have taken commits from the target by itself.
+	s.dropped, err = r.Origins.Dropped(t.objects, s.ahead, r.Head, targetTip)
 	s.ahead = history.Except(s.ahead, s.dropped)
 	s.behind = append(s.behind, s.dropped...)
 	return err
