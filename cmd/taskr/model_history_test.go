@@ -102,10 +102,21 @@ func (w *world) propose(t *rapid.T) {
 
 // undo checks that main goes back, and that the task can give what it had landed once more.
 func (w *world) undo(t *rapid.T) {
+	const branches = `git rev-parse main --branches='pr-*'; git branch --list 'taskr/*'`
 	before := w.sh(`git rev-parse main`)
-	o := w.taskr([]int{0, 2, 3}, "undo", "--json")
+	branchesBefore := w.sh(branches)
+	args := []string{"undo", "--json"}
+	if rapid.IntRange(0, 2).Draw(t, "named") == 2 {
+		args = append(args, rapid.SampledFrom(slices.Concat(w.live, w.removed)).Draw(t, "task"))
+	}
+	o := w.taskr([]int{0, 2, 3}, args...)
+	if strings.Contains(o.stderr, "its name is another's") {
+		t.Fatal("no name has been used twice")
+	}
 	if o.status != 0 {
-		w.sh(`test $(git rev-parse main) = $1`, before)
+		if after := w.sh(branches); after != branchesBefore {
+			t.Fatalf("it was refused, and has changed the branches from\n%s\nto\n%s", branchesBefore, after)
+		}
 		return
 	}
 	undone := decode[task.Undone](w, o)

@@ -24,6 +24,11 @@ type Landing struct {
 	Below gitsafe.Hash `json:"below,omitzero"`
 }
 
+// IsSameMove reports whether two landings have put the same commit on the same branch.
+func (l Landing) IsSameMove(other Landing) bool {
+	return l.Ref == other.Ref && l.Commit == other.Commit
+}
+
 // LandingIn returns the first of some landings that tip has, or else the zero one.
 func LandingIn(store *gitsafe.Store, tip gitsafe.Hash, landings []Landing) (Landing, error) {
 	for _, landing := range landings {

@@ -78,9 +78,16 @@ func (m *merge) newLanding(update gitsafe.RefUpdate) history.Landing {
 
 func (m *merge) logEntry(landing history.Landing) logged {
 	entry := logged{Name: m.result.Name, Time: time.Now().UTC(), Landing: landing}
-	if r := m.candidate.record; r != nil {
-		entry.IsTask = true
-		entry.Group = r.Group
+	r := m.candidate.record
+	if r == nil {
+		return entry
+	}
+	entry.IsTask = true
+	entry.Group = r.Group
+	entry.Created = r.Created
+	if landing.IsProposal {
+		entry.Target = r.Target
+		entry.Below = cmp.Or(m.target.Upstream, m.target.Tip)
 	}
 	return entry
 }

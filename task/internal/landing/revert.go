@@ -8,15 +8,26 @@ import (
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/problem"
+	"github.com/taskr-dev/taskr/task/internal/record"
 )
 
 // This file finds the git command for a landing that cannot be undone.
 
-// guessStart goes by their messages to find the commit below those that have a task's work, for a landing that taskr did not make.
-func (q Queue) guessStart(objects *gitsafe.Store, entry logged) (gitsafe.Hash, error) {
-	r, err := q.Tasks.Read(entry.Name)
-	if err != nil || r.Origins == nil || len(r.Landings) == 0 || !objects.Has(r.Landed.Head) {
-		return gitsafe.Hash{}, err
+// refuseLandedElsewhere gives the revert for a task whose last landing taskr did not make.
+func (q Queue) refuseLandedElsewhere(objects *gitsafe.Store, r record.Record) error {
+	start, err := guessStart(objects, r)
+	if err != nil {
+		return err
+	}
+	const format = "%s got onto %s with %.12s, and taskr does not know what else came with it"
+	text := fmt.Sprintf(format, r.Name, history.ShortName(r.Landed.Ref), r.Landed.Commit)
+	return q.refuseUndo(text, gitsafe.RefUpdate{Name: r.Landed.Ref, From: r.Landed.Commit, To: start, Store: objects})
+}
+
+// guessStart goes by their messages to find the commit below those that have the work of a task's last landing.
+func guessStart(objects *gitsafe.Store, r record.Record) (gitsafe.Hash, error) {
+	if r.Origins == nil || len(r.Landings) == 0 || !objects.Has(r.Landed.Head) {
+		return gitsafe.Hash{}, nil
 	}
 	before := r.Landings[len(r.Landings)-1]
 	commits, err := history.Only(objects, r.Landed.Head, before.Start, before.Landed.Head)
@@ -28,7 +39,7 @@ func (q Queue) guessStart(objects *gitsafe.Store, entry logged) (gitsafe.Hash, e
 		return gitsafe.Hash{}, err
 	}
 	messages := history.Messages(own)
-	start, err := objects.FirstParent(entry.Landing.Commit)
+	start, err := objects.FirstParent(r.Landed.Commit)
 	for steps := 1; err == nil && steps < len(messages) && !start.IsZero(); steps++ {
 		commit, readErr := history.Read(objects, start)
 		if readErr != nil || !slices.Contains(messages, commit.Message) {

@@ -3,7 +3,6 @@ package landing
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -50,7 +49,7 @@ func (q Queue) Undo(ctx context.Context, name string) (Undone, error) {
 	}
 
 	// The task first, since the branch may be the only one that has its work.
-	task, err := q.claimAgain(ctx, objects, last)
+	task, err := q.claimAgain(ctx, objects, log, last)
 	if err != nil {
 		return Undone{}, err
 	}
@@ -76,83 +75,15 @@ func (q Queue) Undo(ctx context.Context, name string) (Undone, error) {
 	return undone, err
 }
 
-// lastLanding returns the last that has not simply been reset away.
-func (q Queue) lastLanding(ctx context.Context, objects *gitsafe.Store, log []logged, name string) (logged, error) {
-	r, err := q.followedRecord(ctx, name)
-	if err != nil {
-		return logged{}, err
-	}
-	if r.Name != "" { // it may have landed without taskr, or by an earlier release
-		log = slices.Insert(slices.Clone(log), 0, logged{Name: name, IsTask: true, Landing: r.Landed})
-		// Others were undone or rewritten, or are those of an earlier task with the same name.
-		current := append([]history.Landing{r.Landed}, r.Proposals...)
-		log = slices.DeleteFunc(log, func(entry logged) bool { return !slices.Contains(current, entry.Landing) })
-	}
-	for _, entry := range slices.Backward(log) {
-		if name != "" && entry.Name != name {
-			continue
-		}
-		tips, err := history.Tips(q.Repo, entry.Landing.Ref)
-		if err != nil {
-			return logged{}, err
-		}
-		stands, err := history.Contains(objects, tips[0], entry.Landing.Commit)
-		if err != nil || stands {
-			return entry, err
-		}
-		wasReset, err := history.Contains(objects, entry.Landing.From, tips[0])
-		if err != nil {
-			return logged{}, err
-		}
-		if hadIt := !tips[0].IsZero() && slices.Contains(tips, entry.Landing.Commit); hadIt && !wasReset {
-			return q.rewritten(ctx, entry)
-		}
-	}
-	if name == "" {
-		return logged{}, problem.Usage("no branch has a landing that taskr knows of", "there is nothing to undo")
-	}
-	return logged{}, problem.Usage("no branch has a landing of "+name, "`taskr list` shows which tasks are merged")
-}
-
-// followedRecord is empty for a name that is no task's.
-func (q Queue) followedRecord(ctx context.Context, name string) (record.Record, error) {
-	if name == "" || !q.Tasks.Has(name) {
-		return record.Record{}, nil
-	}
-	task, err := q.Tasks.Open(ctx, name)
-	if err != nil {
-		return record.Record{}, err
-	}
-	defer task.Close()
-	err = task.Snapshot(ctx)
-	return task.Record(), err
-}
-
-// rewritten returns where the work of a landing is now that its branch has been amended or rebased, if that is known.
-func (q Queue) rewritten(ctx context.Context, entry logged) (logged, error) {
-	r, err := q.followedRecord(ctx, entry.Name)
-	if err != nil {
-		return entry, err
-	}
-	if r.Landed.Head == entry.Landing.Head {
-		entry.Landing = r.Landed
-		return entry, nil
-	}
-	text := history.ShortName(entry.Landing.Ref) + " has been rewritten since " + entry.Name + " landed"
-	return entry, problem.Refusal(text, "revert with git what it has of that; for another landing, give its name")
-}
-
 func (q Queue) checkUndo(entry logged, update gitsafe.RefUpdate) error {
 	landing := entry.Landing
 	branch := history.ShortName(landing.Ref)
 	if landing.From.IsZero() && !landing.IsProposal {
-		text := fmt.Sprintf("%s got onto %s with %.12s, and taskr does not know what else came with it", entry.Name, branch, landing.Commit)
-		var err error
-		update.To, err = q.guessStart(update.Store, entry)
+		r, err := q.Tasks.Read(entry.Name)
 		if err != nil {
 			return err
 		}
-		return q.refuseUndo(text, update)
+		return q.refuseLandedElsewhere(update.Store, r)
 	}
 	tip, err := q.Repo.Ref(landing.Ref)
 	if err != nil {
@@ -176,12 +107,13 @@ func (q Queue) checkUndo(entry logged, update gitsafe.RefUpdate) error {
 }
 
 // claimAgain claims the task that has landed, and first brings it back if it has been removed. A plain branch has none.
-func (q Queue) claimAgain(ctx context.Context, objects *gitsafe.Store, entry logged) (*workspace.Owned, error) {
+func (q Queue) claimAgain(ctx context.Context, objects *gitsafe.Store, log []logged, entry logged) (*workspace.Owned, error) {
 	if !entry.IsTask {
 		return nil, nil
 	}
+	trace := entry.trace(log)
 	if !q.Tasks.Has(entry.Name) {
-		if err := q.Tasks.BringBack(ctx, objects, entry.Name, entry.Group, entry.Landing); err != nil {
+		if err := q.Tasks.BringBack(ctx, objects, trace); err != nil {
 			return nil, err
 		}
 	}
@@ -193,8 +125,7 @@ func (q Queue) claimAgain(ctx context.Context, objects *gitsafe.Store, entry log
 		task.Close()
 		return nil, err
 	}
-	isItsLanding := func(other history.Landing) bool { return other.Commit == entry.Landing.Commit }
-	if !slices.ContainsFunc(task.Record().AllLandings(), isItsLanding) {
+	if !trace.IsOf(task.Record()) {
 		task.Close()
 		text := "the task " + entry.Name + " that landed last is gone, and its name is another's"
 		return nil, q.refuseUndo(text, gitsafe.RefUpdate{Name: entry.Landing.Ref, From: entry.Landing.Commit, To: entry.Landing.From, Store: objects})

@@ -74,7 +74,7 @@ func (r *Record) Propose(landing history.Landing) {
 
 // Withdraw says that a proposal has been taken back. It does nothing for any other landing.
 func (r *Record) Withdraw(landing history.Landing) {
-	r.Proposals = slices.DeleteFunc(r.Proposals, func(proposal history.Landing) bool { return proposal == landing })
+	r.Proposals = slices.DeleteFunc(r.Proposals, landing.IsSameMove)
 	if landing.IsProposal && r.State == Passed {
 		r.Reason = ""
 	}
