@@ -3,8 +3,10 @@ package gitsafe
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
 
 	"github.com/taskr-dev/taskr/gitsafe/internal/refs"
 )
@@ -17,6 +19,8 @@ type Move struct {
 	From, To Hash
 	// Reason is git's, such as "commit: Fix the login" or "checkout: moving from a to b".
 	Reason string
+	// Time is exact to the second.
+	Time time.Time
 }
 
 // Reflog returns the moves of HEAD or of a full ref name, oldest first, as far as git has kept them.
@@ -44,9 +48,12 @@ func parseReflog(text string) []Move {
 		}
 		from, fromIsValid := refs.ParseHash(fields[0])
 		to, toIsValid := refs.ParseHash(fields[1])
-		if fromIsValid && toIsValid {
-			moves = append(moves, Move{From: Hash(from), To: Hash(to), Reason: reason})
+		if !fromIsValid || !toIsValid {
+			continue
 		}
+		var mover object.Signature
+		mover.Decode([]byte(fields[2]))
+		moves = append(moves, Move{From: Hash(from), To: Hash(to), Reason: reason, Time: mover.When})
 	}
 	return moves
 }

@@ -81,6 +81,25 @@ func (q Queue) readLog() ([]logged, error) {
 	return log.Landings, nil
 }
 
+// followedLog has the names that the branches have now.
+func (q Queue) followedLog() ([]logged, error) {
+	log, err := q.readLog()
+	if err != nil {
+		return nil, err
+	}
+	renames := history.Renames{Repo: q.Repo}
+	for i := range log {
+		entry := &log[i]
+		for _, ref := range []*string{&entry.Landing.Ref, &entry.Target} {
+			*ref, err = renames.Follow(*ref, entry.Time)
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return log, nil
+}
+
 func (q Queue) writeLog(landings []logged) error {
 	data, err := json.Marshal(landingLog{Version: 1, Landings: landings[max(0, len(landings)-maxLogged):]})
 	if err != nil {
@@ -99,7 +118,7 @@ func (q Queue) addToLog(entries ...logged) error {
 
 // LandedTry names the try of a group that has landed, or been proposed, since the oldest of some records of that group was made, if one has.
 func (q Queue) LandedTry(group string, records []record.Record) (string, error) {
-	log, err := q.readLog()
+	log, err := q.followedLog()
 	if err != nil {
 		return "", err
 	}

@@ -37,6 +37,9 @@ func (q Queue) checkNewBranch(name string, entries []*entry) (exists bool, err e
 		if err != nil {
 			continue // it is a plain branch
 		}
+		if _, err := r.FollowRenames(q.Repo); err != nil {
+			return false, err
+		}
 		madeIt, err := q.madeBranch(objects, append(r.Proposals, r.Landing), ref)
 		if err != nil || madeIt {
 			return true, err

@@ -34,7 +34,7 @@ func (q Queue) Undo(ctx context.Context, name string) (Undone, error) {
 		return Undone{}, err
 	}
 	defer objects.Close()
-	log, err := q.readLog()
+	log, err := q.followedLog()
 	if err != nil {
 		return Undone{}, err
 	}

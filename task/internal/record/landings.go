@@ -52,6 +52,49 @@ func (r Record) AllLandings() []history.Landing {
 	return all
 }
 
+// FollowRenames gives the target, and the branches of the last landing and the open proposals, the names that they have now.
+func (r *Record) FollowRenames(repo *gitsafe.Repo) (wasRenamed bool, err error) {
+	refs := []string{r.Target, r.Landed.Ref}
+	for _, proposal := range r.Proposals {
+		refs = append(refs, proposal.Ref)
+	}
+	renames := history.Renames{Repo: repo}
+	for _, ref := range slices.Compact(refs) {
+		now, err := renames.Follow(ref, r.Created)
+		if err != nil {
+			return false, err
+		}
+		if now != ref {
+			r.renameBranch(ref, now)
+			wasRenamed = true
+		}
+	}
+	return wasRenamed, nil
+}
+
+func (r *Record) renameBranch(old, now string) {
+	rename := func(ref *string) {
+		if *ref == old {
+			*ref = now
+		}
+	}
+	renamed := func(proposals []history.Landing) []history.Landing {
+		proposals = slices.Clone(proposals) // a clone of the record may share them
+		for i := range proposals {
+			rename(&proposals[i].Ref)
+		}
+		return proposals
+	}
+	rename(&r.Target)
+	rename(&r.Landed.Ref)
+	r.Proposals = renamed(r.Proposals)
+	for i := range r.Landings {
+		before := &r.Landings[i]
+		rename(&before.Landed.Ref)
+		before.Proposals = renamed(before.Proposals)
+	}
+}
+
 // BeginLanding says that a branch is about to move, so that a kill cannot hide that it did.
 func (r *Record) BeginLanding(landing history.Landing) { r.Landing = landing }
 

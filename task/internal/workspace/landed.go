@@ -85,6 +85,11 @@ func (f *follower) follow(ctx context.Context) error {
 
 func (f *follower) followUntilSettled(ctx context.Context) error {
 	r := &f.record
+	wasRenamed, err := r.FollowRenames(f.store.Repo)
+	if err != nil {
+		return err
+	}
+	f.hasNews = wasRenamed
 	tip, err := f.store.Repo.Ref(r.Target)
 	if err != nil {
 		return err
@@ -153,7 +158,7 @@ func (f *follower) checkLastLanding(ctx context.Context) (stands bool, err error
 		}
 	}
 	if len(branches) == 0 {
-		return true, nil // they were renamed, say, and nothing tells
+		return true, nil // they were deleted, and nothing tells
 	}
 
 	before := r.Clone()
