@@ -82,10 +82,12 @@ func (x *Index) Touches(store *gitsafe.Store, commit gitsafe.Hash, changes []git
 
 // FindRevert returns the first of some candidates that, in git's words, reverts one of the commits, or else zero.
 func (x *Index) FindRevert(store *gitsafe.Store, candidates, commits []gitsafe.Hash) (gitsafe.Hash, error) {
-	isWanted := setOf(commits)
+	isWanted := func(prefix string) bool {
+		return slices.ContainsFunc(commits, func(commit gitsafe.Hash) bool { return strings.HasPrefix(commit.String(), prefix) })
+	}
 	for _, candidate := range candidates {
 		known, isKnown := x.reverts.Load(candidate)
-		reverted, _ := known.([]gitsafe.Hash)
+		reverted, _ := known.([]string)
 		if !isKnown {
 			commit, err := Read(store, candidate)
 			if err != nil {
@@ -94,22 +96,24 @@ func (x *Index) FindRevert(store *gitsafe.Store, candidates, commits []gitsafe.H
 			reverted = revertedBy(commit.Message)
 			x.reverts.Store(candidate, reverted)
 		}
-		if slices.ContainsFunc(reverted, func(commit gitsafe.Hash) bool { return isWanted[commit] }) {
+		if slices.ContainsFunc(reverted, isWanted) {
 			return candidate, nil
 		}
 	}
 	return gitsafe.Hash{}, nil
 }
 
-func revertedBy(message string) []gitsafe.Hash {
-	var commits []gitsafe.Hash
+// revertedBy returns the hashes that a message reverts. With revert.reference, git shortens them.
+func revertedBy(message string) []string {
+	const shortestHash = 4
+	var hashes []string
 	for _, rest := range strings.Split(message, "This reverts commit ")[1:] {
-		var commit gitsafe.Hash
-		if commit.UnmarshalText(fmt.Appendf(nil, "%.40s", rest)) == nil {
-			commits = append(commits, commit)
+		afterHash := strings.TrimLeft(rest, "0123456789abcdef")
+		if hash := strings.TrimSuffix(rest, afterHash); len(hash) >= shortestHash {
+			hashes = append(hashes, hash)
 		}
 	}
-	return commits
+	return hashes
 }
 
 // Changes lists what differs between two commits, of which the first may be zero.
