@@ -93,6 +93,9 @@ func (w *world) propose(t *rapid.T) {
 	if w.sh(`git rev-parse main`) == before {
 		return
 	}
+	if rapid.Bool().Draw(t, "delete the branch") {
+		w.sh(`git branch -D "$1"`, branch)
+	}
 	status := w.show(name)
 	w.forgive("main", status.Branch)
 	if w.sh(`git diff --name-only $1 main`, before) != "" && status.State != task.Merged && oldBranch == "" && status.State != task.Interrupted {
