@@ -27,6 +27,11 @@ type Commit struct {
 // Author returns "Name <address>" of a commit that was read.
 func (c Commit) Author() string { return c.author.String() }
 
+// IsCopyOf reports whether two commits that were read have what a rebase keeps: the author, the author's time and the message.
+func (c Commit) IsCopyOf(other Commit) bool {
+	return c.Author() == other.Author() && c.author.When.Equal(other.author.When) && c.Message == other.Message
+}
+
 // Commit reads a commit. At the edge of a shallow clone it has no parents.
 func (s *Store) Commit(h Hash) (Commit, error) {
 	data, err := s.read(plumbing.CommitObject, h)

@@ -22,6 +22,7 @@ func (w *world) commands() map[string]func(*rapid.T) {
 		"sync all":        w.syncAll,
 		"propose":         w.propose,
 		"merge together":  w.mergeTogether,
+		"go back":         w.goBack,
 		"undo":            w.undo,
 		"merge":           w.merge,
 		"merge again":     w.merge,
@@ -130,8 +131,9 @@ func (w *world) start(t *rapid.T) {
 	w.live = append(w.live, name)
 }
 
-func (w *world) resume(t *rapid.T) {
-	name := w.drawTask(t)
+func (w *world) resume(t *rapid.T) { w.resumeTask(t, w.drawTask(t)) }
+
+func (w *world) resumeTask(t *rapid.T, name string) {
 	w.endUsersGit(name)
 	w.runWork(t, []int{0, 1, 3}, func(script string) []string {
 		return []string{"resume", name, "--json", "--", "sh", "-c", userEndsGit + script, "sh", "", "taskr/" + name}
@@ -183,8 +185,9 @@ func (w *world) sync(t *rapid.T) {
 	}
 }
 
-func (w *world) merge(t *rapid.T) {
-	name := w.drawTask(t)
+func (w *world) merge(t *rapid.T) { w.mergeTask(t, w.drawTask(t)) }
+
+func (w *world) mergeTask(t *rapid.T, name string) {
 	options := rapid.SampledFrom([][]string{nil, {"--squash"}, {"--rebase"}, {"-m", "A message"}}).Draw(t, "options")
 	args := append([]string{"merge", name, "--json"}, options...)
 	r, reviewed := w.review(name)

@@ -139,6 +139,25 @@ func (w *world) undo(t *rapid.T) {
 	}
 }
 
+// goBack lands more work, and then gives the task the files that it had a commit earlier. That is new work, though main has had it.
+func (w *world) goBack(t *rapid.T) {
+	name := w.drawTask(t)
+	w.resumeTask(t, name)
+	w.mergeTask(t, name)
+	if !slices.Contains(w.live, name) {
+		return
+	}
+	landed := w.show(name)
+	if w.lastLanded != landed.Tree.String()+w.sh(`git rev-parse main`) {
+		return
+	}
+	w.taskr([]int{0, 1}, "resume", name, "--", "git", "read-tree", "-u", "--reset", "HEAD~")
+	const mainLacksIt = `git diff -z --name-only --no-renames $1 $2 | xargs -0 -r sh -c 'git diff --quiet $0 main -- "$@" && echo yes' $1 || true`
+	if now := w.show(name); now.State == task.Merged && w.sh(mainLacksIt, landed.Tree.String(), now.Tree.String()) != "" {
+		t.Fatalf("main lacks its last change: %+v", now)
+	}
+}
+
 // checkMergedIsTrue compares each task's state with what main has had of the files that only it made.
 func (w *world) checkMergedIsTrue() {
 	had := w.sh(`git log -m --no-renames --name-only --format= main`)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"sort"
-	"strings"
 	"sync"
 
 	"github.com/taskr-dev/taskr/gitsafe"
@@ -51,7 +50,7 @@ func Arrival(store *gitsafe.Store, tip, commit gitsafe.Hash) (gitsafe.Hash, erro
 // Index keeps what searches have read of commits, since many tasks search the same branch.
 // Its zero value is ready, and it is safe for concurrent use.
 type Index struct {
-	// paths has the paths that a commit changes, in order, and reverts the commits that it says it reverts.
+	// paths has the paths that a commit changes, in order, and reverts what it says it reverts.
 	paths, reverts sync.Map
 }
 
@@ -78,42 +77,6 @@ func (x *Index) Touches(store *gitsafe.Store, commit gitsafe.Hash, changes []git
 		_, found := slices.BinarySearch(paths, change.Path)
 		return found
 	}), nil
-}
-
-// FindRevert returns the first of some candidates that, in git's words, reverts one of the commits, or else zero.
-func (x *Index) FindRevert(store *gitsafe.Store, candidates, commits []gitsafe.Hash) (gitsafe.Hash, error) {
-	isWanted := func(prefix string) bool {
-		return slices.ContainsFunc(commits, func(commit gitsafe.Hash) bool { return strings.HasPrefix(commit.String(), prefix) })
-	}
-	for _, candidate := range candidates {
-		known, isKnown := x.reverts.Load(candidate)
-		reverted, _ := known.([]string)
-		if !isKnown {
-			commit, err := Read(store, candidate)
-			if err != nil {
-				return gitsafe.Hash{}, err
-			}
-			reverted = revertedBy(commit.Message)
-			x.reverts.Store(candidate, reverted)
-		}
-		if slices.ContainsFunc(reverted, isWanted) {
-			return candidate, nil
-		}
-	}
-	return gitsafe.Hash{}, nil
-}
-
-// revertedBy returns the hashes that a message reverts. With revert.reference, git shortens them.
-func revertedBy(message string) []string {
-	const shortestHash = 4
-	var hashes []string
-	for _, rest := range strings.Split(message, "This reverts commit ")[1:] {
-		afterHash := strings.TrimLeft(rest, "0123456789abcdef")
-		if hash := strings.TrimSuffix(rest, afterHash); len(hash) >= shortestHash {
-			hashes = append(hashes, hash)
-		}
-	}
-	return hashes
 }
 
 // Changes lists what differs between two commits, of which the first may be zero.

@@ -68,16 +68,11 @@ func (q Queue) refuseUndo(text string, update gitsafe.RefUpdate) error {
 	if err != nil {
 		return err
 	}
-	var index history.Index
-	revert, err := index.FindRevert(update.Store, later, commits)
+	commits, revert, err := withoutReverted(update.Store, commits, later)
 	if err != nil {
 		return err
 	}
-	reapplied, err := index.FindRevert(update.Store, later, []gitsafe.Hash{revert})
-	if err != nil {
-		return err
-	}
-	if !revert.IsZero() && reapplied.IsZero() {
+	if len(commits) == 0 {
 		return problem.Refusal(text, fmt.Sprintf("%.12s has reverted it already", revert))
 	}
 	var names []string
@@ -93,4 +88,25 @@ func (q Queue) refuseUndo(text string, update gitsafe.RefUpdate) error {
 		names = append(names, fmt.Sprintf("%.12s", hash))
 	}
 	return problem.Refusal(text, fmt.Sprintf("on %s, run `%s %s`", history.ShortName(update.Name), command, strings.Join(names, " ")))
+}
+
+// withoutReverted drops the commits that later ones have reverted for good, and returns one of those reverts.
+func withoutReverted(objects *gitsafe.Store, commits, later []gitsafe.Hash) (standing []gitsafe.Hash, aRevert gitsafe.Hash, err error) {
+	var index history.Index
+	for _, commit := range commits {
+		revert, err := index.FindRevert(objects, later, []gitsafe.Hash{commit})
+		if err != nil {
+			return nil, aRevert, err
+		}
+		reapplied, err := index.FindRevert(objects, later, []gitsafe.Hash{revert})
+		if err != nil {
+			return nil, aRevert, err
+		}
+		if revert.IsZero() || !reapplied.IsZero() {
+			standing = append(standing, commit)
+		} else {
+			aRevert = revert
+		}
+	}
+	return standing, aRevert, nil
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
-	"github.com/taskr-dev/taskr/task/internal/message"
 	"github.com/taskr-dev/taskr/task/internal/record"
 )
 
@@ -227,76 +226,3 @@ func (f *follower) followStart() (err error) {
 	r.Rebase(start, tree)
 	return err
 }
-
-// checkForRevert gives a Merged task its work back if a later commit of a branch reverts its landing.
-func (f *follower) checkForRevert(ref string, tip gitsafe.Hash) (stands bool, err error) {
-	r := &f.record
-	landed := r.Landed
-	if r.State != record.Merged || tip == landed.Commit {
-		return true, nil
-	}
-	later, err := history.Only(f.objects, tip, landed.Commit)
-	if err != nil {
-		return false, err
-	}
-	before := r.Clone()
-	before.Unland("")
-	origins, err := OriginsOf(f.store.Repo, f.objects, before)
-	if err != nil {
-		return false, err
-	}
-	notLandedBefore, err := history.Only(f.objects, r.Head, before.Landed.Head, before.Start)
-	if err != nil {
-		return false, err
-	}
-	own := history.Among(notLandedBefore, origins.Own)
-	made := append([]gitsafe.Hash{landed.Commit}, own...)
-	if !landed.From.IsZero() && f.objects.Has(landed.From) {
-		made, err = history.Only(f.objects, landed.Commit, landed.From)
-		if err != nil {
-			return false, err
-		}
-	}
-	revert, err := f.store.index.FindRevert(f.objects, later, made)
-	if err != nil || revert.IsZero() {
-		return true, err
-	}
-
-	head, err := f.renew(origins, own, landed.Commit)
-	if err != nil {
-		return false, err
-	}
-	r.Origins = origins
-	r.Reject(fmt.Sprintf("%s has reverted it, in %.12s", history.ShortName(ref), revert))
-	r.Head = head
-	r.Proposals = nil
-	if ref == r.Target {
-		r.Searched = revert
-	}
-	return false, f.followStart()
-}
-
-// renew copies those of the task's own commits that a landing has brought. Git takes them for merged, and would never bring their changes again.
-func (f *follower) renew(origins *history.Origins, own []gitsafe.Hash, landing gitsafe.Hash) (gitsafe.Hash, error) {
-	r := f.record
-	notBrought, err := history.Only(f.objects, r.Head, landing)
-	if err != nil {
-		return r.Head, err
-	}
-	rewrite := history.Rewrite{
-		Commits: own,
-		Renewed: history.Except(own, notBrought),
-		Folded:  origins.Marked,
-		Edit:    func(text string) string { return message.WithTrailer(text, landsAgainKey, landing.String()) },
-	}
-	head, err := rewrite.Apply(f.objects, r.Head)
-	if err != nil {
-		return r.Head, err
-	}
-	copies, err := history.Only(f.objects, head, r.Head)
-	origins.AddOwn(copies...)
-	return head, err
-}
-
-// landsAgainKey is that of the trailer which names the landing that a commit repeats.
-const landsAgainKey = "Taskr-Lands-Again"

@@ -128,8 +128,11 @@ func (tx *Tx) isOnABranch() (bool, error) {
 	if r.State == record.Merged && r.Landed.Head == r.Head {
 		for _, branch := range []string{r.Landed.Ref, r.Target} {
 			found, err := history.BranchContains(t.origin, t.objects, branch, r.Landed.Commit)
-			if err != nil || found {
-				return found, err
+			if err != nil {
+				return false, err
+			}
+			if found {
+				return tx.isSurelyOn(branch)
 			}
 		}
 	}
@@ -137,6 +140,34 @@ func (tx *Tx) isOnABranch() (bool, error) {
 		return false, nil // with no work at all, the task itself is what there is to restore
 	}
 	return history.BranchContains(t.origin, t.objects, r.Target, r.Head)
+}
+
+// isSurelyOn is for a branch that has the task's landing. If taskr only took that for the task's work by
+// its changes, and the branch no longer shows them, the task may hold the only copy.
+func (tx *Tx) isSurelyOn(branch string) (bool, error) {
+	t := tx.task
+	r := tx.Record
+	if isTaskrs := !r.Landed.From.IsZero(); isTaskrs {
+		return true, nil
+	}
+	tip, err := t.origin.Ref(branch)
+	if err != nil {
+		return false, err
+	}
+	hasHead, err := history.Contains(t.objects, tip, r.Head)
+	if err != nil || hasHead || !t.objects.Has(r.StartTree) {
+		return hasHead, err
+	}
+	tree, err := history.TreeOf(t.objects, tip)
+	if err != nil {
+		return false, err
+	}
+	changes, err := t.objects.Diff(r.StartTree, r.Tree)
+	if err != nil {
+		return false, err
+	}
+	likeness, err := history.Compare(t.objects, tree, changes)
+	return likeness != history.Unlike, err
 }
 
 // FinishRemovals completes the removals whose process was killed.

@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
@@ -152,6 +153,12 @@ func (f *follower) tipIfRewritten(proposal history.Landing, targetTip gitsafe.Ha
 			return gitsafe.Hash{}, err
 		}
 	}
+	// Or it is back on an earlier line of the task's proposals, as a remote has kept that.
+	others, err := history.Only(f.objects, tip, proposal.Commit)
+	isAmongThem := func(earlier history.Landing) bool { return slices.Contains(others, earlier.Commit) }
+	if err != nil || slices.ContainsFunc(f.record.Proposals, isAmongThem) {
+		return gitsafe.Hash{}, err
+	}
 	return tip, nil
 }
 
@@ -207,12 +214,30 @@ func (f *follower) find(ctx context.Context, earlier history.Landing, work, tip,
 	f.commitsSearched = max(f.commitsSearched, len(line))
 
 	merges := 0
+	forkArrival := sync.OnceValues(func() (gitsafe.Hash, error) { return f.findFork(ctx, earlier, fork, tip) })
 	for _, commit := range line {
 		likeness, err := f.compare(commit, changes)
-		if err != nil || likeness == history.Same {
+		if err != nil {
 			return commit, err
 		}
-		if likeness == history.Unlike || merges == maxMergesForEachPart {
+		if likeness == history.Unlike {
+			continue
+		}
+		// Work that goes back to an earlier version is like the commit that landed that version.
+		arrival, err := forkArrival()
+		if err != nil {
+			return commit, err
+		}
+		isEarlier, err := history.Contains(f.objects, arrival, commit)
+		if err != nil {
+			return commit, err
+		}
+		switch {
+		case isEarlier && commit != arrival:
+			continue
+		case likeness == history.Same:
+			return commit, nil
+		case merges == maxMergesForEachPart:
 			continue
 		}
 		merges++
@@ -222,6 +247,20 @@ func (f *follower) find(ctx context.Context, earlier history.Landing, work, tip,
 		}
 	}
 	return gitsafe.Hash{}, nil
+}
+
+// findFork returns the commit with which tip got what some work builds on, as a squash or a copy. It returns zero if there is none.
+func (f *follower) findFork(ctx context.Context, earlier history.Landing, fork, tip gitsafe.Hash) (gitsafe.Hash, error) {
+	hasEarlier, err := history.Contains(f.objects, tip, earlier.Commit)
+	if err != nil || hasEarlier {
+		return earlier.Commit, err
+	}
+	hasFork, err := history.Contains(f.objects, tip, fork)
+	if err != nil || hasFork {
+		return gitsafe.Hash{}, err
+	}
+	withoutParent := &follower{store: f.store, objects: f.objects}
+	return withoutParent.find(ctx, history.Landing{}, fork, tip, gitsafe.Hash{})
 }
 
 func (f *follower) compare(commit gitsafe.Hash, changes []gitsafe.Change) (history.Likeness, error) {
