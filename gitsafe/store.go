@@ -62,12 +62,21 @@ func submoduleObjectDirs(modules string) []string {
 	return dirs
 }
 
-func (r *Repo) shallowCommits() map[Hash]bool {
-	commits := map[Hash]bool{}
+// Shallow returns the commits whose parents a shallow clone has left out.
+func (r *Repo) Shallow() []Hash {
+	var commits []Hash
 	for line := range strings.FieldsSeq(readOptional(r.shallowPath())) {
 		if id, ok := refs.ParseHash(line); ok {
-			commits[Hash(id)] = true
+			commits = append(commits, Hash(id))
 		}
+	}
+	return commits
+}
+
+func (r *Repo) shallowCommits() map[Hash]bool {
+	commits := map[Hash]bool{}
+	for _, commit := range r.Shallow() {
+		commits[commit] = true
 	}
 	return commits
 }

@@ -49,7 +49,7 @@ func (d *dryRun) try(ctx context.Context, m *merge) (err error) {
 	if err != nil {
 		return err
 	}
-	ref, err := m.chooseTarget()
+	ref, err := m.chooseTarget(ctx)
 	if err != nil {
 		return err
 	}

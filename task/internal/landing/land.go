@@ -42,7 +42,7 @@ func (m *merge) open(ctx context.Context, e *entry) (err error) {
 	if err != nil {
 		return err
 	}
-	m.ref, err = m.chooseTarget()
+	m.ref, err = m.chooseTarget(ctx)
 	if err != nil {
 		m.close()
 	}
@@ -100,7 +100,10 @@ func (m *merge) fail(ctx context.Context, err error) {
 func (m *merge) report() event.Reporter { return m.queue.Events.For(m.result.Name) }
 
 // chooseTarget returns the full name of the branch to merge with.
-func (m *merge) chooseTarget() (string, error) {
+func (m *merge) chooseTarget(ctx context.Context) (string, error) {
+	if err := m.followParentsBranch(ctx); err != nil {
+		return "", err
+	}
 	name := m.result.Name
 	target := m.destination()
 	if m.newBranchExists {
@@ -299,7 +302,7 @@ func (m *merge) prepareUpdate(ctx context.Context) (gitsafe.RefUpdate, error) {
 	if m.options.NewBranch != "" && !m.newBranchExists {
 		update.Name = history.BranchRef(m.options.NewBranch)
 		update.From = gitsafe.Hash{}
-		err = m.announceUnpushed()
+		err = errors.Join(m.announceUnpushed(), m.announceEarlierPush())
 	}
 	return update, err
 }

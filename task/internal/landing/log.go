@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/record"
@@ -33,23 +32,13 @@ type logged struct {
 	Group   string          `json:"group,omitempty"`
 	Time    time.Time       `json:"time"`
 	Landing history.Landing `json:"landing"`
-	// Created tells the task from others that have had its name.
-	Created time.Time `json:"created,omitzero"`
-	// For a proposal, Target is the task's, and Below the tip of the branch that the pull request is for.
-	Target string       `json:"target,omitempty"`
-	Below  gitsafe.Hash `json:"below,omitzero"`
+	// Roots let an undo bring the task back.
+	workspace.Roots
 }
 
 // trace returns what a log knows of an entry's task, up to that entry.
 func (entry logged) trace(log []logged) workspace.Trace {
-	trace := workspace.Trace{
-		Name:    entry.Name,
-		Group:   entry.Group,
-		Created: entry.Created,
-		Target:  entry.Target,
-		Below:   entry.Below,
-		Last:    entry.Landing,
-	}
+	trace := workspace.Trace{Name: entry.Name, Group: entry.Group, Roots: entry.Roots, Last: entry.Landing}
 	for _, other := range log {
 		if other == entry {
 			break

@@ -10,6 +10,7 @@ import (
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/workspace"
 )
 
 // moveTarget lands some links, of which the last has passed, by one move of their branch. Each record
@@ -78,16 +79,10 @@ func (m *merge) newLanding(update gitsafe.RefUpdate) history.Landing {
 
 func (m *merge) logEntry(landing history.Landing) logged {
 	entry := logged{Name: m.result.Name, Time: time.Now().UTC(), Landing: landing}
-	r := m.candidate.record
-	if r == nil {
-		return entry
-	}
-	entry.IsTask = true
-	entry.Group = r.Group
-	entry.Created = r.Created
-	if landing.IsProposal {
-		entry.Target = r.Target
-		entry.Below = cmp.Or(m.target.Upstream, m.target.Tip)
+	if r := m.candidate.record; r != nil {
+		entry.IsTask = true
+		entry.Group = r.Group
+		entry.Roots = workspace.RootsOf(*r)
 	}
 	return entry
 }

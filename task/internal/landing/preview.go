@@ -122,6 +122,7 @@ func KeptPreviews(ctx context.Context, tasks *workspace.Store, records []record.
 func (p *previewer) previewAll(ctx context.Context, records []record.Record) []Preview {
 	p.rules = map[string]keyedRules{}
 	p.tips = map[string]gitsafe.Hash{}
+	p.shallow = p.tasks.Repo.Shallow()
 	defer p.close()
 	previews := make([]Preview, len(records))
 	var group errgroup.Group
@@ -145,6 +146,7 @@ func (p *previewer) previewAll(ctx context.Context, records []record.Record) []P
 type previewer struct {
 	tasks    *workspace.Store
 	keptOnly bool
+	shallow  []gitsafe.Hash
 
 	mu sync.Mutex
 	// rules says what is protected in each checkout, by its git directory.
@@ -200,7 +202,7 @@ func (p *previewer) preview(ctx context.Context, r *record.Record) Preview {
 }
 
 // planRules rises whenever the same task and target would get another plan.
-const planRules = 4
+const planRules = 5
 
 // targetOf also returns a digest of all that the task's plan depends on.
 func (p *previewer) targetOf(r record.Record) (target Target, key string, err error) {
@@ -211,14 +213,14 @@ func (p *previewer) targetOf(r record.Record) (target Target, key string, err er
 	rules := p.protectRules(r)
 	target.Protect = rules.rules
 	sum := sha256.New()
-	fmt.Fprintln(sum, planRules, r.Start, r.Target, r.Origins, r.After.Base, rules.key)
+	fmt.Fprintln(sum, planRules, r.Start, r.Target, r.Origins, r.After.Base, rules.key, p.shallow)
 	records := []record.Record{r}
 	if parent, err := p.tasks.ReadParent(r); err == nil && parent != nil {
 		records = append(records, parent.Record)
 	}
 	for _, r := range records {
 		fmt.Fprintln(sum, r.Head, r.Landed, r.Proposals, r.State == record.Merged, r.NeedsProcess())
-		for _, ref := range []string{r.Target, r.Landed.Ref} {
+		for _, ref := range r.BranchesNamed() {
 			tip, _ := p.tipOf(ref) // the review reports one that cannot be read
 			sum.Write(tip[:])
 		}

@@ -71,6 +71,32 @@ func (q Queue) madeBranch(objects *gitsafe.Store, proposals []history.Landing, r
 	return false, nil
 }
 
+// followParentsBranch drops Options.Into if that is the branch of a pull request of the task's parent, which the target has taken.
+func (m *merge) followParentsBranch(ctx context.Context) error {
+	r := m.candidate.record
+	if r == nil || r.After.Name == "" || m.options.NewBranch == "" || m.options.Into == "" {
+		return nil
+	}
+	log, err := m.queue.followedLog()
+	if err != nil {
+		return err
+	}
+	for _, entry := range slices.Backward(log) {
+		if entry.Name != r.After.Name || !entry.Landing.IsProposal || entry.Landing.Ref != m.destination() {
+			continue
+		}
+		parent, err := m.queue.Tasks.Recall(ctx, entry.trace(log))
+		if err != nil || slices.ContainsFunc(parent.Proposals, entry.Landing.IsSameMove) {
+			return err
+		}
+		target := history.ShortName(r.Target)
+		m.report().Notice(fmt.Sprintf("%s has taken %s, so %s is now for %[1]s", target, m.options.Into, m.options.NewBranch))
+		m.options.Into = ""
+		break
+	}
+	return nil
+}
+
 // findUpstream finds the branch that an existing pull request is for. While the task's parent has one too, it is that.
 func (m *merge) findUpstream(ctx context.Context) error {
 	refs := []string{m.destination()}
@@ -136,6 +162,27 @@ func (m *merge) announceUnpushed() error {
 	return nil
 }
 
+// announceEarlierPush is for a new branch with the name of one that the task has had, and that only a remote still has.
+func (m *merge) announceEarlierPush() error {
+	name := m.options.NewBranch
+	remote := "refs/remotes/origin/" + name
+	for _, earlier := range m.candidate.source.Landings {
+		if !earlier.IsProposal || earlier.Ref != history.BranchRef(name) {
+			continue
+		}
+		isPushed, err := history.BranchContains(m.queue.Repo, m.candidate.source.Objects, remote, earlier.Commit)
+		if err != nil {
+			return err
+		}
+		if isPushed {
+			const warning = "%s begins anew, so its push will need force; to add to %s instead, run `git branch -f %[1]s %[2]s` and merge again"
+			m.report().Notice(fmt.Sprintf(warning, name, history.UpstreamName(remote)))
+			break
+		}
+	}
+	return nil
+}
+
 // proposed records a proposal. The task is not Merged, since its target still lacks it.
 // It is Passed, unless a gate that only tasks run has yet to pass.
 func (m *merge) proposed(ctx context.Context, proposal history.Landing) error {
@@ -156,5 +203,5 @@ func (m *merge) proposed(ctx context.Context, proposal history.Landing) error {
 			return nil
 		}
 	}
-	return m.recordOutcome(ctx, record.Outcome{State: record.Passed, Reason: "it is on the branch " + m.options.NewBranch})
+	return m.recordOutcome(ctx, record.Outcome{State: record.Passed, Reason: record.ProposedReason(proposal.Ref)})
 }

@@ -1,6 +1,7 @@
 package landing
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,6 +48,9 @@ func (m *merge) refuseBeforeParent(ctx context.Context) error {
 	}
 	name := parent.Record.Name
 	hint := "land that first, or both with `taskr merge " + name + " " + r.Name + "`"
+	if m.options.NewBranch != "" {
+		hint = "land that first, or give it a pull request too, with `taskr merge " + name + " --new-branch BRANCH`"
+	}
 	if proposals := parent.Record.Proposals; len(proposals) > 0 && m.options.NewBranch != "" {
 		branch := history.ShortName(proposals[len(proposals)-1].Ref)
 		hint = "for a pull request on top of its parent's, add --into " + branch
@@ -54,7 +58,8 @@ func (m *merge) refuseBeforeParent(ctx context.Context) error {
 			hint = "first bring its parent's up to date, with `taskr merge " + name + " --new-branch " + branch + "`"
 		}
 	}
-	return m.refusal("it builds on "+name+", which "+history.ShortName(m.target.Ref)+" lacks", hint)
+	lacking := cmp.Or(m.target.UpstreamName, history.ShortName(m.target.Ref))
+	return m.refusal("it builds on "+name+", which "+lacking+" lacks", hint)
 }
 
 // Obstacle says why a blocked plan cannot land on a target.
@@ -68,7 +73,10 @@ func (p Plan) Obstacle(target string) string {
 func (m *merge) setAsideForDropped(ctx context.Context) error {
 	plan := m.result.Plan
 	reason := plan.Obstacle(history.ShortName(m.candidate.target))
-	const hint = "run `taskr sync %s` to leave that behind, or `taskr sync %[1]s --from %.12s` to land it too"
+	hint := "run `taskr sync %s` to leave that behind, or `taskr sync %[1]s --from %.12s` to land it too"
+	if len(m.queue.Repo.Shallow()) > 0 {
+		hint = "this clone is shallow and may only hide that, which `git fetch --unshallow` ends; otherwise " + hint
+	}
 	saveErr := m.recordOutcome(ctx, record.Outcome{State: record.Conflicted, Reason: reason})
 	return errors.Join(m.refusal(reason, fmt.Sprintf(hint, m.result.Name, plan.Dropped.Newest[0].Hash)), saveErr)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/taskr-dev/taskr/task/internal/problem"
 )
@@ -38,6 +39,8 @@ func (o Options) checkStrategy() error {
 		return problem.Usage("both squash and "+o.Strategy+" are asked for", "choose one")
 	case o.Together && o.NewBranch != "":
 		return problem.Usage("--together is for a branch that exists", "make it with `git branch`, and give --into")
+	case o.Message != "" && strings.TrimSpace(o.Message) == "":
+		return problem.Usage("the message is blank", "write one, or leave it out")
 	case kind == Rebase && o.Message != "":
 		return problem.Usage("a rebase keeps the messages of its commits, and has none of its own", "leave out the message, or give --squash")
 	}

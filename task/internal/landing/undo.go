@@ -95,7 +95,8 @@ func (q Queue) checkUndo(entry logged, update gitsafe.RefUpdate) error {
 	if !update.To.IsZero() {
 		err := q.checkBranchCanMove(update, q.Events.For(entry.Name))
 		if conflict, isConflict := errors.AsType[*gitsafe.ConflictError](err); isConflict {
-			conflict.Remedy = strings.Replace(conflict.Remedy, "merge again", "undo again", 1)
+			// After a commit, the landing would no longer be the tip.
+			conflict.Remedy = strings.NewReplacer("merge again", "undo again", "commit, stash", "stash").Replace(conflict.Remedy)
 		}
 		return err
 	}

@@ -52,14 +52,19 @@ func (r Record) AllLandings() []history.Landing {
 	return all
 }
 
-// FollowRenames gives the target, and the branches of the last landing and the open proposals, the names that they have now.
-func (r *Record) FollowRenames(repo *gitsafe.Repo) (wasRenamed bool, err error) {
+// BranchesNamed lists the target, and the branches of the last landing and of the open proposals.
+func (r Record) BranchesNamed() []string {
 	refs := []string{r.Target, r.Landed.Ref}
 	for _, proposal := range r.Proposals {
 		refs = append(refs, proposal.Ref)
 	}
+	return slices.Compact(refs)
+}
+
+// FollowRenames gives those branches the names that they have now.
+func (r *Record) FollowRenames(repo *gitsafe.Repo) (wasRenamed bool, err error) {
 	renames := history.Renames{Repo: repo}
-	for _, ref := range slices.Compact(refs) {
+	for _, ref := range r.BranchesNamed() {
 		now, err := renames.Follow(ref, r.Created)
 		if err != nil {
 			return false, err
@@ -84,6 +89,9 @@ func (r *Record) renameBranch(old, now string) {
 			rename(&proposals[i].Ref)
 		}
 		return proposals
+	}
+	if r.Reason == ProposedReason(old) {
+		r.Reason = ProposedReason(now)
 	}
 	rename(&r.Target)
 	rename(&r.Landed.Ref)
@@ -114,6 +122,9 @@ func (r *Record) Propose(landing history.Landing) {
 		r.Proposals = append(r.Proposals, landing)
 	}
 }
+
+// ProposedReason is that of a task whose work is on a branch for a pull request.
+func ProposedReason(ref string) string { return "it is on the branch " + history.ShortName(ref) }
 
 // Withdraw says that a proposal has been taken back. It does nothing for any other landing.
 func (r *Record) Withdraw(landing history.Landing) {

@@ -21,17 +21,29 @@ func (o *Owned) FollowUndo(ctx context.Context, landing history.Landing) error {
 	})
 }
 
+// Roots is what the list of landings keeps of a task's record. The JSON names are stored state.
+type Roots struct {
+	// Created tells the task from others that have had its name.
+	Created time.Time        `json:"created,omitzero"`
+	Target  string           `json:"target,omitempty"`
+	Start   gitsafe.Hash     `json:"base,omitzero"`
+	After   record.After     `json:"after,omitzero"`
+	Origins *history.Origins `json:"origins,omitempty"`
+}
+
+// RootsOf takes them from a record.
+func RootsOf(r record.Record) Roots {
+	return Roots{Created: r.Created, Target: r.Target, Start: r.Start, After: r.After, Origins: r.Origins}
+}
+
 // A Trace is what the list of landings knows of a task, which may be gone.
 type Trace struct {
 	Name, Group string
-	// Created is zero if it is not known.
-	Created time.Time
+	// Roots are as they were at Last. They are empty if they are not known.
+	Roots
 	// Earlier has the landings and proposals before Last, oldest first.
 	Earlier []history.Landing
 	Last    history.Landing
-	// If Last is a proposal, Target is the task's, and Below is a commit with what was not the task's own.
-	Target string
-	Below  gitsafe.Hash
 }
 
 // IsOf tells the task's record from that of another with the same name.
@@ -102,34 +114,23 @@ func (s *Store) recordOfLanded(objects *gitsafe.Store, trace Trace) (r record.Re
 	// With the same time, its children know it again.
 	r = record.New(trace.Name, s.Repo, s.Settings.User.Isolation(), cmp.Or(trace.Created, time.Now()))
 	r.Group = trace.Group
-	last := trace.Last
-	below := last.From
-	if last.IsProposal {
-		r.Target = cmp.Or(trace.Target, r.Target)
-		below = trace.Below
-	} else {
-		r.Target = last.Ref
+	r.After = trace.After
+	r.Target = cmp.Or(trace.Target, trace.Last.Ref)
+	if trace.Last.IsProposal {
+		r.Target = cmp.Or(trace.Target, s.Repo.Branch())
 	}
-	if !objects.Has(below) {
-		below, err = s.Repo.Ref(r.Target)
-		if err != nil {
+	last := trace.Last
+	if trace.Origins != nil && objects.Has(last.Head) && objects.Has(trace.Start) {
+		r.Head = last.Head
+		r.Start = trace.Start
+		r.Origins = trace.Origins.Clone()
+	} else {
+		last.Head = last.Commit
+		if err := s.buildOnLanding(objects, &r, last); err != nil {
 			return r, err
 		}
 	}
-	last, err = withHeadIn(objects, last.Commit, last)
-	if err != nil {
-		return r, err
-	}
-	r.Head = last.Head
 	r.Tree, err = history.TreeOf(objects, r.Head)
-	if err != nil {
-		return r, err
-	}
-	r.Origins.Own, err = history.Only(objects, r.Head, below)
-	if err != nil {
-		return r, err
-	}
-	r.Start, err = history.ForkPoint(objects, r.Head, below)
 	if err != nil {
 		return r, err
 	}
@@ -137,47 +138,33 @@ func (s *Store) recordOfLanded(objects *gitsafe.Store, trace Trace) (r record.Re
 	if err != nil {
 		return r, err
 	}
-	for _, earlier := range trace.Earlier {
-		if err := addEarlierLanding(objects, &r, earlier, below); err != nil {
-			return r, err
+	// Those that their branches have lost are dropped again at the next snapshot.
+	for _, landing := range append(slices.Clip(trace.Earlier), last) {
+		if objects.Has(landing.Commit) && objects.Has(landing.Head) {
+			r.BeginLanding(landing)
+			r.RecoverLanding()
 		}
 	}
-	r.BeginLanding(last)
-	r.RecoverLanding()
 	return r, nil
 }
 
-// addEarlierLanding lets a new record be undone further back. It leaves out a landing that below had already lost.
-func addEarlierLanding(objects *gitsafe.Store, r *record.Record, landing history.Landing, below gitsafe.Hash) error {
+// buildOnLanding takes the commits that a landing has brought for the task's own, which git has pruned.
+func (s *Store) buildOnLanding(objects *gitsafe.Store, r *record.Record, landing history.Landing) (err error) {
+	below := landing.From
 	if landing.IsProposal {
-		if objects.Has(landing.Commit) && objects.Has(landing.Head) {
-			r.Propose(landing)
+		below, err = s.Repo.Ref(r.Target)
+		if err != nil {
+			return err
 		}
-		return nil
 	}
-	stood, err := history.Contains(objects, below, landing.Commit)
-	if err != nil || !stood {
-		return err
-	}
-	landing, err = withHeadIn(objects, r.Head, landing)
+	r.Head = landing.Commit
+	r.Origins.Own, err = history.Only(objects, r.Head, below)
 	if err != nil {
 		return err
 	}
-	own, err := history.Only(objects, landing.Head, landing.From)
-	if err != nil {
-		return err
+	r.Start, err = history.ForkPoint(objects, r.Head, below)
+	if r.After.Name != "" {
+		r.After.Base = r.Start
 	}
-	r.Origins.AddOwn(own...)
-	r.Land(landing, nil)
-	return nil
-}
-
-// withHeadIn takes what has landed for the task's own commit, unless tip has that.
-// After a squash or a rebase, the task's own commits may be gone, or may lie on those of its parent.
-func withHeadIn(objects *gitsafe.Store, tip gitsafe.Hash, landing history.Landing) (history.Landing, error) {
-	hasOwnCommits, err := history.Contains(objects, tip, landing.Head)
-	if !hasOwnCommits {
-		landing.Head = landing.Commit
-	}
-	return landing, err
+	return err
 }
