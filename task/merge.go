@@ -114,7 +114,7 @@ func (p *Project) removeLanded(ctx context.Context, op *operation, landed *Landi
 	}
 	isRestorable, err := p.RemoveContext(ctx, landed.Name)
 	if isRestorable {
-		op.events.Notice(landed.Name + " had more than what has landed; `taskr restore " + landed.Name + "` brings that back")
+		op.events.Notice(landed.Name + " may have more than its own landing; `taskr restore " + landed.Name + "` brings it back")
 	}
 	landed.Removed = err == nil
 	if err != nil {

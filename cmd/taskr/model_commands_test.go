@@ -73,6 +73,7 @@ func commonHabits() []string {
 		``,
 		`git add -A`,
 		`$commit`,
+		`git add -A; git commit -q --amend --no-edit`,
 		`$commit; git merge --no-edit main`,
 		`$commit; git merge --no-edit main && git checkout HEAD~ -- a`,
 		`$commit; git merge --squash main`,

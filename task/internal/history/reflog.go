@@ -24,6 +24,24 @@ func Tips(repo *gitsafe.Repo, branch string) ([]gitsafe.Hash, error) {
 	return tips, nil
 }
 
+// LandingReason, followed by what has landed, is in the reflog of a branch that `taskr merge` has moved.
+const LandingReason = "taskr: merge "
+
+// CameByTaskr reports whether, by its reflog, a branch got a commit from `taskr merge`.
+func CameByTaskr(repo *gitsafe.Repo, store *gitsafe.Store, branch string, commit gitsafe.Hash) (bool, error) {
+	moves := repo.Reflog(branch)
+	for _, move := range slices.Backward(moves[max(0, len(moves)-maxFormerTips):]) {
+		if !strings.HasPrefix(move.Reason, LandingReason) || !store.Has(move.To) || !store.Has(move.From) {
+			continue
+		}
+		brought, err := Only(store, move.To, move.From)
+		if err != nil || slices.Contains(brought, commit) {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
 // MadeOn returns the commits that, by its reflog, git made on a branch.
 func MadeOn(repo *gitsafe.Repo, branch string) []gitsafe.Hash {
 	var commits []gitsafe.Hash

@@ -170,7 +170,7 @@ func (b builder) commit(tree gitsafe.Hash, text string, parents ...gitsafe.Hash)
 // Signed has what became of the commits below, if those are to land too.
 func (b builder) sign(tip gitsafe.Hash, signer *gitsafe.Signer, signed map[gitsafe.Hash][]gitsafe.Hash) (gitsafe.Hash, error) {
 	objects := b.source.Objects
-	added, err := history.Only(objects, tip, b.target.Tip)
+	added, err := history.Only(objects, tip, b.target.Tip, b.target.Upstream)
 	if err != nil {
 		return tip, err
 	}

@@ -214,7 +214,14 @@ func (m *merge) refuseEmpty() error {
 	if hasNoWork || (m.options.NewBranch != "" && !m.newBranchExists) {
 		return problem.Failure(m.result.Name+" has nothing that "+history.ShortName(m.target.Ref)+" lacks", "there is nothing to merge")
 	}
-	return nil
+	landed := m.result.Plan.landed
+	head := m.result.Plan.head
+	wasReset, err := history.Contains(m.candidate.source.Objects, landed.Head, head)
+	if err != nil || !wasReset || landed.Head == head {
+		return err
+	}
+	reason := "it was reset to before its landing, which " + history.ShortName(m.target.Ref) + " still has"
+	return m.refusal(reason, "take that back with `taskr undo "+m.result.Name+"`, or sync the task and change its files")
 }
 
 // recordAlreadyLanded counts work as landed that got onto the target earlier, or some other way.

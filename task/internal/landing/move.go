@@ -44,7 +44,7 @@ func moveTarget(ctx context.Context, links []link) error {
 		entries = append(entries, m.logEntry(landing))
 		names = append(names, m.result.Name)
 	}
-	whole.Reason = "taskr: merge " + strings.Join(names, " ")
+	whole.Reason = history.LandingReason + strings.Join(names, " ")
 	if err := first.queue.addToLog(entries...); err != nil {
 		return err
 	}

@@ -163,7 +163,7 @@ func (f *follower) checkLastLanding(ctx context.Context) (stands bool, err error
 	before := r.Clone()
 	before.Unland("")
 	for _, branch := range branches {
-		found, err := f.find(ctx, before.Landed, landed.Head, branch.Commit, gitsafe.Hash{})
+		found, err := f.find(ctx, search{earlier: before.Landed, work: landed.Head, tip: branch.Commit})
 		if err != nil {
 			return false, err
 		}

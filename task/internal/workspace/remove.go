@@ -143,7 +143,7 @@ func (tx *Tx) isOnABranch() (bool, error) {
 }
 
 // isSurelyOn is for a branch that has the task's landing. If taskr only took that for the task's work by
-// its changes, and the branch no longer shows them, the task may hold the only copy.
+// its changes, the task may hold the only copy: now that the branch no longer shows them, or once another task's landing is undone.
 func (tx *Tx) isSurelyOn(branch string) (bool, error) {
 	t := tx.task
 	r := tx.Record
@@ -157,6 +157,10 @@ func (tx *Tx) isSurelyOn(branch string) (bool, error) {
 	hasHead, err := history.Contains(t.objects, tip, r.Head)
 	if err != nil || hasHead || !t.objects.Has(r.StartTree) {
 		return hasHead, err
+	}
+	isAnothers, err := history.CameByTaskr(t.origin, t.objects, branch, r.Landed.Commit)
+	if err != nil || isAnothers {
+		return false, err
 	}
 	tree, err := history.TreeOf(t.objects, tip)
 	if err != nil {

@@ -3,11 +3,10 @@ package workspace
 import (
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
-	"github.com/taskr-dev/taskr/task/internal/sandboxgit"
+	"github.com/taskr-dev/taskr/task/internal/record"
 )
 
 // The limits of one search for a task's work on its target.
@@ -32,11 +31,18 @@ func (f *follower) lookForWork(ctx context.Context, tip gitsafe.Hash) (isFound b
 		return false, err
 	}
 	for _, commit := range own {
-		found, err := f.find(ctx, landed, commit, tip, r.Searched)
+		found, err := f.find(ctx, search{earlier: landed, work: commit, tip: tip, searched: r.Searched, proof: f.proofFor(commit)})
 		if err != nil {
 			return false, err
 		}
-		if !found.IsZero() {
+		if found.IsZero() {
+			continue
+		}
+		isChance, err := f.isAlikeByChance(commit, found)
+		if err != nil {
+			return false, err
+		}
+		if !isChance {
 			landed = history.Landing{Head: commit, Commit: found, Ref: r.Target}
 		}
 	}
@@ -69,6 +75,37 @@ func (f *follower) lookForWork(ctx context.Context, tip gitsafe.Hash) (isFound b
 	return true, nil
 }
 
+// proofFor is strict about a commit that the task has gone on from. Another may have made the
+// same change, and the task's later work would then take that back.
+func (f *follower) proofFor(commit gitsafe.Hash) proof {
+	if commit == f.record.Head {
+		return hasChanges
+	}
+	return hasNoOthers
+}
+
+// isAlikeByChance reports whether the task has abandoned a commit's changes, and nothing but these ties the commit to one of the target.
+func (f *follower) isAlikeByChance(own, found gitsafe.Hash) (bool, error) {
+	isBrought, err := history.Contains(f.objects, found, own)
+	if err != nil || isBrought {
+		return false, err
+	}
+	original, err := history.Read(f.objects, own)
+	if err != nil {
+		return false, err
+	}
+	other, err := history.Read(f.objects, found)
+	if err != nil || other.IsCopyOf(original) || len(original.Parents) == 0 {
+		return false, err
+	}
+	undoing, err := history.Changes(f.objects, own, original.Parents[0])
+	if err != nil || len(undoing) == 0 {
+		return false, err
+	}
+	likeness, err := history.Compare(f.objects, f.record.Tree, undoing)
+	return likeness == history.Same, err
+}
+
 // ownCommits returns the latest of the task's finished commits above one, oldest first.
 func (f *follower) ownCommits(above gitsafe.Hash) ([]gitsafe.Hash, error) {
 	r := f.record
@@ -95,15 +132,17 @@ func (f *follower) findProposals(ctx context.Context, tip gitsafe.Hash) (history
 	onBranch := r.Landed
 	for i, proposal := range r.Proposals {
 		commits := []gitsafe.Hash{proposal.Commit}
+		needed := f.proofFor(proposal.Head)
 		var err error
 		if isLastOnItsBranch(r.Proposals, i) {
+			needed = min(needed, cameByGit) // reviewers may have added to it
 			commits, err = f.proposedCommits(proposal)
 			if err != nil {
 				return landed, err
 			}
 		}
 		for _, commit := range commits {
-			found, err := f.find(ctx, onBranch, commit, tip, r.Searched)
+			found, err := f.find(ctx, search{earlier: onBranch, work: commit, tip: tip, searched: r.Searched, proof: needed})
 			if err != nil {
 				return landed, err
 			}
@@ -128,7 +167,15 @@ func (f *follower) followProposals(targetTip gitsafe.Hash) error {
 		if !isLastOnItsBranch(r.Proposals, i) {
 			continue
 		}
-		tip, err := f.tipIfRewritten(proposal, targetTip)
+		tips, err := history.Tips(f.store.Repo, proposal.Ref)
+		if err != nil {
+			return err
+		}
+		if tips[0].IsZero() && r.Reason == record.ProposedReason(proposal.Ref) {
+			r.Reason = ""
+			f.hasNews = true
+		}
+		tip, err := f.tipIfRewritten(proposal, tips, targetTip)
 		if err != nil {
 			return err
 		}
@@ -141,10 +188,10 @@ func (f *follower) followProposals(targetTip gitsafe.Hash) error {
 	return nil
 }
 
-func (f *follower) tipIfRewritten(proposal history.Landing, targetTip gitsafe.Hash) (gitsafe.Hash, error) {
-	tips, err := history.Tips(f.store.Repo, proposal.Ref)
-	if err != nil || !slices.Contains(tips, proposal.Commit) {
-		return gitsafe.Hash{}, err
+// tipIfRewritten takes the tips that the proposal's branch has and has had.
+func (f *follower) tipIfRewritten(proposal history.Landing, tips []gitsafe.Hash, targetTip gitsafe.Hash) (gitsafe.Hash, error) {
+	if tips[0].IsZero() || !slices.Contains(tips, proposal.Commit) {
+		return gitsafe.Hash{}, nil
 	}
 	tip := tips[0]
 	// Otherwise the branch has it still, or was reset to before it, or to the target.
@@ -179,115 +226,4 @@ func (f *follower) proposedCommits(proposal history.Landing) ([]gitsafe.Hash, er
 		}
 	}
 	return commits, nil
-}
-
-// find returns the first commit on the line of tip, and after searched, that has a task's work up to
-// a commit: that commit itself, or its changes since an earlier landing. It returns zero if there is none.
-func (f *follower) find(ctx context.Context, earlier history.Landing, work, tip, searched gitsafe.Hash) (gitsafe.Hash, error) {
-	if !f.objects.Has(work) {
-		return gitsafe.Hash{}, nil
-	}
-	hasCommit, err := history.Contains(f.objects, tip, work)
-	if err != nil {
-		return gitsafe.Hash{}, err
-	}
-	if hasCommit {
-		return history.Arrival(f.objects, tip, work)
-	}
-	revealed, _, err := earlier.Reveal(f.objects, work, tip)
-	if err != nil {
-		return gitsafe.Hash{}, err
-	}
-	fork, err := history.ForkPoint(f.objects, revealed, tip, earlier.Head, f.record.After.Base)
-	if err != nil {
-		return gitsafe.Hash{}, err
-	}
-	changes, err := history.Changes(f.objects, fork, work)
-	if err != nil || len(changes) == 0 {
-		return gitsafe.Hash{}, err
-	}
-	line, err := history.Line(f.objects, tip, work, searched)
-	if err != nil {
-		return gitsafe.Hash{}, err
-	}
-	line = line[max(0, len(line)-maxCommitsSearched):]
-	f.commitsSearched = max(f.commitsSearched, len(line))
-
-	merges := 0
-	forkArrival := sync.OnceValues(func() (gitsafe.Hash, error) { return f.findFork(ctx, earlier, fork, tip) })
-	for _, commit := range line {
-		likeness, err := f.compare(commit, changes)
-		if err != nil {
-			return commit, err
-		}
-		if likeness == history.Unlike {
-			continue
-		}
-		// Work that goes back to an earlier version is like the commit that landed that version.
-		arrival, err := forkArrival()
-		if err != nil {
-			return commit, err
-		}
-		isEarlier, err := history.Contains(f.objects, arrival, commit)
-		if err != nil {
-			return commit, err
-		}
-		switch {
-		case isEarlier && commit != arrival:
-			continue
-		case likeness == history.Same:
-			return commit, nil
-		case merges == maxMergesForEachPart:
-			continue
-		}
-		merges++
-		hasAll, err := f.mergeAddsNothing(ctx, earlier, work, commit)
-		if err != nil || hasAll {
-			return commit, err
-		}
-	}
-	return gitsafe.Hash{}, nil
-}
-
-// findFork returns the commit with which tip got what some work builds on, as a squash or a copy. It returns zero if there is none.
-func (f *follower) findFork(ctx context.Context, earlier history.Landing, fork, tip gitsafe.Hash) (gitsafe.Hash, error) {
-	hasEarlier, err := history.Contains(f.objects, tip, earlier.Commit)
-	if err != nil || hasEarlier {
-		return earlier.Commit, err
-	}
-	hasFork, err := history.Contains(f.objects, tip, fork)
-	if err != nil || hasFork {
-		return gitsafe.Hash{}, err
-	}
-	withoutParent := &follower{store: f.store, objects: f.objects}
-	return withoutParent.find(ctx, history.Landing{}, fork, tip, gitsafe.Hash{})
-}
-
-func (f *follower) compare(commit gitsafe.Hash, changes []gitsafe.Change) (history.Likeness, error) {
-	touches, err := f.store.index.Touches(f.objects, commit, changes)
-	if err != nil || !touches {
-		return history.Unlike, err
-	}
-	tree, err := history.TreeOf(f.objects, commit)
-	if err != nil {
-		return history.Unlike, err
-	}
-	return history.Compare(f.objects, tree, changes)
-}
-
-func (f *follower) mergeAddsNothing(ctx context.Context, earlier history.Landing, work, commit gitsafe.Hash) (bool, error) {
-	tree, err := history.TreeOf(f.objects, commit)
-	if err != nil {
-		return false, err
-	}
-	work, standIn, err := earlier.Reveal(f.objects, work, commit)
-	if err != nil {
-		return false, err
-	}
-	standIn, err = history.WithAncestors(f.objects, standIn, f.record.After.Base)
-	if err != nil {
-		return false, err
-	}
-	merged, err := f.store.Git.Merge(ctx, f.objects, sandboxgit.Side{Label: "target", Commit: standIn}, sandboxgit.Side{Label: "work", Commit: work})
-	return merged.Tree == tree && len(merged.Conflicts) == 0, err
 }

@@ -157,6 +157,9 @@ func (s *snapshot) makeCommit(ctx context.Context) (head gitsafe.Hash, err error
 	if err := s.noteAgentsConflicts(); err != nil {
 		return head, err
 	}
+	if err := s.keepAmendedBase(); err != nil {
+		return head, err
+	}
 	head, err = s.write()
 	if err != nil {
 		return head, fmt.Errorf("commit the files of %s: %w", tx.Record.Name, err)
