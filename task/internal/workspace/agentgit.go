@@ -76,6 +76,9 @@ func (s *snapshot) agentHead(ctx context.Context) (gitsafe.Hash, error) {
 	if err != nil || head.IsZero() {
 		return branchTip, err
 	}
+	if !t.objects.Has(branchTip) { // the user has rewritten the branch, and git has pruned that
+		return head, nil
+	}
 	lacking, err := history.Only(t.objects, branchTip, head)
 	if err != nil || len(lacking) == 0 {
 		return head, err
