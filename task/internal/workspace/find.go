@@ -14,7 +14,9 @@ import (
 type search struct {
 	earlier             history.Landing
 	work, tip, searched gitsafe.Hash
-	proof               proof
+	// below, if set, has the work of the task's parent, as a pull request's branch has that.
+	below gitsafe.Hash
+	proof proof
 }
 
 // proof is what it takes for a commit to count as some work. Each includes those before it.
@@ -43,7 +45,7 @@ func (f *follower) find(ctx context.Context, s search) (gitsafe.Hash, error) {
 	if err != nil {
 		return gitsafe.Hash{}, err
 	}
-	fork, err := history.ForkPoint(f.objects, revealed, s.tip, s.earlier.Head, f.record.After.Base)
+	fork, err := history.ForkPoint(f.objects, revealed, s.tip, s.earlier.Head, s.below, f.record.After.Base)
 	if err != nil {
 		return gitsafe.Hash{}, err
 	}
@@ -87,7 +89,7 @@ func (f *follower) findChanges(ctx context.Context, s search, fork gitsafe.Hash)
 			continue
 		}
 		merges++
-		hasAll, err := f.mergeAddsNothing(ctx, s.earlier, s.work, commit)
+		hasAll, err := f.mergeAddsNothing(ctx, s, commit)
 		if err != nil || hasAll {
 			return commit, err
 		}
@@ -151,16 +153,16 @@ func (f *follower) compare(commit gitsafe.Hash, changes []gitsafe.Change) (histo
 	return history.Compare(f.objects, tree, changes)
 }
 
-func (f *follower) mergeAddsNothing(ctx context.Context, earlier history.Landing, work, commit gitsafe.Hash) (bool, error) {
+func (f *follower) mergeAddsNothing(ctx context.Context, s search, commit gitsafe.Hash) (bool, error) {
 	tree, err := history.TreeOf(f.objects, commit)
 	if err != nil {
 		return false, err
 	}
-	work, standIn, err := earlier.Reveal(f.objects, work, commit)
+	work, standIn, err := s.earlier.Reveal(f.objects, s.work, commit)
 	if err != nil {
 		return false, err
 	}
-	standIn, err = history.WithAncestors(f.objects, standIn, f.record.After.Base)
+	standIn, err = history.WithAncestors(f.objects, standIn, s.below, f.record.After.Base)
 	if err != nil {
 		return false, err
 	}

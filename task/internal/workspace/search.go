@@ -51,7 +51,7 @@ func (f *follower) lookForWork(ctx context.Context, tip gitsafe.Hash) (isFound b
 	}
 	// What the task has since may be only a sync.
 	if landed.Head != r.Head && slices.Contains(own, r.Head) {
-		hasAll, err := f.mergeAddsNothing(ctx, landed, r.Head, landed.Commit)
+		hasAll, err := f.mergeAddsNothing(ctx, search{earlier: landed, work: r.Head}, landed.Commit)
 		if err != nil {
 			return false, err
 		}
@@ -142,7 +142,7 @@ func (f *follower) findProposals(ctx context.Context, tip gitsafe.Hash) (history
 			}
 		}
 		for _, commit := range commits {
-			found, err := f.find(ctx, search{earlier: onBranch, work: commit, tip: tip, searched: r.Searched, proof: needed})
+			found, err := f.find(ctx, search{earlier: onBranch, work: commit, tip: tip, searched: r.Searched, below: proposal.Base, proof: needed})
 			if err != nil {
 				return landed, err
 			}
