@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -40,6 +41,17 @@ func CameByTaskr(repo *gitsafe.Repo, store *gitsafe.Store, branch string, commit
 		}
 	}
 	return false, nil
+}
+
+// Amendments returns, from a reflog, each commit that `git commit --amend` has made, with the one that it first stood for.
+func Amendments(moves []gitsafe.Move) map[gitsafe.Hash]gitsafe.Hash {
+	originals := map[gitsafe.Hash]gitsafe.Hash{}
+	for _, move := range moves {
+		if strings.HasPrefix(move.Reason, "commit (amend)") {
+			originals[move.To] = cmp.Or(originals[move.From], move.From)
+		}
+	}
+	return originals
 }
 
 // MadeOn returns the commits that, by its reflog, git made on a branch.

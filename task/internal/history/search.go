@@ -131,63 +131,19 @@ func Compare(store *gitsafe.Store, tree gitsafe.Hash, changes []gitsafe.Change) 
 
 // hasNewLines reports whether a blob has each line that a change introduces. One that a partial clone lacks has not.
 func hasNewLines(store *gitsafe.Store, blob gitsafe.Hash, change gitsafe.Change) bool {
-	introduced, kept, err := countNewLines(store, blob, change)
-	return err == nil && kept == introduced
-}
-
-// countNewLines counts the different lines that a change introduces, and those of them that a blob has.
-func countNewLines(store *gitsafe.Store, blob gitsafe.Hash, change gitsafe.Change) (introduced, kept int, err error) {
-	var versions [3]map[string]bool
-	for i, hash := range []gitsafe.Hash{change.From.Hash, change.To.Hash, blob} {
-		versions[i], err = linesOf(store, hash)
+	missing := map[string]bool{}
+	for i, hash := range []gitsafe.Hash{change.To.Hash, change.From.Hash, blob} {
+		data, err := store.Blob(hash)
 		if err != nil {
-			return 0, 0, err
+			return false
 		}
-	}
-	before, after, found := versions[0], versions[1], versions[2]
-	for line := range after {
-		if before[line] {
-			continue
-		}
-		introduced++
-		if found[line] {
-			kept++
-		}
-	}
-	return introduced, kept, nil
-}
-
-// linesOf returns none for the zero blob.
-func linesOf(store *gitsafe.Store, blob gitsafe.Hash) (map[string]bool, error) {
-	lines := map[string]bool{}
-	if blob.IsZero() {
-		return lines, nil
-	}
-	data, err := store.Blob(blob)
-	for line := range bytes.Lines(data) {
-		lines[string(line)] = true
-	}
-	return lines, err
-}
-
-// HasMostOf reports whether a tree has at least half of some changes, by their new lines. A change with none counts as one.
-func HasMostOf(store *gitsafe.Store, tree gitsafe.Hash, changes []gitsafe.Change) (bool, error) {
-	var all, had int
-	for _, change := range changes {
-		found, err := store.Lookup(tree, change.Path)
-		if err != nil {
-			return false, fmt.Errorf("look for %s in tree %.12s: %w", change.Path, tree, err)
-		}
-		// What is no file, or is not in this clone, has no lines.
-		introduced, kept, _ := countNewLines(store, found.Hash, change)
-		if introduced == 0 {
-			introduced = 1
-			if found.Hash == change.To.Hash && found.Mode == change.To.Mode {
-				kept = 1
+		for line := range bytes.Lines(data) {
+			if i == 0 {
+				missing[string(line)] = true
+			} else {
+				delete(missing, string(line))
 			}
 		}
-		all += introduced
-		had += kept
 	}
-	return had > 0 && 2*had >= all, nil
+	return len(missing) == 0
 }

@@ -157,7 +157,7 @@ func (s *snapshot) makeCommit(ctx context.Context) (head gitsafe.Hash, err error
 	if err := s.noteAgentsConflicts(); err != nil {
 		return head, err
 	}
-	if err := s.keepAmendedBase(); err != nil {
+	if err := s.followRewrites(); err != nil {
 		return head, err
 	}
 	head, err = s.write()
