@@ -340,9 +340,6 @@ func (tx *Tx) recordHead(head gitsafe.Hash) error {
 			return err
 		}
 	}
-	if err := tx.followRebase(head); err != nil {
-		return err
-	}
 	tx.Record.MoveHead(head, tree, conflicts)
-	return nil
+	return tx.followRebase(head)
 }
