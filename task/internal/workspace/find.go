@@ -111,6 +111,11 @@ func (f *follower) counts(s search, commit, forkArrival gitsafe.Hash) (bool, err
 	if err != nil || isAnothers || s.proof < hasNoOthers {
 		return !isAnothers, err
 	}
+	return f.hasOnly(commit, s.work)
+}
+
+// hasOnly reports whether a commit makes no change that some work lacks.
+func (f *follower) hasOnly(commit, work gitsafe.Hash) (bool, error) {
 	parent, err := f.objects.FirstParent(commit)
 	if err != nil {
 		return false, err
@@ -119,7 +124,7 @@ func (f *follower) counts(s search, commit, forkArrival gitsafe.Hash) (bool, err
 	if err != nil {
 		return false, err
 	}
-	workTree, err := history.TreeOf(f.objects, s.work)
+	workTree, err := history.TreeOf(f.objects, work)
 	if err != nil {
 		return false, err
 	}

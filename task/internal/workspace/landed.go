@@ -197,11 +197,19 @@ func (f *follower) keepLandedCommits() error {
 	if err != nil || !hasThem || r.Origins == nil {
 		return err
 	}
-	made := []gitsafe.Hash{r.Landed.Commit}
 	if !r.Landed.From.IsZero() {
-		made, err = history.Only(f.objects, r.Landed.Commit, r.Landed.From, r.Landed.Head)
+		made, err := history.Only(f.objects, r.Landed.Commit, r.Landed.From, r.Landed.Head)
+		r.Origins.AddOwn(made...)
+		return err
 	}
-	r.Origins.AddOwn(made...)
+	if !f.objects.Has(r.Landed.Head) {
+		return nil
+	}
+	// One that has somebody else's changes too comes back only if the user asks for it.
+	isAllItsOwn, err := f.hasOnly(r.Landed.Commit, r.Landed.Head)
+	if isAllItsOwn {
+		r.Origins.AddOwn(r.Landed.Commit)
+	}
 	return err
 }
 
