@@ -28,10 +28,28 @@ func (s *Store) Between(tip Hash, known ...Hash) ([]Hash, error) {
 // IsAncestor reports whether descendant is, or reaches, ancestor.
 func (s *Store) IsAncestor(ancestor, descendant Hash) (bool, error) {
 	unreached, err := s.Between(ancestor, descendant)
+	if errors.Is(err, odb.ErrMissing) && s.Has(ancestor) {
+		return s.leadsTo(descendant, ancestor)
+	}
 	if err != nil {
 		return false, err
 	}
 	return len(unreached) == 0, nil
+}
+
+// leadsTo is a slower [Store.IsAncestor], for a commit whose own history git has pruned.
+func (s *Store) leadsTo(descendant, commit Hash) (bool, error) {
+	above, err := s.Between(descendant, commit)
+	if err != nil {
+		return false, err
+	}
+	for _, each := range above {
+		link, err := s.link(each)
+		if err != nil || slices.Contains(link.parents, commit) {
+			return err == nil, err
+		}
+	}
+	return descendant == commit, nil
 }
 
 // FirstParent returns zero for a commit that has no parent.
