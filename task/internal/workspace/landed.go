@@ -175,6 +175,9 @@ func (f *follower) checkLastLanding(ctx context.Context) (stands bool, err error
 	if err := f.keepLandedCommits(); err != nil {
 		return false, err
 	}
+	if err := f.lowerParentBase(); err != nil {
+		return false, err
+	}
 	wasOnlyReset, err := history.Contains(f.objects, landed.Commit, branches[0].Commit)
 	if err != nil {
 		return false, err
@@ -209,6 +212,20 @@ func (f *follower) keepLandedCommits() error {
 	isAllItsOwn, err := f.hasOnly(r.Landed.Commit, r.Landed.Head)
 	if isAllItsOwn {
 		r.Origins.AddOwn(r.Landed.Commit)
+	}
+	return err
+}
+
+// lowerParentBase puts the last landing back into a child's own part, if a sync has moved the base of that above it.
+func (f *follower) lowerParentBase() error {
+	r := &f.record
+	isBelowBase, err := history.Contains(f.objects, r.After.Base, r.Landed.Commit)
+	if err != nil || !isBelowBase {
+		return err
+	}
+	r.After.Base = r.Landed.From
+	if r.After.Base.IsZero() {
+		r.After.Base, err = f.objects.FirstParent(r.Landed.Commit)
 	}
 	return err
 }
