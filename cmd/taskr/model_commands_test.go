@@ -73,7 +73,7 @@ func commonHabits() []string {
 		``,
 		`git add -A`,
 		`$commit`,
-		`git add -A; git commit -q --amend --no-edit`,
+		`git add -A; git rev-parse -q --verify HEAD^2 || git commit -q --amend --no-edit`, // a rebase would drop what a merge has gained
 		`$commit; git merge --no-edit main`,
 		`$commit; git merge --no-edit main && git checkout HEAD~ -- a`,
 		`$commit; git merge --squash main`,

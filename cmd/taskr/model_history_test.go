@@ -105,7 +105,7 @@ func (w *world) propose(t *rapid.T) {
 
 // undo checks that main goes back, and that the task can give what it had landed once more.
 func (w *world) undo(t *rapid.T) {
-	const branches = `git rev-parse main --branches='pr-*'; git branch --list 'taskr/*'`
+	const branches = `git rev-parse main --branches='pr-*'; git branch --list --format='%(refname)' 'taskr/*'`
 	before := w.sh(`git rev-parse main`)
 	branchesBefore := w.sh(branches)
 	args := []string{"undo", "--json"}

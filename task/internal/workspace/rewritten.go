@@ -30,7 +30,7 @@ func (s *snapshot) followRewrites() error {
 	return s.announceTakenBack(targetTip)
 }
 
-// keepAmendedBase makes a commit of the target or the parent a parent of the next one, if the work has an amended copy of it.
+// keepAmendedBase merges a commit of the target or the parent back in, if the work has an amended copy of it.
 // A merge would otherwise start from below that commit, and bring back whatever the amend has taken out.
 //
 // It goes only by the reflogs. Work that merely looks like a commit may never have had the rest of it, and would take that back.
@@ -54,12 +54,27 @@ func (s *snapshot) keepAmendedBase(targetTip gitsafe.Hash) error {
 		if err != nil {
 			return err
 		}
-		if isLost {
-			t.report.Notice(fmt.Sprintf("git has amended %.12s, which is not the task's own; that commit stays, and the task changes it", original))
-			s.next.Parents = append(s.next.Parents, original)
+		if !isLost {
+			continue
+		}
+		t.report.Notice(fmt.Sprintf("git has amended %.12s, which is not the task's own; that commit stays, and the task changes it", original))
+		if err := s.mergeUnchanged(original); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// mergeUnchanged puts a merge of a commit below the next one. It changes no file, since git would drop that in a rebase.
+func (s *snapshot) mergeUnchanged(commit gitsafe.Hash) error {
+	work := s.next.Parents[0]
+	tree, err := s.tx.treeOf(work)
+	if err != nil {
+		return err
+	}
+	text := fmt.Sprintf("Merge %.12s, which %s has amended", commit, s.tx.Record.Name)
+	s.next.Parents[0], err = s.tx.task.objects.WriteCommit(gitsafe.Commit{Tree: tree, Parents: []gitsafe.Hash{work, commit}, Message: text})
+	return err
 }
 
 // isLostBase reports whether the next commit lacks one that is the target's or the parent's. Any other is the task's to rewrite.
