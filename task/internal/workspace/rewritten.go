@@ -81,15 +81,19 @@ func (s *snapshot) mergeUnchanged(commit gitsafe.Hash) error {
 func (s *snapshot) isLostBase(commit, targetTip gitsafe.Hash) (bool, error) {
 	objects := s.tx.task.objects
 	r := s.tx.Record
-	if !objects.Has(commit) || slices.Contains(r.Origins.Own, commit) {
+	if slices.Contains(r.Origins.Own, commit) {
 		return false, nil
 	}
-	lost, err := history.Only(objects, commit, s.next.Parents...)
-	if err != nil || len(lost) == 0 {
-		return false, err
+	for _, parent := range s.next.Parents {
+		if hasIt, err := history.Contains(objects, parent, commit); err != nil || hasIt {
+			return false, err
+		}
 	}
-	others, err := history.Only(objects, commit, targetTip, r.After.Base)
-	return len(others) == 0, err
+	isTargets, err := history.Contains(objects, targetTip, commit)
+	if err != nil || isTargets {
+		return isTargets, err
+	}
+	return history.Contains(objects, r.After.Base, commit)
 }
 
 // announceLostBase is for a reset or a rebase to below the base, of which nothing tells whether it has kept the files.
@@ -109,10 +113,8 @@ func (s *snapshot) announceLostBase(targetTip gitsafe.Hash) error {
 func (s *snapshot) announceTakenBack(targetTip gitsafe.Hash) error {
 	t := s.tx.task
 	r := s.tx.Record
-	if !t.objects.Has(r.Head) {
-		return nil
-	}
-	oldBase, err := history.ForkPoint(t.objects, r.Head, targetTip)
+	// From the target's side, since git may have pruned the old head's history.
+	oldBase, err := history.ForkPoint(t.objects, targetTip, r.Head)
 	if err != nil {
 		return err
 	}
