@@ -45,8 +45,11 @@ func (s *Store) leadsTo(descendant, commit Hash) (bool, error) {
 	}
 	for _, each := range above {
 		link, err := s.link(each)
-		if err != nil || slices.Contains(link.parents, commit) {
-			return err == nil, err
+		if err != nil {
+			return false, err
+		}
+		if slices.Contains(link.parents, commit) {
+			return true, nil
 		}
 	}
 	return descendant == commit, nil

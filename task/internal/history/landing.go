@@ -29,6 +29,14 @@ func (l Landing) IsSameMove(other Landing) bool {
 	return l.Ref == other.Ref && l.Commit == other.Commit
 }
 
+// GoesBeyond reports whether the landing has a task's commit and later ones, as when the task has been reset since.
+func (l Landing) GoesBeyond(store *gitsafe.Store, head gitsafe.Hash) (bool, error) {
+	if l.Head == head {
+		return false, nil
+	}
+	return Contains(store, l.Head, head)
+}
+
 // LandingIn returns the first of some landings that tip has, or else the zero one.
 func LandingIn(store *gitsafe.Store, tip gitsafe.Hash, landings []Landing) (Landing, error) {
 	for _, landing := range landings {

@@ -59,11 +59,7 @@ func (x *Index) Touches(store *gitsafe.Store, commit gitsafe.Hash, changes []git
 	known, isKnown := x.paths.Load(commit)
 	paths, _ := known.([]string)
 	if !isKnown {
-		parent, err := store.FirstParent(commit)
-		if err != nil {
-			return false, err
-		}
-		own, err := Changes(store, parent, commit)
+		own, err := ChangesBy(store, commit)
 		if err != nil {
 			return false, err
 		}
@@ -94,6 +90,15 @@ func Changes(store *gitsafe.Store, from, to gitsafe.Hash) ([]gitsafe.Change, err
 		return nil, fmt.Errorf("compare %.12s with %.12s: %w", from, to, err)
 	}
 	return changes, nil
+}
+
+// ChangesBy lists how a commit differs from its first parent.
+func ChangesBy(store *gitsafe.Store, commit gitsafe.Hash) ([]gitsafe.Change, error) {
+	parent, err := store.FirstParent(commit)
+	if err != nil {
+		return nil, err
+	}
+	return Changes(store, parent, commit)
 }
 
 // Likeness says how far a tree has some changes.

@@ -207,17 +207,16 @@ func (m *merge) announcePlan() {
 }
 
 // refuseEmpty is for a plan with nothing to land. That is fine if the target has the work
-// already, and an error if there never was any work, or if a new branch was to be made.
+// already, and an error if there never was any work, if a new branch was to be made, or if the work was reset to before its landing.
 func (m *merge) refuseEmpty() error {
 	r := m.candidate.record
 	hasNoWork := r != nil && r.Head == r.Start && r.State != record.Merged
 	if hasNoWork || (m.options.NewBranch != "" && !m.newBranchExists) {
 		return problem.Failure(m.result.Name+" has nothing that "+history.ShortName(m.target.Ref)+" lacks", "there is nothing to merge")
 	}
-	landed := m.result.Plan.landed
-	head := m.result.Plan.head
-	wasReset, err := history.Contains(m.candidate.source.Objects, landed.Head, head)
-	if err != nil || !wasReset || landed.Head == head {
+	plan := m.result.Plan
+	wasReset, err := plan.landed.GoesBeyond(m.candidate.source.Objects, plan.head)
+	if err != nil || !wasReset {
 		return err
 	}
 	reason := "it was reset to before its landing, which " + history.ShortName(m.target.Ref) + " still has"

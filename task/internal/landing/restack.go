@@ -15,10 +15,10 @@ import (
 func (p *planner) takeBack() error {
 	objects := p.source.Objects
 	proposed := p.plan.landed.Head
-	if !p.plan.landed.IsProposal || proposed == p.source.Commit || !objects.Has(proposed) {
+	if !p.plan.landed.IsProposal {
 		return nil
 	}
-	wasReset, err := history.Contains(objects, proposed, p.source.Commit)
+	wasReset, err := p.plan.landed.GoesBeyond(objects, p.source.Commit)
 	if err != nil || !wasReset {
 		return err
 	}

@@ -116,11 +116,7 @@ func (f *follower) counts(s search, commit, forkArrival gitsafe.Hash) (bool, err
 
 // hasOnly reports whether a commit makes no change that some work lacks.
 func (f *follower) hasOnly(commit, work gitsafe.Hash) (bool, error) {
-	parent, err := f.objects.FirstParent(commit)
-	if err != nil {
-		return false, err
-	}
-	itsChanges, err := history.Changes(f.objects, parent, commit)
+	itsChanges, err := history.ChangesBy(f.objects, commit)
 	if err != nil {
 		return false, err
 	}

@@ -62,11 +62,11 @@ func (f *follower) lookForWork(ctx context.Context, tip gitsafe.Hash) (isFound b
 
 	var open []history.Landing
 	for _, proposal := range r.Proposals {
-		goesFurther, err := history.Contains(f.objects, proposal.Head, landed.Head)
+		goesFurther, err := proposal.GoesBeyond(f.objects, landed.Head)
 		if err != nil {
 			return false, err
 		}
-		if goesFurther && proposal.Head != landed.Head {
+		if goesFurther {
 			open = append(open, proposal)
 		}
 	}
