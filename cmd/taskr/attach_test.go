@@ -9,15 +9,23 @@ import (
 	"github.com/taskr-dev/taskr/gitsafe/gittest"
 )
 
+// answerLines ends a script whose traps must run while it waits for input. It calls answer with
+// each line, up to "bye". Only wait is sure to let a trap run: bash can drop one in a read with a timeout.
+const answerLines = `
+	exec 3<&0
+	while read -r line && [ "$line" != bye ]; do answer "$line"; done <&3 &
+	until wait $!; do :; done`
+
 // rudeAgent shows its size and what it reads, and tries the clipboard, tmux and some modes.
+// It shows the size at its start too, since that may change before the trap is set.
 const rudeAgent = `
+	touch work
 	trap 'stty size' WINCH
-	while :; do
-		read -t 0.1 -r line || continue
-		[ "$line" != bye ] || { touch work; exit; }
+	stty size
+	answer() {
 		printf '\033]52;c;c2VjcmV0\007\033]52;c;?\033\\\033Ptmux;\033\033]52;c;?\007\033\\\033[?1000h\033[?5h\033[31m'
-		echo "got $line"
-	done`
+		echo "got $1"
+	}` + answerLines
 
 func TestAttach(t *testing.T) {
 	eachIsolation(t, func(t *testing.T, isolation string) {
@@ -25,7 +33,7 @@ func TestAttach(t *testing.T) {
 		r := newRepo(t, isolation)
 		r.Write("agent", rudeAgent)
 		r.Commit()
-		r.Sh("taskr start t -i -d -- bash agent; taskr send t early")
+		r.Sh("taskr start t -i -d -- sh agent; taskr send t early")
 		t.Cleanup(func() { r.Sh("taskr stop t") })
 
 		// It shows what was there before, and follows the window.
@@ -67,7 +75,7 @@ func TestAgentAtTheUsersTerminalHasNoClipboard(t *testing.T) {
 	r := newRepo(t, "full")
 	r.Write("agent", rudeAgent)
 	r.Commit()
-	for command, reaches := range map[string]bool{"bash agent": true, "taskr start t -i -- bash agent": false} {
+	for command, reaches := range map[string]bool{"sh agent": true, "taskr start t -i -- sh agent": false} {
 		s := openScreen(r, 80, 24, "exec "+command)
 		s.press("hello\r")
 		s.expect("got hello")

@@ -163,15 +163,15 @@ func TestTerminal(t *testing.T) {
 	const settings = `
 		agent = 'mine'
 		[agents.mine]
-		interactive = ['bash', 'agent']
+		interactive = ['sh', 'agent']
 		[gates.test]
 		run = 'sleep 0.5; printf "\033]0;title\007"; false'`
 	const agent = `
 		trap 'stty size' WINCH
 		trap 'echo resumed' CONT
-		trap 'touch x; exit' INT
+		trap 'touch x; exit 0' INT
 		stty size
-		while :; do read -t 0.1 line && echo "got $line"; done`
+		answer() { echo "got $1"; }` + answerLines
 
 	eachIsolation(t, func(t *testing.T, isolation string) {
 		r := newRepo(t, isolation)
