@@ -1,6 +1,7 @@
 package gitsafe
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"path/filepath"
@@ -112,4 +113,26 @@ func (r *Repo) writeRemotes() error {
 		return nil
 	}
 	return r.replaceFile(path, text)
+}
+
+// PushRemote names the remote to which git pushes a branch.
+func (r *Repo) PushRemote(branch string) string {
+	values := r.config.Values
+	section := "branch." + shortBranchName(branch)
+	return cmp.Or(values[section+".pushremote"], values["remote.pushdefault"], values[section+".remote"], r.DefaultRemote())
+}
+
+// DefaultRemote names the remote that git takes for a branch that follows none: the only one, or else origin.
+func (r *Repo) DefaultRemote() string {
+	var names []string
+	for key := range r.config.Values {
+		rest, isRemote := strings.CutPrefix(key, "remote.")
+		if name, isAddress := strings.CutSuffix(rest, ".url"); isRemote && isAddress {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 1 {
+		return names[0]
+	}
+	return "origin"
 }

@@ -107,6 +107,9 @@ func (p *Project) Merge(ctx context.Context, names []string, o MergeOptions) ([]
 // HasSigningKey reports whether the user's git has a key to sign with, even if it does not sign every commit.
 func (p *Project) HasSigningKey() bool { return p.repo.ConfigValue("user.signingkey") != "" }
 
+// PushRemote names the remote to which the user's git pushes a branch.
+func (p *Project) PushRemote(branch string) string { return p.repo.PushRemote(branch) }
+
 // removeLanded leaves alone a plain branch, and a task that has other work by now.
 func (p *Project) removeLanded(ctx context.Context, op *operation, landed *Landing) {
 	if r, err := op.tasks.Read(landed.Name); err != nil || r.State != record.Merged {

@@ -15,6 +15,7 @@ import (
 type mergeCommand struct {
 	app            *app
 	options        task.MergeOptions
+	paragraphs     []string
 	messageFile    string
 	rebase, passed bool
 }
@@ -40,7 +41,7 @@ rest go on.`,
 	flags.StringVar(&c.options.Strategy, "strategy", "", "`merge`, squash or rebase, instead of what the settings say")
 	flags.BoolVar(&c.options.Squash, "squash", false, "land each as one commit")
 	flags.BoolVar(&c.rebase, "rebase", false, "land the commits of each in a line")
-	flags.StringVarP(&c.options.Message, "message", "m", "", "the message of the merge or squash commit")
+	flags.StringArrayVarP(&c.paragraphs, "message", "m", nil, "the merge or squash commit's message; each `TEXT` is a paragraph")
 	flags.StringVarP(&c.messageFile, "file", "F", "", "read that message, or the rest of it, from `FILE`, or from stdin with -")
 	flags.BoolVar(&c.options.NoSign, "no-sign", false, "leave the commits unsigned, although your git signs")
 	flags.BoolVar(&c.passed, "passed", false, "land every task that has passed")
@@ -80,6 +81,7 @@ func (c *mergeCommand) run(cmd *cobra.Command, project *task.Project, args []str
 // checkedOptions also reads the message, if it is in a file.
 func (c *mergeCommand) checkedOptions(cmd *cobra.Command) (task.MergeOptions, error) {
 	options := c.options
+	options.Message = strings.Join(c.paragraphs, "\n\n")
 	if c.rebase {
 		options.Strategy = "rebase"
 	}
@@ -116,7 +118,7 @@ func (a *app) merge(ctx context.Context, project *task.Project, names []string, 
 		}
 		a.printer.Landings(landings)
 		if options.NewBranch != "" {
-			a.printer.NewBranchSteps(options.NewBranch, landings, project.HasSigningKey())
+			a.printer.NewBranchSteps(options.NewBranch, project.PushRemote(options.NewBranch), landings, project.HasSigningKey())
 		}
 	})
 	if err != nil {

@@ -56,7 +56,7 @@ func (s *Stream) HowToSign(landings []task.Landing) {
 
 // NewBranchSteps writes the commands that sign and push the branch on which
 // tasks have landed. It writes nothing if none has.
-func (p *Printer) NewBranchSteps(branch string, landings []task.Landing, hasKey bool) {
+func (p *Printer) NewBranchSteps(branch, remote string, landings []task.Landing, hasKey bool) {
 	landed := slices.DeleteFunc(slices.Clone(landings), func(landing task.Landing) bool { return !landing.Landed })
 	if len(landed) == 0 {
 		return
@@ -71,7 +71,7 @@ func (p *Printer) NewBranchSteps(branch string, landings []task.Landing, hasKey 
 		p.Out.Linef(`  git branch -f %s "$(git log -1 --format=%%B %s | git commit-tree -S -p %s '%[2]s^{tree}')"`, branch, last.Commit, first.From)
 	}
 	p.Out.Line("To push it:")
-	p.Out.Line("  git push -u origin " + branch)
+	p.Out.Line("  git push -u " + ShellQuote(remote) + " " + branch)
 }
 
 // Undone writes what an undo has done, and how its task stands.

@@ -31,9 +31,7 @@ func parsePush(repo *gitsafe.Repo, args []string) pushCommand {
 	if len(line.operands) > 0 {
 		return pushCommand{repo: repo, line: line, remote: line.operands[0], refspecs: line.operands[1:]}
 	}
-	branch := "branch." + history.ShortName(repo.Branch())
-	remote := cmp.Or(repo.ConfigValue(branch+".pushremote"), repo.ConfigValue("remote.pushdefault"), repo.ConfigValue(branch+".remote"), "origin")
-	return pushCommand{repo: repo, line: line, remote: remote}
+	return pushCommand{repo: repo, line: line, remote: repo.PushRemote(repo.Branch())}
 }
 
 // cannotTell refuses a push whose refs only git's own list would tell.

@@ -120,7 +120,7 @@ func (b builder) squash(parent gitsafe.Hash) (gitsafe.Hash, error) {
 		others = nil
 	}
 	for _, author := range others {
-		text = message.WithTrailer(text, "Co-authored-by", author)
+		text = message.WithCoAuthor(text, author)
 	}
 	commit.Tree = b.plan.After
 	commit.Parents = []gitsafe.Hash{parent}

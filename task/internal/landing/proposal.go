@@ -143,7 +143,7 @@ func (m *merge) announceUnpushed() error {
 	target := history.ShortName(m.target.Ref)
 	upstream := repo.Upstream(m.target.Ref)
 	if upstream == "" {
-		upstream = "refs/remotes/origin/" + target
+		upstream = "refs/remotes/" + repo.DefaultRemote() + "/" + target
 	}
 	pushed, err := repo.Ref(upstream)
 	if err != nil || pushed.IsZero() {
@@ -165,7 +165,7 @@ func (m *merge) announceUnpushed() error {
 // announceEarlierPush is for a new branch with the name of one that the task has had, and that only a remote still has.
 func (m *merge) announceEarlierPush() error {
 	name := m.options.NewBranch
-	remote := "refs/remotes/origin/" + name
+	remote := "refs/remotes/" + m.queue.Repo.PushRemote(name) + "/" + name
 	for _, earlier := range m.candidate.source.Landings {
 		if !earlier.IsProposal || earlier.Ref != history.BranchRef(name) {
 			continue
@@ -203,5 +203,5 @@ func (m *merge) proposed(ctx context.Context, proposal history.Landing) error {
 			return nil
 		}
 	}
-	return m.recordOutcome(ctx, record.Outcome{State: record.Passed, Reason: record.ProposedReason(proposal.Ref)})
+	return m.recordOutcome(ctx, record.Outcome{State: record.Passed, Reason: record.OnBranchReason(proposal.Ref)})
 }

@@ -72,12 +72,15 @@ func IsTelling(message string) bool {
 func Join(messages ...string) string {
 	var texts []string
 	var joined parts
-	for _, message := range messages {
+	for _, message := range withAmendments(messages) {
 		if !IsTelling(message) {
 			continue
 		}
 		m := split(message)
-		if !slices.Contains(texts, m.text) {
+		if strings.HasPrefix(m.text, "squash! ") {
+			_, m.text, _ = strings.Cut(m.text, "\n\n")
+		}
+		if m.text != "" && !slices.Contains(texts, m.text) {
 			texts = append(texts, m.text)
 		}
 		for _, trailer := range m.trailers {
@@ -93,11 +96,35 @@ func Join(messages ...string) string {
 	return joined.String()
 }
 
+// withAmendments puts the message that `git commit --fixup=amend:` has given in the place of the one that it is for.
+func withAmendments(messages []string) []string {
+	var amended, subjects []string
+	for _, message := range messages {
+		subject, body, _ := strings.Cut(strings.TrimSpace(message), "\n\n")
+		original, isAmendment := strings.CutPrefix(subject, "amend! ")
+		if isAmendment && body != "" {
+			if i := slices.Index(subjects, original); i >= 0 {
+				amended[i] = body
+				continue
+			}
+			message = body
+		}
+		amended = append(amended, message)
+		subjects = append(subjects, subject)
+	}
+	return amended
+}
+
 // WithTrailer adds a trailer, unless the message has it or the value is empty.
 func WithTrailer(message, key, value string) string {
 	m := split(message)
 	m.add(key, value)
 	return m.String()
+}
+
+// WithCoAuthor adds the trailer that credits a further author.
+func WithCoAuthor(message, author string) string {
+	return WithTrailer(message, "Co-authored-by", author)
 }
 
 // WithTask adds the trailer that names a task.

@@ -37,6 +37,9 @@ func TestJoin(t *testing.T) {
 		{"nor is prose", "A\n\nNote: this\nand that\n\nB", []string{"A\n\nNote: this\nand that", "B"}},
 		{"a trailer may go on", "A\n\nB\n\nKey: one\n  two", []string{"A\n\nKey: one\n  two", "B"}},
 		{"beside a sign-off, any line is one", "A\n\nB\n\n[x: y]\nSigned-off-by: X", []string{"A\n\n[x: y]\nSigned-off-by: X", "B"}},
+		{"a squash! loses its subject", "A\n\nMore\n\nFixes: 1", []string{"A\n", "squash! A\n\nMore\n", "squash! A\n\nFixes: 1", "squash! A\n"}},
+		{"an amend! replaces a message", "New\n\nBody\n\nB", []string{"A\n\nOld\n", "B", "amend! A\n\nNew\n\nBody\n"}},
+		{"or stands for itself", "B\n\nNew", []string{"B", "amend! A\n\nNew"}},
 		{"the user's edits tell nothing", "A", []string{ByHand("t"), "A"}},
 		{"unless they are all", ByHand("t"), []string{ByHand("t"), ByHand("t")}},
 	} {

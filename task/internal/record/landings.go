@@ -90,8 +90,8 @@ func (r *Record) renameBranch(old, now string) {
 		}
 		return proposals
 	}
-	if r.Reason == ProposedReason(old) {
-		r.Reason = ProposedReason(now)
+	if r.Reason == OnBranchReason(old) {
+		r.Reason = OnBranchReason(now)
 	}
 	rename(&r.Target)
 	rename(&r.Landed.Ref)
@@ -123,8 +123,8 @@ func (r *Record) Propose(landing history.Landing) {
 	}
 }
 
-// ProposedReason is that of a task whose work is on a branch for a pull request.
-func ProposedReason(ref string) string { return "it is on the branch " + history.ShortName(ref) }
+// OnBranchReason is that of a task whose work is on another branch than its target, such as that of a pull request.
+func OnBranchReason(ref string) string { return "it is on the branch " + history.ShortName(ref) }
 
 // Withdraw says that a proposal has been taken back. It does nothing for any other landing.
 func (r *Record) Withdraw(landing history.Landing) {
@@ -140,7 +140,11 @@ func (r *Record) Land(landing history.Landing, verdict *gate.Verdict) {
 	if last := len(r.Landings) - 1; last >= 0 && verdict != nil && r.Landings[last].Standing.isOutdatedBy(*verdict) {
 		r.Landings[last].Standing = Standing{State: Unchecked, Isolation: r.Isolation} // for an undo
 	}
-	r.EndMerge(landing.Head, Outcome{State: Merged}, verdict)
+	outcome := Outcome{State: Merged}
+	if landing.Ref != r.Target {
+		outcome.Reason = OnBranchReason(landing.Ref)
+	}
+	r.EndMerge(landing.Head, outcome, verdict)
 }
 
 // isOutdatedBy reports whether the standing rests on failed gates, each of which has passed since.

@@ -171,7 +171,7 @@ func (f *follower) followProposals(targetTip gitsafe.Hash) error {
 		if err != nil {
 			return err
 		}
-		if tips[0].IsZero() && r.Reason == record.ProposedReason(proposal.Ref) {
+		if tips[0].IsZero() && r.Reason == record.OnBranchReason(proposal.Ref) {
 			r.Reason = ""
 			f.hasNews = true
 		}
