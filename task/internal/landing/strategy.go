@@ -61,11 +61,13 @@ func (o Options) strategy(configured string) Strategy {
 
 func (s Strategy) action(plan Plan) Action {
 	// Empty commits that lie on the tip were made on purpose. Any others would repeat what the target has.
-	addsNoFiles := plan.After == plan.Before && (s.Kind == Squash || !plan.Linear) && !plan.isRestack
+	addsNoFiles := plan.After == plan.Before && (s.Kind == Squash || !plan.Linear)
+	// A pull request needs those commits also if they change none of its files, or its conflict stays.
+	bringsUpstream := len(plan.upstream) > 0
 	switch {
 	case plan.IsBlocked():
 		return Blocked
-	case plan.AlreadyIn, addsNoFiles:
+	case plan.AlreadyIn, addsNoFiles && !bringsUpstream:
 		return Nothing
 	case s.Kind == Squash:
 		return Squash
