@@ -12,8 +12,9 @@ import (
 
 // Replay is a rebase whose last tree is known beforehand, so that it never stops half way.
 //
-// Each commit is merged into the result of those before it. One that conflicts is folded
-// into the next that does not, such as the merge that resolved it. One that adds nothing is left out.
+// Each commit is merged into the result of those before it. One that conflicts waits for the next that does
+// not, such as the merge that resolved it, and takes the conflicted files from there. If commits in between
+// change those files too, they are folded into one. One that adds nothing is left out.
 type Replay struct {
 	// Commits lead up to Tip, and are to lie in a line on Onto.
 	Commits   []gitsafe.Hash
@@ -66,19 +67,25 @@ func (p *replayer) take(ctx context.Context, entry history.Entry) error {
 	if !entry.IsMerge() {
 		p.waiting = append(p.waiting, entry)
 	}
-	var parentTree gitsafe.Hash
-	var err error
-	if len(entry.Parents) == 1 {
-		parentTree, err = history.TreeOf(p.store, entry.Parents[0])
-		if err != nil {
-			return err
-		}
-	}
-	tree, err := p.treeWith(ctx, entry, parentTree)
+	tree, err := p.treeWith(ctx, entry)
 	if err != nil || tree.IsZero() {
 		return err
 	}
 	isDraft := p.replay.IsDraft && entry.Hash == p.replay.Tip
+	if !isDraft {
+		if err := p.separateWaiting(ctx, entry.Hash, tree); err != nil {
+			return err
+		}
+	}
+	return p.advance(entry, tree, isDraft)
+}
+
+// advance puts the waiting commits, up to an entry, into one with a tree.
+func (p *replayer) advance(entry history.Entry, tree gitsafe.Hash, isDraft bool) error {
+	parentTree, err := p.parentTree(entry)
+	if err != nil {
+		return err
+	}
 	if wasEmpty := entry.Tree == parentTree; tree != p.tree || wasEmpty || isDraft {
 		if err := p.commit(entry, tree, isDraft); err != nil {
 			return err
@@ -89,17 +96,36 @@ func (p *replayer) take(ctx context.Context, entry history.Entry) error {
 	return err
 }
 
-// treeWith returns zero for a commit that has to be folded.
-func (p *replayer) treeWith(ctx context.Context, entry history.Entry, parentTree gitsafe.Hash) (gitsafe.Hash, error) {
+// parentTree is zero for a commit that has no parent, or several.
+func (p *replayer) parentTree(entry history.Entry) (gitsafe.Hash, error) {
+	if len(entry.Parents) != 1 {
+		return gitsafe.Hash{}, nil
+	}
+	return history.TreeOf(p.store, entry.Parents[0])
+}
+
+func (p *replayer) isMarked(commit gitsafe.Hash) bool {
+	return slices.Contains(p.replay.Marked, commit)
+}
+
+func (p *replayer) merge(ctx context.Context, entry history.Entry) (Merged, error) {
+	return p.git.Merge(ctx, p.store, Side{Label: "new", Commit: p.merged}, Side{Label: "old", Commit: entry.Hash})
+}
+
+// treeWith returns zero for a commit that has to wait.
+func (p *replayer) treeWith(ctx context.Context, entry history.Entry) (gitsafe.Hash, error) {
+	parentTree, err := p.parentTree(entry)
 	switch {
+	case err != nil:
+		return gitsafe.Hash{}, err
 	case entry.Hash == p.replay.Tip:
 		return p.replay.Tree, nil
-	case slices.Contains(p.replay.Marked, entry.Hash):
+	case p.isMarked(entry.Hash):
 		return gitsafe.Hash{}, nil
 	case parentTree == p.tree:
 		return entry.Tree, nil
 	}
-	merged, err := p.git.Merge(ctx, p.store, Side{Label: "new", Commit: p.merged}, Side{Label: "old", Commit: entry.Hash})
+	merged, err := p.merge(ctx, entry)
 	if err != nil || len(merged.Conflicts) > 0 {
 		return gitsafe.Hash{}, err
 	}
@@ -118,10 +144,21 @@ func (p *replayer) commit(entry history.Entry, tree gitsafe.Hash, mustBeNew bool
 		commit = p.waiting[0].Commit
 	}
 	if len(p.waiting) > 1 {
-		commit.Message = message.Join(history.Messages(p.waiting)...)
+		commit.Message = foldedMessage(p.waiting)
 	}
 	commit.Tree = tree
 	commit.Parents = parents
 	p.tip, err = p.store.RewriteCommit(commit, nil)
 	return err
+}
+
+// foldedMessage is for a commit by the author of the first of some commits.
+func foldedMessage(entries []history.Entry) string {
+	text := message.Join(history.Messages(entries)...)
+	for _, entry := range entries {
+		if entry.Author() != entries[0].Author() && message.IsTelling(entry.Message) {
+			text = message.WithCoAuthor(text, entry.Author())
+		}
+	}
+	return text
 }
