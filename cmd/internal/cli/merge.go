@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -81,7 +82,8 @@ func (c *mergeCommand) run(cmd *cobra.Command, project *task.Project, args []str
 // checkedOptions also reads the message, if it is in a file.
 func (c *mergeCommand) checkedOptions(cmd *cobra.Command) (task.MergeOptions, error) {
 	options := c.options
-	options.Message = strings.Join(c.paragraphs, "\n\n")
+	paragraphs := slices.DeleteFunc(c.paragraphs, func(text string) bool { return text == "" })
+	options.Message = strings.Join(paragraphs, "\n\n")
 	if c.rebase {
 		options.Strategy = "rebase"
 	}
