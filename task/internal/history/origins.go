@@ -16,7 +16,7 @@ type Origins struct {
 	Own []gitsafe.Hash `json:"own,omitempty"`
 	// Brought came in while the target lacked them: by `start --base`, `sync --from` or a git merge.
 	Brought []Span `json:"brought,omitempty"`
-	// Marked are snapshots with conflict markers. If somebody commits on top of one, the two land as one commit.
+	// Marked have conflicts that are not resolved yet. If somebody commits on top of one, the two land as one commit.
 	Marked []gitsafe.Hash `json:"marked,omitempty"`
 }
 
@@ -37,6 +37,13 @@ func (o *Origins) Clone() *Origins {
 // AddOwn counts commits as the task's own.
 func (o *Origins) AddOwn(commits ...gitsafe.Hash) {
 	o.Own = append(o.Own, Except(commits, o.Own)...)
+}
+
+// Mark adds a commit to Marked, if it is the task's own.
+func (o *Origins) Mark(commit gitsafe.Hash) {
+	if slices.Contains(o.Own, commit) && !slices.Contains(o.Marked, commit) {
+		o.Marked = append(o.Marked, commit)
+	}
 }
 
 // Bring counts as brought in the commits that tip contains and none of the others does. It returns them.

@@ -70,7 +70,7 @@ func (s Source) forkPoint(had ...gitsafe.Hash) (gitsafe.Hash, error) {
 	return fork, err
 }
 
-// marked returns the commits that must not land with their conflict markers.
+// marked returns the commits that must not land, since they have conflicts that are not resolved yet.
 func (s Source) marked() []gitsafe.Hash {
 	if s.Origins == nil {
 		return nil

@@ -21,7 +21,7 @@ type Replay struct {
 	Tip, Onto gitsafe.Hash
 	// Settled are ancestors of Tip that count as merged into Onto.
 	Settled []gitsafe.Hash
-	// Marked have conflict markers, and are folded too.
+	// Marked have conflicts that are not resolved yet, and are folded too.
 	Marked []gitsafe.Hash
 	// Tree is that of the last commit. With IsDraft that commit is always a new one.
 	Tree    gitsafe.Hash

@@ -104,6 +104,60 @@ func (tx *Tx) unresolved(tree gitsafe.Hash) ([]record.Conflict, error) {
 	return remaining, nil
 }
 
+// markHalfResolved marks the commits from an earlier head on that still have one of its conflicts, as when somebody commits file by file.
+func (tx *Tx) markHalfResolved(oldHead gitsafe.Hash, conflicts []record.Conflict) error {
+	if len(conflicts) == 0 {
+		return nil
+	}
+	objects := tx.task.objects
+	goesOn, err := history.Contains(objects, tx.Record.Head, oldHead)
+	if err != nil || !goesOn {
+		return err
+	}
+	commits, err := history.Only(objects, tx.Record.Head, oldHead)
+	if err != nil {
+		return err
+	}
+	for _, commit := range history.Among(append(commits, oldHead), tx.Record.Origins.Own) {
+		isSince, err := history.Contains(objects, commit, oldHead)
+		if err != nil {
+			return err
+		}
+		hasConflict, err := tx.hasAnyConflict(commit, conflicts)
+		if err != nil {
+			return err
+		}
+		if isSince && hasConflict {
+			tx.Record.Origins.Mark(commit)
+		}
+	}
+	return nil
+}
+
+// hasAnyConflict reports whether a commit has the markers of a conflict, or has a file as the merge left it while the head does not.
+func (tx *Tx) hasAnyConflict(commit gitsafe.Hash, conflicts []record.Conflict) (bool, error) {
+	tree, err := tx.treeOf(commit)
+	if err != nil {
+		return false, err
+	}
+	for _, conflict := range conflicts {
+		blob, markers, err := inspect(tx.task.objects, tree, conflict)
+		if err != nil {
+			return false, err
+		}
+		atHead, err := tx.task.objects.Lookup(tx.Record.Tree, conflict.Path)
+		if err != nil {
+			return false, err
+		}
+		stillMarked := conflict.Markers && markers > conflict.OwnMarkers
+		isResolvedLater := blob == conflict.Blob && atHead.Hash != blob
+		if stillMarked || isResolvedLater {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
 // followRename returns the conflict for each file that is new in a tree and has its markers.
 func (tx *Tx) followRename(conflict record.Conflict, tree gitsafe.Hash) ([]record.Conflict, error) {
 	changes, err := tx.task.objects.Diff(tx.Record.Tree, tree)

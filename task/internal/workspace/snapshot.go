@@ -202,13 +202,14 @@ func (s *snapshot) record(head gitsafe.Hash) error {
 	r.Round.HasCommits = s.round().HasCommits
 	r.SandboxHead = s.sandboxHead
 	r.SetUnfinished(s.unfinished)
+	oldHead, oldConflicts := r.Head, r.Conflicts
 	if err := s.tx.recordHead(head); err != nil {
 		return err
 	}
-	if hasMarkers(r.Conflicts) && slices.Contains(origins.Own, head) && !slices.Contains(origins.Marked, head) {
-		origins.Marked = append(origins.Marked, head)
+	if hasMarkers(r.Conflicts) {
+		origins.Mark(head)
 	}
-	return nil
+	return s.tx.markHalfResolved(oldHead, oldConflicts)
 }
 
 // round is zero unless the changes are those of the agent or of a fix.

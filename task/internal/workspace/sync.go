@@ -287,7 +287,7 @@ func (s *syncer) apply(sync record.Sync) error {
 	}
 	tx.Record.Origins.AddOwn(made...)
 	if hasMarkers(sync.Conflicts) {
-		tx.Record.Origins.Marked = append(tx.Record.Origins.Marked, sync.Result)
+		tx.Record.Origins.Mark(sync.Result)
 	}
 	tx.Record.BeginSync(sync, s.before)
 	if err := tx.moveToPending(s.before); err != nil {
