@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/taskr-dev/taskr/gitsafe/internal/config"
@@ -124,6 +125,14 @@ func (r *Repo) PushRemote(branch string) string {
 
 // DefaultRemote names the remote that git takes for a branch that follows none: the only one, or else origin.
 func (r *Repo) DefaultRemote() string {
+	if names := r.Remotes(); len(names) == 1 {
+		return names[0]
+	}
+	return "origin"
+}
+
+// Remotes returns their names, sorted.
+func (r *Repo) Remotes() []string {
 	var names []string
 	for key := range r.config.Values {
 		rest, isRemote := strings.CutPrefix(key, "remote.")
@@ -131,8 +140,6 @@ func (r *Repo) DefaultRemote() string {
 			names = append(names, name)
 		}
 	}
-	if len(names) == 1 {
-		return names[0]
-	}
-	return "origin"
+	slices.Sort(names)
+	return names
 }

@@ -10,13 +10,19 @@ import (
 	"github.com/taskr-dev/taskr/gitsafe"
 )
 
-const branchPrefix = "refs/heads/"
+const branchPrefix, remotePrefix = "refs/heads/", "refs/remotes/"
 
 // ShortName returns a branch's name without refs/heads/. Any other name stays as it is.
 func ShortName(ref string) string { return strings.TrimPrefix(ref, branchPrefix) }
 
+// RemoteRef returns the full name of a remote's copy of a branch.
+func RemoteRef(remote, branch string) string { return remotePrefix + remote + "/" + ShortName(branch) }
+
+// IsRemoteRef reports whether a full name is that of a remote's branch.
+func IsRemoteRef(ref string) bool { return strings.HasPrefix(ref, remotePrefix) }
+
 // UpstreamName is [ShortName] for what may also be a remote-tracking branch.
-func UpstreamName(ref string) string { return strings.TrimPrefix(ShortName(ref), "refs/remotes/") }
+func UpstreamName(ref string) string { return strings.TrimPrefix(ShortName(ref), remotePrefix) }
 
 // BranchRef returns the full name of a branch, given its short or its full one.
 func BranchRef(name string) string { return branchPrefix + ShortName(name) }

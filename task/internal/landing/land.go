@@ -167,7 +167,14 @@ func (m *merge) builder() builder {
 
 func (m *merge) makePlan(ctx context.Context, ref string, tip gitsafe.Hash) error {
 	if tip.IsZero() {
-		return problem.Usage("there is no branch "+history.ShortName(ref), "name the target with --into BRANCH")
+		return problem.Usage("there is no branch "+history.ShortName(ref), "make it with `git branch`, or name another with --into BRANCH")
+	}
+	if m.options.NewBranch != "" && !m.newBranchExists {
+		var err error
+		tip, err = m.newBranchBase(ref, tip)
+		if err != nil {
+			return err
+		}
 	}
 	m.result.From = tip
 	m.target = Target{Ref: ref, Tip: tip, Protect: m.candidate.config.ProtectRules()}
@@ -210,7 +217,7 @@ func (m *merge) announcePlan() {
 // already, and an error if there never was any work, if a new branch was to be made, or if the work was reset to before its landing.
 func (m *merge) refuseEmpty() error {
 	r := m.candidate.record
-	hasNoWork := r != nil && r.Head == r.Start && r.State != record.Merged
+	hasNoWork := r != nil && r.Head == r.Start && r.State != record.Merged && !m.result.Plan.landed.IsProposal
 	if hasNoWork || (m.options.NewBranch != "" && !m.newBranchExists) {
 		return problem.Failure(m.result.Name+" has nothing that "+history.ShortName(m.target.Ref)+" lacks", "there is nothing to merge")
 	}

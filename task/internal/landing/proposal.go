@@ -115,6 +115,12 @@ func (m *merge) findUpstream(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if i == 0 {
+			tip, err = m.fetchedTip(ref, tip)
+			if err != nil {
+				return err
+			}
+		}
 		hasParent := false
 		if r != nil && r.After.Name != "" && ref != m.target.Ref && !tip.IsZero() {
 			lacking, err := m.queue.Tasks.ParentBefore(ctx, m.candidate.source.Objects, *r, tip)
@@ -143,13 +149,17 @@ func (m *merge) announceUnpushed() error {
 	target := history.ShortName(m.target.Ref)
 	upstream := repo.Upstream(m.target.Ref)
 	if upstream == "" {
-		upstream = "refs/remotes/" + repo.DefaultRemote() + "/" + target
+		upstream = history.RemoteRef(repo.DefaultRemote(), target)
 	}
 	pushed, err := repo.Ref(upstream)
 	if err != nil || pushed.IsZero() {
 		return err
 	}
-	commits, err := history.Only(objects, m.target.Tip, pushed)
+	local, err := repo.Ref(m.target.Ref) // the plan's tip may be a fetched one
+	if err != nil {
+		return err
+	}
+	commits, err := history.Only(objects, local, pushed)
 	if err != nil || len(commits) == 0 {
 		return err
 	}
@@ -165,7 +175,7 @@ func (m *merge) announceUnpushed() error {
 // announceEarlierPush is for a new branch with the name of one that the task has had, and that only a remote still has.
 func (m *merge) announceEarlierPush() error {
 	name := m.options.NewBranch
-	remote := "refs/remotes/" + m.queue.Repo.PushRemote(name) + "/" + name
+	remote := history.RemoteRef(m.queue.Repo.PushRemote(name), name)
 	for _, earlier := range m.candidate.source.Landings {
 		if !earlier.IsProposal || earlier.Ref != history.BranchRef(name) {
 			continue
