@@ -170,7 +170,7 @@ func (p *previewer) preview(ctx context.Context, r *record.Record) Preview {
 	if err != nil {
 		return Preview{Err: err}
 	}
-	isPlain := r.Landed.Commit.IsZero() && r.After.Name == ""
+	isPlain := r.Landed.Commit.IsZero() && r.After.Name == "" && len(r.Proposals) == 0
 	if hasNotBegun := r.Start == target.Tip && r.Head == r.Start; hasNotBegun && isPlain {
 		return Preview{Plan: Plan{AlreadyIn: true, Before: r.Tree, After: r.Tree}}
 	}

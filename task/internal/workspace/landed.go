@@ -109,7 +109,9 @@ func (f *follower) followUntilSettled(ctx context.Context) error {
 		if err := f.checkLandings(ctx); err != nil {
 			return err
 		}
-		if tip.IsZero() || tip == r.Searched || tip == r.Start || r.State == record.Merged {
+		// A sync with the task's own pull request makes that its start.
+		isAtStart := tip == r.Start && len(r.Proposals) == 0
+		if tip.IsZero() || tip == r.Searched || isAtStart || r.State == record.Merged {
 			return nil
 		}
 		isFound, err := f.lookForWork(ctx, tip)

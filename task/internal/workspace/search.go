@@ -30,6 +30,16 @@ func (f *follower) lookForWork(ctx context.Context, tip gitsafe.Hash) (isFound b
 	if err != nil {
 		return false, err
 	}
+	// A sync with its own pull request can give the task a reviewer's commit for its head.
+	if landed != r.Landed && r.Head == r.Start && r.Head != landed.Head {
+		hasProposal, err := history.Contains(f.objects, r.Head, landed.Head)
+		if err != nil {
+			return false, err
+		}
+		if hasProposal {
+			own = append(own, r.Head)
+		}
+	}
 	for _, commit := range own {
 		found, err := f.find(ctx, search{earlier: landed, work: commit, tip: tip, searched: r.Searched, proof: f.proofFor(commit)})
 		if err != nil {
