@@ -141,7 +141,7 @@ func (r *Record) Land(landing history.Landing, verdict *gate.Verdict) {
 		r.Landings[last].Standing = Standing{State: Unchecked, Isolation: r.Isolation} // for an undo
 	}
 	outcome := Outcome{State: Merged}
-	if landing.Ref != r.Target {
+	if r.Target != "" && landing.Ref != r.Target {
 		outcome.Reason = OnBranchReason(landing.Ref)
 	}
 	r.EndMerge(landing.Head, outcome, verdict)
