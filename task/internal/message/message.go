@@ -73,6 +73,12 @@ func ByHand(task string) string { return byUser("Edits by hand in ", task) }
 // Uncommitted returns the message for the edits that a task takes from the user's checkout.
 func Uncommitted(task string) string { return byUser("Uncommitted changes at the start of ", task) }
 
+// FromMerge returns the message for the changes that were made in a merge commit, when a rebase leaves out the merge itself.
+func FromMerge(merge string) string {
+	subject, body, _ := strings.Cut(merge, "\n")
+	return `Keep the edits made in "` + subject + "\"\n" + body
+}
+
 func byUser(subject, task string) string {
 	m := parts{text: subject + task}
 	m.add(taskKey, task)

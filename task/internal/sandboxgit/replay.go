@@ -142,6 +142,8 @@ func (p *replayer) commit(entry history.Entry, tree gitsafe.Hash, mustBeNew bool
 	commit := entry.Commit
 	if len(p.waiting) > 0 {
 		commit = p.waiting[0].Commit
+	} else {
+		commit.Message = message.FromMerge(entry.Message)
 	}
 	if len(p.waiting) > 1 {
 		commit.Message = foldedMessage(p.waiting)
