@@ -18,8 +18,19 @@ func ShortName(ref string) string { return strings.TrimPrefix(ref, branchPrefix)
 // RemoteRef returns the full name of a remote's copy of a branch.
 func RemoteRef(remote, branch string) string { return remotePrefix + remote + "/" + ShortName(branch) }
 
-// IsRemoteRef reports whether a full name is that of a remote's branch.
-func IsRemoteRef(ref string) bool { return strings.HasPrefix(ref, remotePrefix) }
+// RemoteCopies returns the full names that a branch may have on the remotes: that of the one which it follows, and its own on each.
+func RemoteCopies(repo *gitsafe.Repo, branch string) []string {
+	var copies []string
+	if upstream := repo.Upstream(branch); strings.HasPrefix(upstream, remotePrefix) {
+		copies = append(copies, upstream)
+	}
+	for _, remote := range repo.Remotes() {
+		if ref := RemoteRef(remote, branch); !slices.Contains(copies, ref) {
+			copies = append(copies, ref)
+		}
+	}
+	return copies
+}
 
 // UpstreamName is [ShortName] for what may also be a remote-tracking branch.
 func UpstreamName(ref string) string { return strings.TrimPrefix(ShortName(ref), remotePrefix) }

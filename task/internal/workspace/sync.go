@@ -258,7 +258,11 @@ func (s *syncer) merge(ctx context.Context, settled []gitsafe.Hash, sync *record
 	if err != nil {
 		return tree, err
 	}
-	theirs.Commit, err = history.WithAncestors(t.objects, theirs.Commit, settled...)
+	taken, err := s.takenByServer(ctx)
+	if err != nil {
+		return tree, err
+	}
+	theirs.Commit, err = history.WithAncestors(t.objects, theirs.Commit, slices.Concat(settled, taken)...)
 	if err != nil {
 		return tree, err
 	}
