@@ -52,7 +52,7 @@ func (b builder) build(ctx context.Context) (gitsafe.Hash, error) {
 func (b builder) squashOrRebase(ctx context.Context, action Action) (gitsafe.Hash, error) {
 	objects := b.source.Objects
 	onto := b.target.Tip
-	subject := "Merge " + b.target.UpstreamName + " into " + history.ShortName(b.target.Ref)
+	subject := "Merge " + b.target.UpstreamName + " into " + b.target.PullRequest
 	for _, upstream := range b.plan.upstream {
 		standIn := upstream
 		var err error
@@ -107,7 +107,7 @@ func (b builder) squash(parent gitsafe.Hash) (gitsafe.Hash, error) {
 	if err != nil {
 		return gitsafe.Hash{}, err
 	}
-	text := b.squashMessage(history.Messages(entries))
+	text := b.squashMessage(history.Messages(b.ownFirst(entries)))
 	var others []string
 	for _, entry := range entries {
 		if author := entry.Author(); author != b.git.Repo.Author() {
@@ -126,6 +126,19 @@ func (b builder) squash(parent gitsafe.Hash) (gitsafe.Hash, error) {
 	commit.Parents = []gitsafe.Hash{parent}
 	commit.Message = cmp.Or(b.strategy.Message, text)
 	return b.source.Objects.RewriteCommit(commit, nil)
+}
+
+// ownFirst puts the commits that were made in the task before those that it has brought in.
+func (b builder) ownFirst(entries []history.Entry) []history.Entry {
+	var own, others []history.Entry
+	for _, entry := range entries {
+		if b.source.Origins != nil && slices.Contains(b.source.Origins.Own, entry.Hash) {
+			own = append(own, entry)
+		} else {
+			others = append(others, entry)
+		}
+	}
+	return append(own, others...)
 }
 
 func (b builder) squashMessage(messages []string) string {

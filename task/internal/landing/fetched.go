@@ -1,41 +1,41 @@
 package landing
 
 import (
+	"slices"
+
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
 )
 
-// A pull request is for the server's branch. The user may have fetched that and given it to the
-// work, without pulling. Its commits are then no part of the work, although the local branch lacks them.
+// A pull request lives on the server. The user may have fetched its branch, or the one that it is for, and given
+// that to the work without pulling. Those commits are then no part of the work, although the local branch lacks them.
+
+// A namedTip is a commit, and the short name of a branch that has it.
+type namedTip struct {
+	name   string
+	commit gitsafe.Hash
+}
 
 // fetchedTip returns the newest commit that the work has from a remote's copy of a branch, if the branch's tip lacks that. Otherwise it is that tip.
-func (m *merge) fetchedTip(ref string, tip gitsafe.Hash) (gitsafe.Hash, error) {
+func (m *merge) fetchedTip(ref string, tip gitsafe.Hash) (namedTip, error) {
+	newest := namedTip{name: history.ShortName(ref), commit: tip}
 	if tip.IsZero() {
-		return tip, nil
+		return newest, nil
 	}
-	repo := m.queue.Repo
-	var copies []string
-	if upstream := repo.Upstream(ref); history.IsRemoteRef(upstream) {
-		copies = append(copies, upstream)
-	}
-	for _, remote := range repo.Remotes() {
-		copies = append(copies, history.RemoteRef(remote, ref))
-	}
-	newest := tip
-	for _, name := range copies {
-		shared, err := m.sharedWith(name, tip, newest)
+	for _, remote := range history.RemoteCopies(m.queue.Repo, ref) {
+		shared, err := m.sharedWith(remote, tip, newest.commit)
 		if err != nil {
-			return tip, err
+			return newest, err
 		}
 		if len(shared) > 0 {
-			newest = shared[0]
+			newest = namedTip{name: history.UpstreamName(remote), commit: shared[0]}
 		}
 	}
 	return newest, nil
 }
 
-// sharedWith returns the newest commits that the work and a ref have, and some others lack.
-// There are none if the work has them from its target, which has dropped them since.
+// sharedWith returns the newest commits that the work and a ref have, and some others lack. There are none if the
+// user has taken them off the local branch: if they are all the task's own, as after an undo, or its target has dropped some.
 func (m *merge) sharedWith(ref string, others ...gitsafe.Hash) ([]gitsafe.Hash, error) {
 	source := m.candidate.source
 	tip, err := m.queue.Repo.Ref(ref)
@@ -51,6 +51,9 @@ func (m *merge) sharedWith(ref string, others ...gitsafe.Hash) ([]gitsafe.Hash, 
 		return nil, err
 	}
 	shared := history.Except(commits, notInWork)
+	if source.Origins != nil && len(history.Except(shared, source.Origins.Own)) == 0 {
+		return nil, nil
+	}
 	dropped, err := source.droppedAmong(shared)
 	if err != nil || len(dropped) > 0 {
 		return nil, err
@@ -58,15 +61,38 @@ func (m *merge) sharedWith(ref string, others ...gitsafe.Hash) ([]gitsafe.Hash, 
 	return history.Tops(source.Objects, shared)
 }
 
-// newBranchBase returns the commit on which a pull request's branch begins, given the tip of the branch that it is for.
-func (m *merge) newBranchBase(ref string, tip gitsafe.Hash) (gitsafe.Hash, error) {
-	fetched, err := m.fetchedTip(ref, tip)
-	if err != nil {
-		return tip, err
+// buildOnFetched makes a pull request go on from the fetched copy of the target. If the
+// local one has commits of its own that are needed, the pull request gets a merge of that copy instead.
+func (m *merge) buildOnFetched() error {
+	fetched, err := m.fetchedTip(m.target.Ref, m.target.Tip)
+	if err != nil || fetched.commit == m.target.Tip {
+		return err
 	}
-	isOnlyBehind, err := history.Contains(m.candidate.source.Objects, fetched, tip)
-	if err != nil || !isOnlyBehind {
-		return tip, err
+	needsLocal, err := m.needsCommitsBeyond(fetched.commit)
+	switch {
+	case err != nil:
+		return err
+	case !needsLocal:
+		m.target.Tip = fetched.commit
+	case !m.newBranchExists:
+		m.target.Upstream = fetched.commit
+		m.target.UpstreamName = fetched.name
 	}
-	return fetched, nil
+	return nil
+}
+
+// needsCommitsBeyond reports whether the target has commits that a fetched one lacks, and that the pull request must have.
+func (m *merge) needsCommitsBeyond(fetched gitsafe.Hash) (bool, error) {
+	source := m.candidate.source
+	local, err := history.Only(source.Objects, m.target.Tip, fetched)
+	if err != nil || len(local) == 0 {
+		return false, err
+	}
+	isLanding := func(landing history.Landing) bool { return slices.Contains(local, landing.Commit) }
+	mayBeParents := !source.Below.IsZero()
+	if m.newBranchExists || mayBeParents || slices.ContainsFunc(source.Landings, isLanding) {
+		return true, nil
+	}
+	notInWork, err := history.Only(source.Objects, m.target.Tip, fetched, source.Commit)
+	return len(notInWork) < len(local), err
 }

@@ -31,6 +31,8 @@ type merge struct {
 	// ref names the branch to merge with, and target is that as it was when result.Plan was made.
 	ref    string
 	target Target
+	// localTip is where that branch was then. For a pull request, target may have a fetched commit instead.
+	localTip gitsafe.Hash
 	// signer is nil unless the commits are to be signed.
 	signer *gitsafe.Signer
 	result Result
@@ -169,24 +171,23 @@ func (m *merge) makePlan(ctx context.Context, ref string, tip gitsafe.Hash) erro
 	if tip.IsZero() {
 		return problem.Usage("there is no branch "+history.ShortName(ref), "make it with `git branch`, or name another with --into BRANCH")
 	}
-	if m.options.NewBranch != "" && !m.newBranchExists {
-		var err error
-		tip, err = m.newBranchBase(ref, tip)
-		if err != nil {
-			return err
-		}
-	}
-	m.result.From = tip
-	m.target = Target{Ref: ref, Tip: tip, Protect: m.candidate.config.ProtectRules()}
-	if m.newBranchExists {
-		if err := m.findUpstream(ctx); err != nil {
-			return err
-		}
-	}
+	m.localTip = tip
+	m.target = Target{Ref: ref, Tip: tip, Protect: m.candidate.config.ProtectRules(), PullRequest: m.options.NewBranch}
 	if r := m.candidate.record; r != nil { // since an earlier try, its target may have dropped commits
 		var err error
 		m.candidate.source.OwnTarget, err = m.queue.Repo.Ref(r.Target)
 		if err != nil {
+			return err
+		}
+	}
+	if m.options.NewBranch != "" {
+		if err := m.buildOnFetched(); err != nil {
+			return err
+		}
+	}
+	m.result.From = m.target.Tip
+	if m.newBranchExists {
+		if err := m.findUpstream(ctx); err != nil {
 			return err
 		}
 	}
@@ -307,7 +308,7 @@ func (m *merge) prepareUpdate(ctx context.Context) (gitsafe.RefUpdate, error) {
 	}
 	update := gitsafe.RefUpdate{
 		Name:  m.target.Ref,
-		From:  m.target.Tip,
+		From:  m.localTip,
 		To:    newTip,
 		Store: source.Objects,
 		Known: []gitsafe.Hash{source.Commit, m.target.Tip},

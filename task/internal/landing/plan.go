@@ -18,7 +18,8 @@ type Target struct {
 	Tip gitsafe.Hash
 	// Protect says what is protected beyond the built-in names.
 	Protect protect.Rules
-	// If the branch is that of a pull request, Upstream is the tip of the one that it is for.
+	// PullRequest names the branch of one, if the result goes there. Upstream is then the tip of the branch that it is for, unless Tip is that.
+	PullRequest  string
 	Upstream     gitsafe.Hash
 	UpstreamName string
 	// UpstreamHasParent says that the work builds on a parent, which that branch has.
@@ -226,7 +227,11 @@ func (p *planner) merge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	tip, err = history.WithAncestors(p.source.Objects, tip, p.plan.settled...)
+	settled, err := p.settledForMerge()
+	if err != nil {
+		return err
+	}
+	tip, err = history.WithAncestors(p.source.Objects, tip, settled...)
 	if err != nil {
 		return err
 	}
@@ -240,6 +245,17 @@ func (p *planner) merge(ctx context.Context) error {
 	p.plan.Conflicts = merged.Conflicts
 	p.plan.Drivers = merged.Drivers
 	return nil
+}
+
+// settledForMerge leaves out what was proposed, once the work has taken in the branch that has it as a squash
+// or as copies. git would otherwise merge from both, and find a conflict in each line that a reviewer has changed.
+func (p *planner) settledForMerge() ([]gitsafe.Hash, error) {
+	proposal := p.plan.landed
+	hasBranch, err := history.Contains(p.source.Objects, p.source.Commit, proposal.Commit)
+	if err != nil || !hasBranch || !proposal.IsProposal {
+		return p.plan.settled, err
+	}
+	return history.Except(p.plan.settled, []gitsafe.Hash{proposal.Head}), nil
 }
 
 func (p *Plan) setTrees(objects *gitsafe.Store, from, to gitsafe.Hash) (err error) {

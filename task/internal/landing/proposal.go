@@ -111,16 +111,15 @@ func (m *merge) findUpstream(ctx context.Context) error {
 		}
 	}
 	for i, ref := range refs {
-		tip, err := m.queue.Repo.Ref(ref)
+		local, err := m.queue.Repo.Ref(ref)
 		if err != nil {
 			return err
 		}
-		if i == 0 {
-			tip, err = m.fetchedTip(ref, tip)
-			if err != nil {
-				return err
-			}
+		upstream, err := m.fetchedTip(ref, local)
+		if err != nil {
+			return err
 		}
+		tip := upstream.commit
 		hasParent := false
 		if r != nil && r.After.Name != "" && ref != m.target.Ref && !tip.IsZero() {
 			lacking, err := m.queue.Tasks.ParentBefore(ctx, m.candidate.source.Objects, *r, tip)
@@ -131,7 +130,7 @@ func (m *merge) findUpstream(ctx context.Context) error {
 		}
 		if i == 0 || hasParent {
 			m.target.Upstream = tip
-			m.target.UpstreamName = history.ShortName(ref)
+			m.target.UpstreamName = upstream.name
 			m.target.UpstreamHasParent = hasParent
 			m.result.Upstream = tip
 		}
@@ -155,11 +154,10 @@ func (m *merge) announceUnpushed() error {
 	if err != nil || pushed.IsZero() {
 		return err
 	}
-	local, err := repo.Ref(m.target.Ref) // the plan's tip may be a fetched one
-	if err != nil {
-		return err
+	if m.target.Tip != m.localTip { // it begins on a commit that a remote has
+		return nil
 	}
-	commits, err := history.Only(objects, local, pushed)
+	commits, err := history.Only(objects, m.target.Tip, pushed)
 	if err != nil || len(commits) == 0 {
 		return err
 	}
