@@ -1,6 +1,8 @@
 package landing
 
 import (
+	"cmp"
+	"context"
 	"slices"
 
 	"github.com/taskr-dev/taskr/gitsafe"
@@ -14,6 +16,12 @@ import (
 type namedTip struct {
 	name   string
 	commit gitsafe.Hash
+}
+
+// serversCopy returns the full name of the ref that a branch follows, or would by default.
+func (m *merge) serversCopy(branch string) string {
+	repo := m.queue.Repo
+	return cmp.Or(repo.Upstream(branch), history.RemoteRef(repo.DefaultRemote(), branch))
 }
 
 // fetchedTip returns the newest commit that the work has from a remote's copy of a branch, if the branch's tip lacks that. Otherwise it is that tip.
@@ -34,8 +42,8 @@ func (m *merge) fetchedTip(ref string, tip gitsafe.Hash) (namedTip, error) {
 	return newest, nil
 }
 
-// sharedWith returns the newest commits that the work and a ref have, and some others lack. There are none if the
-// user has taken them off the local branch: if they are all the task's own, as after an undo, or its target has dropped some.
+// sharedWith returns the newest commits that the work and a ref have, and some others lack. There are none if
+// its target has dropped some, or if some are the task's own and in no landing, as after an undo: those have yet to be approved.
 func (m *merge) sharedWith(ref string, others ...gitsafe.Hash) ([]gitsafe.Hash, error) {
 	source := m.candidate.source
 	tip, err := m.queue.Repo.Ref(ref)
@@ -51,8 +59,9 @@ func (m *merge) sharedWith(ref string, others ...gitsafe.Hash) ([]gitsafe.Hash, 
 		return nil, err
 	}
 	shared := history.Except(commits, notInWork)
-	if source.Origins != nil && len(history.Except(shared, source.Origins.Own)) == 0 {
-		return nil, nil
+	unlanded, err := source.ownUnlanded(others...)
+	if err != nil || len(history.Among(shared, unlanded)) > 0 {
+		return nil, err
 	}
 	dropped, err := source.droppedAmong(shared)
 	if err != nil || len(dropped) > 0 {
@@ -63,7 +72,12 @@ func (m *merge) sharedWith(ref string, others ...gitsafe.Hash) ([]gitsafe.Hash, 
 
 // buildOnFetched makes a pull request go on from the fetched copy of the target. If the
 // local one has commits of its own that are needed, the pull request gets a merge of that copy instead.
-func (m *merge) buildOnFetched() error {
+func (m *merge) buildOnFetched(ctx context.Context) error {
+	if r := m.candidate.record; r != nil {
+		if err := m.queue.Tasks.RequirePulled(ctx, m.candidate.source.Objects, *r, m.serversCopy(r.Target)); err != nil {
+			return err
+		}
+	}
 	fetched, err := m.fetchedTip(m.target.Ref, m.target.Tip)
 	if err != nil || fetched.commit == m.target.Tip {
 		return err

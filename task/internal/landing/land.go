@@ -152,6 +152,9 @@ func (m *merge) prepare(ctx context.Context) (gitsafe.RefUpdate, error) {
 	if err := m.makePlan(ctx, m.ref, tip); err != nil {
 		return gitsafe.RefUpdate{}, err
 	}
+	if m.result.Action == Nothing && m.newBranchExists && m.target.Tip != m.localTip { // only the fetched copy has it all
+		return m.updateTo(m.target.Tip), nil
+	}
 	if m.result.Action == Nothing {
 		return gitsafe.RefUpdate{}, m.recordAlreadyLanded(ctx)
 	}
@@ -169,7 +172,7 @@ func (m *merge) builder() builder {
 
 func (m *merge) makePlan(ctx context.Context, ref string, tip gitsafe.Hash) error {
 	if tip.IsZero() {
-		return problem.Usage("there is no branch "+history.ShortName(ref), "make it with `git branch`, or name another with --into BRANCH")
+		return problem.Usage("there is no branch "+history.ShortName(ref), "name a local branch with --into BRANCH")
 	}
 	m.localTip = tip
 	m.target = Target{Ref: ref, Tip: tip, Protect: m.candidate.config.ProtectRules(), PullRequest: m.options.NewBranch}
@@ -181,7 +184,7 @@ func (m *merge) makePlan(ctx context.Context, ref string, tip gitsafe.Hash) erro
 		}
 	}
 	if m.options.NewBranch != "" {
-		if err := m.buildOnFetched(); err != nil {
+		if err := m.buildOnFetched(ctx); err != nil {
 			return err
 		}
 	}
@@ -298,7 +301,6 @@ func (m *merge) runGates(ctx context.Context, commit gitsafe.Hash) (gate.Verdict
 
 // prepareUpdate makes the commits that would land, unsigned, and says which branch is to move to them.
 func (m *merge) prepareUpdate(ctx context.Context) (gitsafe.RefUpdate, error) {
-	source := m.candidate.source
 	if err := m.openSigner(); err != nil {
 		return gitsafe.RefUpdate{}, err
 	}
@@ -306,19 +308,27 @@ func (m *merge) prepareUpdate(ctx context.Context) (gitsafe.RefUpdate, error) {
 	if err != nil {
 		return gitsafe.RefUpdate{}, err
 	}
-	update := gitsafe.RefUpdate{
+	update := m.updateTo(newTip)
+	switch {
+	case m.newBranchExists:
+		err = m.announceRejectedPush(newTip)
+	case m.options.NewBranch != "":
+		update.Name = history.BranchRef(m.options.NewBranch)
+		update.From = gitsafe.Hash{}
+		err = errors.Join(m.announceUnpushed(), m.announceEarlierPush())
+	}
+	return update, err
+}
+
+func (m *merge) updateTo(newTip gitsafe.Hash) gitsafe.RefUpdate {
+	source := m.candidate.source
+	return gitsafe.RefUpdate{
 		Name:  m.target.Ref,
 		From:  m.localTip,
 		To:    newTip,
 		Store: source.Objects,
 		Known: []gitsafe.Hash{source.Commit, m.target.Tip},
 	}
-	if m.options.NewBranch != "" && !m.newBranchExists {
-		update.Name = history.BranchRef(m.options.NewBranch)
-		update.From = gitsafe.Hash{}
-		err = errors.Join(m.announceUnpushed(), m.announceEarlierPush())
-	}
-	return update, err
 }
 
 // openSigner finds the user's key, if their git signs and this has not been done.

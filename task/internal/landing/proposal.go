@@ -146,10 +146,7 @@ func (m *merge) announceUnpushed() error {
 	repo := m.queue.Repo
 	objects := m.candidate.source.Objects
 	target := history.ShortName(m.target.Ref)
-	upstream := repo.Upstream(m.target.Ref)
-	if upstream == "" {
-		upstream = history.RemoteRef(repo.DefaultRemote(), target)
-	}
+	upstream := m.serversCopy(m.target.Ref)
 	pushed, err := repo.Ref(upstream)
 	if err != nil || pushed.IsZero() {
 		return err
@@ -188,6 +185,28 @@ func (m *merge) announceEarlierPush() error {
 			break
 		}
 	}
+	return nil
+}
+
+// announceRejectedPush names the commits of the remote's branch that the pull request's new tip lacks.
+func (m *merge) announceRejectedPush(newTip gitsafe.Hash) error {
+	name := m.options.NewBranch
+	objects := m.candidate.source.Objects
+	remote := history.RemoteRef(m.queue.Repo.PushRemote(name), name)
+	pushed, err := m.queue.Repo.Ref(remote)
+	if err != nil || pushed.IsZero() {
+		return err
+	}
+	commits, err := history.Only(objects, pushed, newTip)
+	if err != nil || len(commits) == 0 {
+		return err
+	}
+	lacking, err := history.List(objects, commits)
+	if err != nil {
+		return err
+	}
+	const warning = "%s lacks %s of %s: %s; pull that into %[1]s before you push, or push with force to drop it"
+	m.report().Notice(fmt.Sprintf(warning, name, lacking.Amount(), history.UpstreamName(remote), lacking))
 	return nil
 }
 

@@ -3,6 +3,7 @@ package landing
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
@@ -59,6 +60,19 @@ func taskSource(repo *gitsafe.Repo, objects *gitsafe.Store, r record.Record) (So
 // droppedAmong asks about the target that the task began on, also with --into.
 func (s Source) droppedAmong(commits []gitsafe.Hash) ([]gitsafe.Hash, error) {
 	return s.Origins.Dropped(s.Objects, commits, s.Commit, s.OwnTarget)
+}
+
+// ownUnlanded returns the task's own commits that are in none of its landings and proposals, nor in some other commits.
+func (s Source) ownUnlanded(others ...gitsafe.Hash) ([]gitsafe.Hash, error) {
+	if s.Origins == nil {
+		return nil, nil
+	}
+	known := slices.Clone(others)
+	for _, landing := range s.Landings {
+		known = append(known, landing.Head)
+	}
+	commits, err := history.Only(s.Objects, s.Commit, known...)
+	return history.Among(commits, s.Origins.Own), err
 }
 
 // forkPoint returns the commit from which the work's own side is shown. The target has the work of some commits.

@@ -6,74 +6,104 @@ import (
 
 	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
+	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/record"
 )
 
-// takenByServer is for a sync from a remote's copy of the target, which may have squashed the work of the task or of one below it.
-// No record knows of that until the user pulls. It returns the task's commits whose work that copy has.
-func (s *syncer) takenByServer(ctx context.Context) ([]gitsafe.Hash, error) {
-	isFetched, err := s.isFromRemoteTarget()
-	if err != nil || !isFetched {
-		return nil, err
+// A record follows the local target. This file refuses what would go wrong while the user has only fetched the server's.
+
+// RequirePulled refuses if a remote's copy of the target has squashed or rebased the work of a task, or of one below it, and the
+// target has yet to get that. git would merge from before that work, and so bring back what the task has deleted since.
+func (s *Store) RequirePulled(ctx context.Context, objects *gitsafe.Store, r record.Record, remote string) error {
+	local, err := s.Repo.Ref(r.Target)
+	if err != nil {
+		return err
 	}
-	t := s.tx.task
-	var taken []gitsafe.Hash
-	var seen []string
-	var childsBase gitsafe.Hash
-	for r := s.before; !slices.Contains(seen, r.Name); {
+	fetched, err := s.Repo.Ref(remote)
+	if err != nil || fetched.IsZero() || local.IsZero() {
+		return err
+	}
+	if isPulled, err := history.Contains(objects, local, fetched); err != nil || isPulled {
+		return err
+	}
+	for seen := []string{}; !slices.Contains(seen, r.Name); {
 		seen = append(seen, r.Name)
-		head, err := s.workOnServer(ctx, r)
+		isTaken, err := s.hasUnpulledCopy(ctx, objects, r, local, fetched)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if head == r.Head && !childsBase.IsZero() { // the child may have an earlier state of it
-			head = childsBase
+		if isTaken {
+			return notPulled(history.UpstreamName(remote)+" has taken work of "+r.Name, r.Target)
 		}
-		hasIt, err := history.Contains(t.objects, s.before.Head, head)
-		if err != nil {
-			return nil, err
-		}
-		if hasIt {
-			taken = append(taken, head)
-		}
-		parent, err := t.store.ReadParent(r)
+		parent, err := s.ReadParent(r)
 		if err != nil || parent == nil {
-			return taken, err
+			return err
 		}
-		childsBase = r.After.Base
 		r = parent.Record
 	}
-	return taken, nil
+	return nil
 }
 
-func (s *syncer) isFromRemoteTarget() (bool, error) {
-	repo := s.tx.task.origin
-	if s.isHome {
+// hasUnpulledCopy reports whether fetched has a task's work in other commits than the task's, and local lacks those.
+func (s *Store) hasUnpulledCopy(ctx context.Context, objects *gitsafe.Store, r record.Record, local, fetched gitsafe.Hash) (bool, error) {
+	if !objects.Has(r.Head) {
 		return false, nil
 	}
-	for _, ref := range history.RemoteCopies(repo, s.before.Target) {
-		if tip, err := repo.Ref(ref); err != nil || tip == s.from.Commit {
-			return err == nil, err
-		}
+	f := &follower{store: s, objects: objects, record: r.Clone()}
+	isFound, err := f.lookForWork(ctx, fetched)
+	if err != nil || !isFound {
+		return false, err
 	}
-	return false, nil
+	landed := f.record.Landed
+	if isOriginal, err := history.Contains(objects, fetched, landed.Head); err != nil || isOriginal {
+		return false, err
+	}
+	isPulled, err := history.Contains(objects, local, landed.Commit)
+	return !isPulled, err
 }
 
-// workOnServer returns the last commit of a task whose work the sync's source has and the target lacks, or else zero.
-func (s *syncer) workOnServer(ctx context.Context, r record.Record) (gitsafe.Hash, error) {
+// requirePulledSource is for a sync from a remote's copy of the target.
+func (s *syncer) requirePulledSource(ctx context.Context) error {
 	t := s.tx.task
-	if !t.objects.Has(r.Head) {
-		return gitsafe.Hash{}, nil
+	for _, remote := range history.RemoteCopies(t.origin, s.before.Target) {
+		tip, err := t.origin.Ref(remote)
+		if err != nil {
+			return err
+		}
+		if tip == s.from.Commit {
+			return t.store.RequirePulled(ctx, t.objects, s.before, remote)
+		}
 	}
-	f := &follower{store: t.store, objects: t.objects, record: r.Clone()}
-	isFound, err := f.lookForWork(ctx, s.from.Commit)
-	if err != nil || !isFound {
-		return gitsafe.Hash{}, err
+	return nil
+}
+
+// requireNoFetchedCommits is for a rebase, which would make the task's own copies of those that it has from a remote's target.
+func (s *syncer) requireNoFetchedCommits() error {
+	t := s.tx.task
+	others := history.Except(s.ahead, s.before.Origins.Own)
+	if len(others) == 0 {
+		return nil
 	}
-	// After an earlier sync from there, git finds the right base by itself.
-	hasLanding, err := history.Contains(t.objects, s.before.Head, f.record.Landed.Commit)
-	if err != nil || hasLanding {
-		return gitsafe.Hash{}, err
+	for _, remote := range history.RemoteCopies(t.origin, s.before.Target) {
+		tip, err := t.origin.Ref(remote)
+		if err != nil {
+			return err
+		}
+		if tip.IsZero() {
+			continue
+		}
+		unpulled, err := history.Only(t.objects, tip, s.from.Commit)
+		if err != nil {
+			return err
+		}
+		if len(history.Among(others, unpulled)) > 0 {
+			return notPulled("a rebase would copy what "+s.before.Name+" has from "+history.UpstreamName(remote), s.before.Target)
+		}
 	}
-	return f.record.Landed.Head, nil
+	return nil
+}
+
+func notPulled(text, target string) error {
+	branch := history.ShortName(target)
+	return problem.Refusal(text+", and "+branch+" does not have that yet", "pull it into "+branch+", and run the command again")
 }

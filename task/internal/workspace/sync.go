@@ -53,6 +53,8 @@ type syncer struct {
 	// before is the record as the sync found it.
 	before record.Record
 	from   sandboxgit.Side
+	// targetTip is zero if the target is gone.
+	targetTip gitsafe.Hash
 	// isHome says that from is what the task builds on, and no other branch.
 	isHome bool
 	// landed is a landing that from has.
@@ -74,6 +76,9 @@ func (tx *Tx) sync(ctx context.Context, options SyncOptions) error {
 	}
 	s := &syncer{tx: tx, options: options, before: tx.Record.Clone()}
 	if err := s.chooseSource(ctx); err != nil {
+		return err
+	}
+	if err := s.requirePulledSource(ctx); err != nil {
 		return err
 	}
 	if err := s.sortCommits(); err != nil {
@@ -109,14 +114,14 @@ func (tx *Tx) requireUnchangedSubmodules() error {
 	return nil
 }
 
-func (s *syncer) chooseSource(ctx context.Context) error {
+func (s *syncer) chooseSource(ctx context.Context) (err error) {
 	t := s.tx.task
 	r := &s.tx.Record
-	targetTip, err := t.origin.Ref(r.Target)
+	s.targetTip, err = t.origin.Ref(r.Target)
 	if err != nil {
 		return err
 	}
-	parent, err := t.store.ParentBefore(ctx, t.objects, *r, targetTip)
+	parent, err := t.store.ParentBefore(ctx, t.objects, *r, s.targetTip)
 	if err != nil {
 		return err
 	}
@@ -127,7 +132,7 @@ func (s *syncer) chooseSource(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	isTarget := s.from.Commit == targetTip
+	isTarget := s.from.Commit == s.targetTip
 	switch {
 	case parent == nil:
 		s.isHome = isTarget
@@ -187,12 +192,8 @@ func (s *syncer) sortCommits() (err error) {
 	if err != nil || !s.isHome {
 		return err
 	}
-	targetTip, err := t.origin.Ref(r.Target)
-	if err != nil {
-		return err
-	}
 	// A task that builds on a parent may have taken commits from the target by itself.
-	s.dropped, err = r.Origins.Dropped(t.objects, s.ahead, r.Head, targetTip)
+	s.dropped, err = r.Origins.Dropped(t.objects, s.ahead, r.Head, s.targetTip)
 	s.ahead = history.Except(s.ahead, s.dropped)
 	s.behind = append(s.behind, s.dropped...)
 	return err
@@ -220,6 +221,11 @@ func (s *syncer) makeCommits(ctx context.Context) (sync record.Sync, err error) 
 		return sync, nil
 	}
 
+	if isRebase && s.from.Commit == s.targetTip {
+		if err := s.requireNoFetchedCommits(); err != nil {
+			return sync, err
+		}
+	}
 	settled, err := history.Tops(t.objects, s.behind)
 	if err != nil {
 		return sync, err
@@ -258,11 +264,7 @@ func (s *syncer) merge(ctx context.Context, settled []gitsafe.Hash, sync *record
 	if err != nil {
 		return tree, err
 	}
-	taken, err := s.takenByServer(ctx)
-	if err != nil {
-		return tree, err
-	}
-	theirs.Commit, err = history.WithAncestors(t.objects, theirs.Commit, slices.Concat(settled, taken)...)
+	theirs.Commit, err = history.WithAncestors(t.objects, theirs.Commit, settled...)
 	if err != nil {
 		return tree, err
 	}
