@@ -36,6 +36,15 @@ func List(store *gitsafe.Store, commits []gitsafe.Hash) (Listing, error) {
 	return listing, nil
 }
 
+// ListOnly describes the commits that tip contains and another does not.
+func ListOnly(store *gitsafe.Store, tip, other gitsafe.Hash) (Listing, error) {
+	commits, err := Only(store, tip, other)
+	if err != nil {
+		return Listing{}, err
+	}
+	return List(store, commits)
+}
+
 // Amount is "1 commit" or "2 commits".
 func (l Listing) Amount() string {
 	if l.Count == 1 {

@@ -154,12 +154,8 @@ func (m *merge) announceUnpushed() error {
 	if m.target.Tip != m.localTip { // it begins on a commit that a remote has
 		return nil
 	}
-	commits, err := history.Only(objects, m.target.Tip, pushed)
-	if err != nil || len(commits) == 0 {
-		return err
-	}
-	unpushed, err := history.List(objects, commits)
-	if err != nil {
+	unpushed, err := history.ListOnly(objects, m.target.Tip, pushed)
+	if err != nil || unpushed.Count == 0 {
 		return err
 	}
 	const warning = "%s also gets %s of %s that %s lacks: %s"
@@ -197,12 +193,8 @@ func (m *merge) announceRejectedPush(newTip gitsafe.Hash) error {
 	if err != nil || pushed.IsZero() {
 		return err
 	}
-	commits, err := history.Only(objects, pushed, newTip)
-	if err != nil || len(commits) == 0 {
-		return err
-	}
-	lacking, err := history.List(objects, commits)
-	if err != nil {
+	lacking, err := history.ListOnly(objects, pushed, newTip)
+	if err != nil || lacking.Count == 0 {
 		return err
 	}
 	const warning = "%s lacks %s of %s: %s; pull that into %[1]s before you push, or push with force to drop it"

@@ -22,11 +22,7 @@ func (p *planner) takeBack() error {
 	if err != nil || !wasReset {
 		return err
 	}
-	commits, err := history.Only(objects, proposed, p.source.Commit)
-	if err != nil {
-		return err
-	}
-	undone, err := history.List(objects, commits)
+	undone, err := history.ListOnly(objects, proposed, p.source.Commit)
 	if err != nil {
 		return err
 	}
