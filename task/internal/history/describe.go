@@ -36,9 +36,9 @@ func List(store *gitsafe.Store, commits []gitsafe.Hash) (Listing, error) {
 	return listing, nil
 }
 
-// ListOnly describes the commits that tip contains and another does not.
-func ListOnly(store *gitsafe.Store, tip, other gitsafe.Hash) (Listing, error) {
-	commits, err := Only(store, tip, other)
+// ListOnly describes the commits that tip contains and none of the others does.
+func ListOnly(store *gitsafe.Store, tip gitsafe.Hash, others ...gitsafe.Hash) (Listing, error) {
+	commits, err := Only(store, tip, others...)
 	if err != nil {
 		return Listing{}, err
 	}

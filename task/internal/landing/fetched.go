@@ -18,10 +18,26 @@ type namedTip struct {
 	commit gitsafe.Hash
 }
 
-// serversCopy returns the full name of the ref that a branch follows, or would by default.
-func (m *merge) serversCopy(branch string) string {
+// serversCopies returns the full names of the refs that a pull request for a branch may be for: the one
+// that the branch follows or would by default, and that of "upstream", as the clone of a fork names the original.
+func (m *merge) serversCopies(branch string) []string {
 	repo := m.queue.Repo
-	return cmp.Or(repo.Upstream(branch), history.RemoteRef(repo.DefaultRemote(), branch))
+	followed := cmp.Or(repo.Upstream(branch), history.RemoteRef(repo.DefaultRemote(), branch))
+	return slices.Compact([]string{followed, history.RemoteRef("upstream", branch)})
+}
+
+// requirePulled refuses while the server has taken work that the task's target has yet to get.
+func (m *merge) requirePulled(ctx context.Context) error {
+	r := m.candidate.record
+	if r == nil {
+		return nil
+	}
+	for _, ref := range m.serversCopies(r.Target) {
+		if err := m.queue.Tasks.RequirePulled(ctx, m.candidate.source.Objects, *r, ref); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // fetchedTip returns the newest commit that the work has from a remote's copy of a branch, if the branch's tip lacks that. Otherwise it is that tip.
@@ -73,10 +89,8 @@ func (m *merge) sharedWith(ref string, others ...gitsafe.Hash) ([]gitsafe.Hash, 
 // buildOnFetched makes a pull request go on from the fetched copy of the target. If the
 // local one has commits of its own that are needed, the pull request gets a merge of that copy instead.
 func (m *merge) buildOnFetched(ctx context.Context) error {
-	if r := m.candidate.record; r != nil {
-		if err := m.queue.Tasks.RequirePulled(ctx, m.candidate.source.Objects, *r, m.serversCopy(r.Target)); err != nil {
-			return err
-		}
+	if err := m.requirePulled(ctx); err != nil {
+		return err
 	}
 	fetched, err := m.fetchedTip(m.target.Ref, m.target.Tip)
 	if err != nil || fetched.commit == m.target.Tip {

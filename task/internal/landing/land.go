@@ -152,6 +152,11 @@ func (m *merge) prepare(ctx context.Context) (gitsafe.RefUpdate, error) {
 	if err := m.makePlan(ctx, m.ref, tip); err != nil {
 		return gitsafe.RefUpdate{}, err
 	}
+	if m.newBranchExists {
+		if err := errors.Join(m.announceStaleBase(), m.announceDropped()); err != nil {
+			return gitsafe.RefUpdate{}, err
+		}
+	}
 	if m.result.Action == Nothing && m.newBranchExists && m.target.Tip != m.localTip { // only the fetched copy has it all
 		return m.updateTo(m.target.Tip), nil
 	}
@@ -315,7 +320,7 @@ func (m *merge) prepareUpdate(ctx context.Context) (gitsafe.RefUpdate, error) {
 	case m.options.NewBranch != "":
 		update.Name = history.BranchRef(m.options.NewBranch)
 		update.From = gitsafe.Hash{}
-		err = errors.Join(m.announceUnpushed(), m.announceEarlierPush())
+		err = errors.Join(m.announceUnpushed(), m.announceRejectedPush(newTip))
 	}
 	return update, err
 }

@@ -141,67 +141,6 @@ func (m *merge) findUpstream(ctx context.Context) error {
 	return nil
 }
 
-// announceUnpushed names the commits of the target that a pull request from it would show too.
-func (m *merge) announceUnpushed() error {
-	repo := m.queue.Repo
-	objects := m.candidate.source.Objects
-	target := history.ShortName(m.target.Ref)
-	upstream := m.serversCopy(m.target.Ref)
-	pushed, err := repo.Ref(upstream)
-	if err != nil || pushed.IsZero() {
-		return err
-	}
-	if m.target.Tip != m.localTip { // it begins on a commit that a remote has
-		return nil
-	}
-	unpushed, err := history.ListOnly(objects, m.target.Tip, pushed)
-	if err != nil || unpushed.Count == 0 {
-		return err
-	}
-	const warning = "%s also gets %s of %s that %s lacks: %s"
-	m.report().Notice(fmt.Sprintf(warning, m.options.NewBranch, unpushed.Amount(), target, history.UpstreamName(upstream), unpushed))
-	return nil
-}
-
-// announceEarlierPush is for a new branch with the name of one that the task has had, and that only a remote still has.
-func (m *merge) announceEarlierPush() error {
-	name := m.options.NewBranch
-	remote := history.RemoteRef(m.queue.Repo.PushRemote(name), name)
-	for _, earlier := range m.candidate.source.Landings {
-		if !earlier.IsProposal || earlier.Ref != history.BranchRef(name) {
-			continue
-		}
-		isPushed, err := history.BranchContains(m.queue.Repo, m.candidate.source.Objects, remote, earlier.Commit)
-		if err != nil {
-			return err
-		}
-		if isPushed {
-			const warning = "%s begins anew, so its push will need force; to add to %s instead, run `git branch -f %[1]s %[2]s` and merge again"
-			m.report().Notice(fmt.Sprintf(warning, name, history.UpstreamName(remote)))
-			break
-		}
-	}
-	return nil
-}
-
-// announceRejectedPush names the commits of the remote's branch that the pull request's new tip lacks.
-func (m *merge) announceRejectedPush(newTip gitsafe.Hash) error {
-	name := m.options.NewBranch
-	objects := m.candidate.source.Objects
-	remote := history.RemoteRef(m.queue.Repo.PushRemote(name), name)
-	pushed, err := m.queue.Repo.Ref(remote)
-	if err != nil || pushed.IsZero() {
-		return err
-	}
-	lacking, err := history.ListOnly(objects, pushed, newTip)
-	if err != nil || lacking.Count == 0 {
-		return err
-	}
-	const warning = "%s lacks %s of %s: %s; pull that into %[1]s before you push, or push with force to drop it"
-	m.report().Notice(fmt.Sprintf(warning, name, lacking.Amount(), history.UpstreamName(remote), lacking))
-	return nil
-}
-
 // proposed records a proposal. The task is not Merged, since its target still lacks it.
 // It is Passed, unless a gate that only tasks run has yet to pass.
 func (m *merge) proposed(ctx context.Context, proposal history.Landing) error {
