@@ -19,13 +19,13 @@ const answerLines = `
 // rudeAgent shows its size and what it reads, and tries the clipboard, tmux and some modes.
 // It shows the size at its start too, since that may change before the trap is set.
 const rudeAgent = `
-	touch work
 	trap 'stty size' WINCH
 	stty size
 	answer() {
 		printf '\033]52;c;c2VjcmV0\007\033]52;c;?\033\\\033Ptmux;\033\033]52;c;?\007\033\\\033[?1000h\033[?5h\033[31m'
 		echo "got $1"
-	}` + answerLines
+	}` + answerLines + `
+	touch work`
 
 func TestAttach(t *testing.T) {
 	eachIsolation(t, func(t *testing.T, isolation string) {
