@@ -33,6 +33,8 @@ func TestPushCommandAgreesWithGit(t *testing.T) {
 		git init -q --bare ../hub.git
 		git -C ../hub.git config receive.advertisePushOptions true
 		git remote add origin ../hub.git
+		# In a dry run the server ends before it has read the push options, and git may die of SIGPIPE.
+		git config remote.origin.receivepack 'serve() { git receive-pack "$@"; cat >/dev/null; }; serve'
 		git push -qu origin main main:old
 		git branch old
 		git commit -q --allow-empty -m second
