@@ -32,6 +32,27 @@ func RemoteCopies(repo *gitsafe.Repo, branch string) []string {
 	return copies
 }
 
+// RefTip is a ref's full name, and a commit that it has.
+type RefTip struct {
+	Ref    string
+	Commit gitsafe.Hash
+}
+
+// ExistingTips reads some refs, and leaves out those that do not exist.
+func ExistingTips(repo *gitsafe.Repo, refs []string) ([]RefTip, error) {
+	var tips []RefTip
+	for _, ref := range refs {
+		commit, err := repo.Ref(ref)
+		if err != nil {
+			return nil, err
+		}
+		if !commit.IsZero() {
+			tips = append(tips, RefTip{Ref: ref, Commit: commit})
+		}
+	}
+	return tips, nil
+}
+
 // UpstreamName is [ShortName] for what may also be a remote-tracking branch.
 func UpstreamName(ref string) string { return strings.TrimPrefix(ShortName(ref), remotePrefix) }
 
@@ -143,7 +164,7 @@ func FirstParentBelow(store *gitsafe.Store, tip gitsafe.Hash, commits []gitsafe.
 // the remote-tracking branches and the target.
 func SandboxRefs(repo *gitsafe.Repo, target string) (map[string]gitsafe.Hash, error) {
 	refs := map[string]gitsafe.Hash{}
-	for _, prefix := range []string{"refs/tags/", "refs/remotes/"} {
+	for _, prefix := range []string{"refs/tags/", remotePrefix} {
 		found, err := repo.Refs(prefix)
 		if err != nil {
 			return nil, fmt.Errorf("list %s: %w", prefix, err)

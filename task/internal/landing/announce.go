@@ -15,27 +15,20 @@ func (m *merge) announceUnpushed() error {
 	if m.target.Tip != m.localTip { // it begins on a commit that a remote has
 		return nil
 	}
-	var names []string
-	var pushed []gitsafe.Hash
-	for _, ref := range m.serversCopies(m.target.Ref) {
-		tip, err := m.queue.Repo.Ref(ref)
-		if err != nil {
-			return err
-		}
-		if !tip.IsZero() {
-			names = append(names, history.UpstreamName(ref))
-			pushed = append(pushed, tip)
-		}
+	remotes, err := m.serversCopies(m.target.Ref)
+	if err != nil || len(remotes) == 0 {
+		return err
 	}
-	if len(pushed) == 0 {
-		return nil
+	var pushed []gitsafe.Hash
+	for _, remote := range remotes {
+		pushed = append(pushed, remote.Commit)
 	}
 	unpushed, err := history.ListOnly(m.candidate.source.Objects, m.target.Tip, pushed...)
 	if err != nil || unpushed.Count == 0 {
 		return err
 	}
 	const warning = "%s also gets %s of %s that %s lacks: %s"
-	m.report().Notice(fmt.Sprintf(warning, m.options.NewBranch, unpushed.Amount(), history.ShortName(m.target.Ref), names[0], unpushed))
+	m.report().Notice(fmt.Sprintf(warning, m.options.NewBranch, unpushed.Amount(), history.ShortName(m.target.Ref), history.UpstreamName(remotes[0].Ref), unpushed))
 	return nil
 }
 
@@ -83,8 +76,8 @@ func (m *merge) announceStaleBase() error {
 		return nil
 	}
 	objects := m.candidate.source.Objects
-	landed, err := history.LandingIn(objects, m.target.Upstream, []history.Landing{r.Landed})
-	if err != nil || landed.Commit.IsZero() {
+	landed := r.Landed
+	if isTaken, err := history.Contains(objects, m.target.Upstream, landed.Commit); err != nil || !isTaken {
 		return err
 	}
 	if isOriginal, err := history.Contains(objects, m.target.Upstream, landed.Head); err != nil || isOriginal {

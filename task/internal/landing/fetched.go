@@ -12,18 +12,12 @@ import (
 // A pull request lives on the server. The user may have fetched its branch, or the one that it is for, and given
 // that to the work without pulling. Those commits are then no part of the work, although the local branch lacks them.
 
-// A namedTip is a commit, and the short name of a branch that has it.
-type namedTip struct {
-	name   string
-	commit gitsafe.Hash
-}
-
-// serversCopies returns the full names of the refs that a pull request for a branch may be for: the one
+// serversCopies returns the refs that a pull request for a branch may be for: the one
 // that the branch follows or would by default, and that of "upstream", as the clone of a fork names the original.
-func (m *merge) serversCopies(branch string) []string {
+func (m *merge) serversCopies(branch string) ([]history.RefTip, error) {
 	repo := m.queue.Repo
 	followed := cmp.Or(repo.Upstream(branch), history.RemoteRef(repo.DefaultRemote(), branch))
-	return slices.Compact([]string{followed, history.RemoteRef("upstream", branch)})
+	return history.ExistingTips(repo, slices.Compact([]string{followed, history.RemoteRef("upstream", branch)}))
 }
 
 // requirePulled refuses while the server has taken work that the task's target has yet to get.
@@ -32,8 +26,12 @@ func (m *merge) requirePulled(ctx context.Context) error {
 	if r == nil {
 		return nil
 	}
-	for _, ref := range m.serversCopies(r.Target) {
-		if err := m.queue.Tasks.RequirePulled(ctx, m.candidate.source.Objects, *r, ref); err != nil {
+	remotes, err := m.serversCopies(r.Target)
+	if err != nil {
+		return err
+	}
+	for _, remote := range remotes {
+		if err := m.queue.Tasks.RequirePulled(ctx, m.candidate.source.Objects, *r, remote); err != nil {
 			return err
 		}
 	}
@@ -41,33 +39,33 @@ func (m *merge) requirePulled(ctx context.Context) error {
 }
 
 // fetchedTip returns the newest commit that the work has from a remote's copy of a branch, if the branch's tip lacks that. Otherwise it is that tip.
-func (m *merge) fetchedTip(ref string, tip gitsafe.Hash) (namedTip, error) {
-	newest := namedTip{name: history.ShortName(ref), commit: tip}
+func (m *merge) fetchedTip(ref string, tip gitsafe.Hash) (history.RefTip, error) {
+	newest := history.RefTip{Ref: ref, Commit: tip}
 	if tip.IsZero() {
 		return newest, nil
 	}
-	for _, remote := range history.RemoteCopies(m.queue.Repo, ref) {
-		shared, err := m.sharedWith(remote, tip, newest.commit)
+	remotes, err := history.ExistingTips(m.queue.Repo, history.RemoteCopies(m.queue.Repo, ref))
+	if err != nil {
+		return newest, err
+	}
+	for _, remote := range remotes {
+		shared, err := m.sharedWith(remote.Commit, tip, newest.Commit)
 		if err != nil {
 			return newest, err
 		}
 		if len(shared) > 0 {
-			newest = namedTip{name: history.UpstreamName(remote), commit: shared[0]}
+			newest = history.RefTip{Ref: remote.Ref, Commit: shared[0]}
 		}
 	}
 	return newest, nil
 }
 
-// sharedWith returns the newest commits that the work and a ref have, and some others lack. There are none if
+// sharedWith returns the newest commits that the work and a tip have, and some others lack. There are none if
 // its target has dropped some, or if some are the task's own and in no landing, as after an undo: those have yet to be approved.
-func (m *merge) sharedWith(ref string, others ...gitsafe.Hash) ([]gitsafe.Hash, error) {
+func (m *merge) sharedWith(tip gitsafe.Hash, others ...gitsafe.Hash) ([]gitsafe.Hash, error) {
 	source := m.candidate.source
-	tip, err := m.queue.Repo.Ref(ref)
-	if err != nil || tip.IsZero() {
-		return nil, err
-	}
 	commits, err := history.Only(source.Objects, tip, others...)
-	if err != nil {
+	if err != nil || len(commits) == 0 {
 		return nil, err
 	}
 	notInWork, err := history.Only(source.Objects, tip, append(others, source.Commit)...)
@@ -93,18 +91,18 @@ func (m *merge) buildOnFetched(ctx context.Context) error {
 		return err
 	}
 	fetched, err := m.fetchedTip(m.target.Ref, m.target.Tip)
-	if err != nil || fetched.commit == m.target.Tip {
+	if err != nil || fetched.Commit == m.target.Tip {
 		return err
 	}
-	needsLocal, err := m.needsCommitsBeyond(fetched.commit)
+	needsLocal, err := m.needsCommitsBeyond(fetched.Commit)
 	switch {
 	case err != nil:
 		return err
 	case !needsLocal:
-		m.target.Tip = fetched.commit
+		m.target.Tip = fetched.Commit
 	case !m.newBranchExists:
-		m.target.Upstream = fetched.commit
-		m.target.UpstreamName = fetched.name
+		m.target.Upstream = fetched.Commit
+		m.target.UpstreamName = history.UpstreamName(fetched.Ref)
 	}
 	return nil
 }

@@ -251,8 +251,11 @@ func (p *planner) merge(ctx context.Context) error {
 // or as copies. git would otherwise merge from both, and find a conflict in each line that a reviewer has changed.
 func (p *planner) settledForMerge() ([]gitsafe.Hash, error) {
 	proposal := p.plan.landed
+	if !proposal.IsProposal {
+		return p.plan.settled, nil
+	}
 	hasBranch, err := history.Contains(p.source.Objects, p.source.Commit, proposal.Commit)
-	if err != nil || !hasBranch || !proposal.IsProposal {
+	if err != nil || !hasBranch {
 		return p.plan.settled, err
 	}
 	return history.Except(p.plan.settled, []gitsafe.Hash{proposal.Head}), nil

@@ -119,7 +119,7 @@ func (m *merge) findUpstream(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		tip := upstream.commit
+		tip := upstream.Commit
 		hasParent := false
 		if r != nil && r.After.Name != "" && ref != m.target.Ref && !tip.IsZero() {
 			lacking, err := m.queue.Tasks.ParentBefore(ctx, m.candidate.source.Objects, *r, tip)
@@ -130,7 +130,7 @@ func (m *merge) findUpstream(ctx context.Context) error {
 		}
 		if i == 0 || hasParent {
 			m.target.Upstream = tip
-			m.target.UpstreamName = upstream.name
+			m.target.UpstreamName = history.UpstreamName(upstream.Ref)
 			m.target.UpstreamHasParent = hasParent
 			m.result.Upstream = tip
 		}

@@ -90,8 +90,7 @@ func (tx *Tx) unresolved(tree gitsafe.Hash) ([]record.Conflict, error) {
 			return nil, err
 		}
 		untouched := blob == conflict.Blob
-		stillMarked := conflict.Markers && markers > conflict.OwnMarkers
-		if untouched || stillMarked {
+		if untouched || isStillMarked(conflict, markers) {
 			remaining = append(remaining, conflict)
 		} else if conflict.Markers && blob.IsZero() {
 			renamed, err := tx.followRename(conflict, tree)
@@ -102,6 +101,11 @@ func (tx *Tx) unresolved(tree gitsafe.Hash) ([]record.Conflict, error) {
 		}
 	}
 	return remaining, nil
+}
+
+// isStillMarked takes how many markers a conflict's file has now.
+func isStillMarked(conflict record.Conflict, markers int) bool {
+	return conflict.Markers && markers > conflict.OwnMarkers
 }
 
 // markHalfResolved marks the commits from an earlier head on that still have one of its conflicts, as when somebody commits file by file.
@@ -149,9 +153,8 @@ func (tx *Tx) hasAnyConflict(commit gitsafe.Hash, conflicts []record.Conflict) (
 		if err != nil {
 			return false, err
 		}
-		stillMarked := conflict.Markers && markers > conflict.OwnMarkers
 		isResolvedLater := blob == conflict.Blob && atHead.Hash != blob
-		if stillMarked || isResolvedLater {
+		if isStillMarked(conflict, markers) || isResolvedLater {
 			return true, nil
 		}
 	}

@@ -14,26 +14,22 @@ import (
 
 // RequirePulled refuses if a remote's copy of the target has squashed or rebased the work of a task, or of one below it, and the
 // target has yet to get that. git would merge from before that work, and so bring back what the task has deleted since.
-func (s *Store) RequirePulled(ctx context.Context, objects *gitsafe.Store, r record.Record, remote string) error {
+func (s *Store) RequirePulled(ctx context.Context, objects *gitsafe.Store, r record.Record, remote history.RefTip) error {
 	local, err := s.Repo.Ref(r.Target)
-	if err != nil {
+	if err != nil || local.IsZero() {
 		return err
 	}
-	fetched, err := s.Repo.Ref(remote)
-	if err != nil || fetched.IsZero() || local.IsZero() {
-		return err
-	}
-	if isPulled, err := history.Contains(objects, local, fetched); err != nil || isPulled {
+	if isPulled, err := history.Contains(objects, local, remote.Commit); err != nil || isPulled {
 		return err
 	}
 	for seen := []string{}; !slices.Contains(seen, r.Name); {
 		seen = append(seen, r.Name)
-		isTaken, err := s.hasUnpulledCopy(ctx, objects, r, local, fetched)
+		isTaken, err := s.hasUnpulledCopy(ctx, objects, r, local, remote.Commit)
 		if err != nil {
 			return err
 		}
 		if isTaken {
-			return notPulled(history.UpstreamName(remote)+" has taken work of "+r.Name, r.Target)
+			return notPulled(history.UpstreamName(remote.Ref)+" has taken work of "+r.Name, r.Target)
 		}
 		parent, err := s.ReadParent(r)
 		if err != nil || parent == nil {
@@ -65,12 +61,8 @@ func (s *Store) hasUnpulledCopy(ctx context.Context, objects *gitsafe.Store, r r
 // requirePulledSource is for a sync from a remote's copy of the target.
 func (s *syncer) requirePulledSource(ctx context.Context) error {
 	t := s.tx.task
-	for _, remote := range history.RemoteCopies(t.origin, s.before.Target) {
-		tip, err := t.origin.Ref(remote)
-		if err != nil {
-			return err
-		}
-		if tip == s.from.Commit {
+	for _, remote := range s.fetched {
+		if remote.Commit == s.from.Commit {
 			return t.store.RequirePulled(ctx, t.objects, s.before, remote)
 		}
 	}
@@ -84,20 +76,13 @@ func (s *syncer) requireNoFetchedCommits() error {
 	if len(others) == 0 {
 		return nil
 	}
-	for _, remote := range history.RemoteCopies(t.origin, s.before.Target) {
-		tip, err := t.origin.Ref(remote)
-		if err != nil {
-			return err
-		}
-		if tip.IsZero() {
-			continue
-		}
-		unpulled, err := history.Only(t.objects, tip, s.from.Commit)
+	for _, remote := range s.fetched {
+		unpulled, err := history.Only(t.objects, remote.Commit, s.from.Commit)
 		if err != nil {
 			return err
 		}
 		if len(history.Among(others, unpulled)) > 0 {
-			return notPulled("a rebase would copy what "+s.before.Name+" has from "+history.UpstreamName(remote), s.before.Target)
+			return notPulled("a rebase would copy what "+s.before.Name+" has from "+history.UpstreamName(remote.Ref), s.before.Target)
 		}
 	}
 	return nil

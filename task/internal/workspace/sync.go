@@ -53,8 +53,9 @@ type syncer struct {
 	// before is the record as the sync found it.
 	before record.Record
 	from   sandboxgit.Side
-	// targetTip is zero if the target is gone.
+	// targetTip is zero if the target is gone. Fetched are the remotes' copies of it.
 	targetTip gitsafe.Hash
+	fetched   []history.RefTip
 	// isHome says that from is what the task builds on, and no other branch.
 	isHome bool
 	// landed is a landing that from has.
@@ -118,6 +119,10 @@ func (s *syncer) chooseSource(ctx context.Context) (err error) {
 	t := s.tx.task
 	r := &s.tx.Record
 	s.targetTip, err = t.origin.Ref(r.Target)
+	if err != nil {
+		return err
+	}
+	s.fetched, err = history.ExistingTips(t.origin, history.RemoteCopies(t.origin, r.Target))
 	if err != nil {
 		return err
 	}
