@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/taskr-dev/taskr/gitsafe/internal/refs"
 )
 
@@ -73,13 +75,12 @@ func (r *Repo) writeWorktreeEntry(branch string) error {
 			return err
 		}
 	}
-	if err := os.RemoveAll(r.GitDir); err != nil {
-		return err
-	}
-	if err := sharing.MkdirAll(r.worktreesDir()); err != nil {
-		return err
-	}
-	return os.Rename(temp, r.GitDir)
+	return sharing.CreateIn(r.worktreesDir(), func() error {
+		if err := os.RemoveAll(r.GitDir); err != nil {
+			return err
+		}
+		return os.Rename(temp, r.GitDir)
+	})
 }
 
 // Unlink undoes [Repo.Link]. It leaves any other worktree alone.
@@ -87,10 +88,23 @@ func (r *Repo) Unlink() error {
 	if !strings.HasPrefix(filepath.Base(r.GitDir), linkPrefix) {
 		return nil
 	}
-	if err := os.RemoveAll(r.GitDir); err != nil {
+	if err := r.removeWorktreeEntry(); err != nil {
 		return fmt.Errorf("unregister the worktree %s: %w", r.Root, err)
 	}
 	return nil
+}
+
+// removeWorktreeEntry deletes r.GitDir. The file gitdir goes first: without it,
+// git takes the rest for no worktree, and `git worktree prune` removes it.
+func (r *Repo) removeWorktreeEntry() error {
+	if err := os.RemoveAll(r.gitPath("gitdir")); err != nil {
+		return err
+	}
+	err := os.RemoveAll(r.GitDir)
+	if errors.Is(err, unix.ENOTEMPTY) {
+		return nil // a running git gc has just put its lock on HEAD there
+	}
+	return err
 }
 
 // writeInertCommonDir makes .git/taskr a common directory that has a

@@ -138,16 +138,17 @@ func (r *Repo) appendReflog(name plumbing.ReferenceName, u RefUpdate) error {
 
 	reflog := r.reflogPath(name)
 	removeIfEmptyDir(reflog) // left by refs that were below this name
-	if err := r.sharing().MkdirAll(filepath.Dir(reflog)); err != nil {
-		return err
-	}
+	return r.sharing().CreateIn(filepath.Dir(reflog), func() error { return r.appendLine(reflog, line.Bytes()) })
+}
+
+func (r *Repo) appendLine(reflog string, line []byte) error {
 	file, err := os.OpenFile(reflog, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
 	_ = r.sharing().Adjust(reflog) // only its owner can, and it may be another user's
-	if _, err := file.Write(line.Bytes()); err != nil {
+	if _, err := file.Write(line); err != nil {
 		return err
 	}
 	return file.Close()

@@ -126,6 +126,11 @@ func (db *DB) CopyFrom(source *DB, id plumbing.Hash) error {
 			return fmt.Errorf("copy object %s: %w", id, err)
 		}
 	}
+	// `git gc --prune=now` deletes an unfinished object, which then has to be written again.
+	return db.sharing.CreateIn(db.writeDir, func() error { return db.writeCopy(source, id) })
+}
+
+func (db *DB) writeCopy(source *DB, id plumbing.Hash) error {
 	r, err := source.NewReader(plumbing.AnyObject, id)
 	if err != nil {
 		return err
@@ -188,23 +193,14 @@ func fillAndClose(file *os.File, fill func(io.Writer) error) error {
 // link gives a file a name in an object directory. In a repository a file that
 // already has the name is left alone. In taskr's own stores it is replaced, in case it is damaged.
 func (db *DB) link(from, to string) error {
-	// git prune removes empty directories, perhaps the one that was just made.
-	const attempts = 5
-	var err error
-	for range attempts {
-		err = os.Link(from, to)
-		if !errors.Is(err, fs.ErrNotExist) {
-			break
-		}
-		if err := db.sharing.MkdirAll(filepath.Dir(to)); err != nil {
+	return db.sharing.CreateIn(filepath.Dir(to), func() error {
+		err := os.Link(from, to)
+		if !errors.Is(err, fs.ErrExist) {
 			return err
 		}
-	}
-	if !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	if db.isRepository {
-		return nil
-	}
-	return os.Rename(from, to)
+		if db.isRepository {
+			return nil
+		}
+		return os.Rename(from, to)
+	})
 }

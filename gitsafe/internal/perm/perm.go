@@ -95,6 +95,28 @@ func (s Sharing) MkdirAll(dir string) error {
 	return s.Adjust(dir)
 }
 
+// CreateIn calls create, which puts something into dir. If a file is missing or
+// in the way, it makes dir and calls create again: git may be running, and
+// removes directories that are empty, even one that was made a moment ago.
+func (s Sharing) CreateIn(dir string, create func() error) error {
+	const attempts = 100
+	err := create()
+	for range attempts {
+		if !mayBeGitsDoing(err) {
+			break
+		}
+		if err := s.MkdirAll(dir); err != nil && !mayBeGitsDoing(err) {
+			return err
+		}
+		err = create()
+	}
+	return err
+}
+
+func mayBeGitsDoing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist)
+}
+
 // CreateTemp is [os.CreateTemp] for a file that is to stay. It has mode, less the umask, and is adjusted.
 func (s Sharing) CreateTemp(dir, prefix string, mode fs.FileMode) (*os.File, error) {
 	for {
