@@ -29,9 +29,10 @@ func TestWorktreesComeAndGoBesideGit(t *testing.T) {
 	repo, _ := open(r)
 	view := repo.Linked("t", r.At("../work").Dir)
 
-	stop := keepBusy(r, "git reflog expire $(yes worktrees/taskr.t/HEAD | head -200); git worktree prune")
+	stop := keepBusy(r, "git reflog expire $(yes worktrees/taskr.t/HEAD | head -50); git worktree prune")
 	for range 600 {
 		r.Must(view.Link("refs/heads/main"))
+		r.Write(".git/worktrees/taskr.t/logs/HEAD", "")
 		r.Must(view.Unlink())
 	}
 	stop()
