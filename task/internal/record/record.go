@@ -80,6 +80,8 @@ type Record struct {
 	// Conflicts are what the last sync left to be resolved. Until they are, BeforeSync is set.
 	Conflicts  []Conflict  `json:"conflicts,omitempty"`
 	BeforeSync *BeforeSync `json:"before_sync,omitempty"`
+	// OpenRebase is set from a sync that rebased with conflicts until the first snapshot without them.
+	OpenRebase *OpenRebase `json:"open_rebase,omitempty"`
 	// Copied lists the ignored files that the worktree has been given from the checkout,
 	// and the files that their content has turned up in since.
 	Copied []string `json:"copied,omitempty"`

@@ -14,6 +14,19 @@ type Sync struct {
 	// Result is the new head, with markers for its Conflicts.
 	Result    gitsafe.Hash
 	Conflicts []Conflict
+	// OpenRebase is set if it is a rebase, and has conflicts.
+	OpenRebase *OpenRebase
+}
+
+// OpenRebase is a rebase whose conflicts have yet to be resolved. The JSON names are stored state.
+type OpenRebase struct {
+	// Commits lead up to Tip, and are to lie on Onto. Settled stay behind.
+	Commits []gitsafe.Hash `json:"commits"`
+	Tip     gitsafe.Hash   `json:"tip"`
+	Onto    gitsafe.Hash   `json:"onto"`
+	Settled []gitsafe.Hash `json:"settled,omitempty"`
+	// Joined has the conflicts, and stands for all commits from the first that conflicts.
+	Joined gitsafe.Hash `json:"joined"`
 }
 
 // BeforeSync is what a task gets back if a sync that left conflicts is aborted.
@@ -37,6 +50,7 @@ func (r *Record) BeginSync(sync Sync, before Record) {
 	r.Start = sync.From
 	r.StartTree = sync.FromTree
 	r.Conflicts = sync.Conflicts
+	r.OpenRebase = sync.OpenRebase
 	if len(sync.Conflicts) == 0 {
 		return
 	}
@@ -77,6 +91,7 @@ func (r *Record) BeginAbort(before BeforeSync) {
 	r.After = before.After
 	r.Origins = before.Origins.Clone()
 	r.Conflicts = nil
+	r.OpenRebase = nil
 	r.Draft = gitsafe.Hash{}
 	r.BeforeSync = nil
 }

@@ -93,6 +93,9 @@ func (tx *Tx) snapshot(ctx context.Context) error {
 	if s.inUse {
 		return nil
 	}
+	if err := tx.finishRebase(ctx); err != nil {
+		return err
+	}
 	isWorthSaving, err := tx.followTarget(ctx, tx.moveBranch)
 	if err != nil || !isWorthSaving {
 		return err

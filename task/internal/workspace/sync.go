@@ -249,6 +249,9 @@ func (s *syncer) makeCommits(ctx context.Context) (sync record.Sync, err error) 
 			Tree:    tree,
 			IsDraft: len(sync.Conflicts) > 0,
 		})
+		if len(sync.Conflicts) > 0 {
+			sync.OpenRebase = &record.OpenRebase{Commits: s.ahead, Tip: r.Head, Onto: s.from.Commit, Settled: settled, Joined: sync.Result}
+		}
 		return sync, err
 	}
 	message := "Merge " + s.from.Label + " into " + history.ShortName(r.Branch())
