@@ -8,32 +8,33 @@ import (
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/workspace"
 )
 
 // This file finds the landing that an undo is about.
 
 // lastLanding returns the last that has not simply been reset away.
-func (q Queue) lastLanding(ctx context.Context, objects *gitsafe.Store, log []logged, name string) (logged, error) {
+func (q Queue) lastLanding(ctx context.Context, objects *gitsafe.Store, log []workspace.Logged, name string) (workspace.Logged, error) {
 	r, err := q.followedRecord(ctx, name)
 	if err != nil {
-		return logged{}, err
+		return workspace.Logged{}, err
 	}
 	if r.Name != "" { // it may have landed without taskr, or by an earlier release
-		log = slices.Insert(slices.Clone(log), 0, logged{Name: name, IsTask: true, Landing: r.Landed})
+		log = slices.Insert(slices.Clone(log), 0, workspace.Logged{Name: name, IsTask: true, Landing: r.Landed})
 		// Others were undone or rewritten, or are those of an earlier task with the same name.
 		current := append([]history.Landing{r.Landed}, r.Proposals...)
-		log = slices.DeleteFunc(log, func(entry logged) bool { return !slices.Contains(current, entry.Landing) })
+		log = slices.DeleteFunc(log, func(entry workspace.Logged) bool { return !slices.Contains(current, entry.Landing) })
 	}
 	for _, entry := range slices.Backward(log) {
 		if name != "" && entry.Name != name {
 			continue
 		}
 		if err := q.requireOpen(ctx, objects, log, entry); err != nil {
-			return logged{}, err
+			return workspace.Logged{}, err
 		}
 		tips, err := history.Tips(q.Repo, entry.Landing.Ref)
 		if err != nil {
-			return logged{}, err
+			return workspace.Logged{}, err
 		}
 		stands, err := history.Contains(objects, tips[0], entry.Landing.Commit)
 		if err != nil || stands {
@@ -41,16 +42,16 @@ func (q Queue) lastLanding(ctx context.Context, objects *gitsafe.Store, log []lo
 		}
 		wasReset, err := history.Contains(objects, entry.Landing.From, tips[0])
 		if err != nil {
-			return logged{}, err
+			return workspace.Logged{}, err
 		}
 		if hadIt := !tips[0].IsZero() && slices.Contains(tips, entry.Landing.Commit); hadIt && !wasReset {
 			return q.rewritten(ctx, entry)
 		}
 	}
 	if name == "" {
-		return logged{}, problem.Usage("no branch has a landing that taskr knows of", "there is nothing to undo")
+		return workspace.Logged{}, problem.Usage("no branch has a landing that taskr knows of", "there is nothing to undo")
 	}
-	return logged{}, problem.Usage("no branch has a landing of "+name, "`taskr list` shows which tasks are merged")
+	return workspace.Logged{}, problem.Usage("no branch has a landing of "+name, "`taskr list` shows which tasks are merged")
 }
 
 // followedRecord is empty for a name that is no task's.
@@ -68,7 +69,7 @@ func (q Queue) followedRecord(ctx context.Context, name string) (record.Record, 
 }
 
 // rewritten returns where the work of a landing is now that its branch has been amended or rebased, if that is known.
-func (q Queue) rewritten(ctx context.Context, entry logged) (logged, error) {
+func (q Queue) rewritten(ctx context.Context, entry workspace.Logged) (workspace.Logged, error) {
 	r, err := q.followedRecord(ctx, entry.Name)
 	if err != nil {
 		return entry, err
@@ -82,12 +83,12 @@ func (q Queue) rewritten(ctx context.Context, entry logged) (logged, error) {
 }
 
 // requireOpen refuses a proposal that its target has taken, whatever has become of its branch or its task.
-func (q Queue) requireOpen(ctx context.Context, objects *gitsafe.Store, log []logged, entry logged) error {
+func (q Queue) requireOpen(ctx context.Context, objects *gitsafe.Store, log []workspace.Logged, entry workspace.Logged) error {
 	proposal := entry.Landing
 	if !proposal.IsProposal || !entry.IsTask || !objects.Has(proposal.Commit) {
 		return nil
 	}
-	r, err := q.Tasks.Recall(ctx, entry.trace(log))
+	r, err := q.Tasks.Recall(ctx, entry.Trace(log))
 	if err != nil || slices.ContainsFunc(r.Proposals, proposal.IsSameMove) {
 		return err
 	}

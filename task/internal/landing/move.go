@@ -20,7 +20,7 @@ func moveTarget(ctx context.Context, links []link) error {
 	whole := links[0].update
 	whole.To = whole.From
 	var landings []history.Landing
-	var entries []logged
+	var entries []workspace.Logged
 	var names []string
 	signed := map[gitsafe.Hash][]gitsafe.Hash{}
 	for _, l := range links {
@@ -45,7 +45,7 @@ func moveTarget(ctx context.Context, links []link) error {
 		names = append(names, m.result.Name)
 	}
 	whole.Reason = history.LandingReason + strings.Join(names, " ")
-	if err := first.queue.addToLog(entries...); err != nil {
+	if err := first.queue.Tasks.AddLandings(entries...); err != nil {
 		return err
 	}
 
@@ -77,8 +77,8 @@ func (m *merge) newLanding(update gitsafe.RefUpdate) history.Landing {
 	return landing
 }
 
-func (m *merge) logEntry(landing history.Landing) logged {
-	entry := logged{Name: m.result.Name, Time: time.Now().UTC(), Landing: landing}
+func (m *merge) logEntry(landing history.Landing) workspace.Logged {
+	entry := workspace.Logged{Name: m.result.Name, Time: time.Now().UTC(), Landing: landing}
 	if r := m.candidate.record; r != nil {
 		entry.IsTask = true
 		entry.Group = r.Group

@@ -10,12 +10,13 @@ import (
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/problem"
 	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/workspace"
 )
 
 // This file is about Options.NewBranch, a branch for a pull request. What lands there is a proposal.
 
 // checkNewBranch reports whether the branch exists. It may if one of the tasks has made it.
-func (q Queue) checkNewBranch(name string, entries []*entry) (exists bool, err error) {
+func (q Queue) checkNewBranch(ctx context.Context, name string, entries []*entry) (exists bool, err error) {
 	if name == "" {
 		return false, nil
 	}
@@ -37,7 +38,9 @@ func (q Queue) checkNewBranch(name string, entries []*entry) (exists bool, err e
 		if err != nil {
 			continue // it is a plain branch
 		}
-		if _, err := r.FollowRenames(q.Repo); err != nil {
+		// Its target may have taken the pull request since the record was saved.
+		r, err = q.Tasks.Recall(ctx, workspace.Trace{Name: r.Name, Roots: workspace.RootsOf(r)})
+		if err != nil {
 			return false, err
 		}
 		madeIt, err := q.madeBranch(objects, append(r.Proposals, r.Landing), ref)
@@ -77,7 +80,7 @@ func (m *merge) followParentsBranch(ctx context.Context) error {
 	if r == nil || r.After.Name == "" || m.options.NewBranch == "" || m.options.Into == "" {
 		return nil
 	}
-	log, err := m.queue.followedLog()
+	log, err := m.queue.Tasks.Landings()
 	if err != nil {
 		return err
 	}
@@ -85,7 +88,7 @@ func (m *merge) followParentsBranch(ctx context.Context) error {
 		if entry.Name != r.After.Name || !entry.Landing.IsProposal || entry.Landing.Ref != m.destination() {
 			continue
 		}
-		parent, err := m.queue.Tasks.Recall(ctx, entry.trace(log))
+		parent, err := m.queue.Tasks.Recall(ctx, entry.Trace(log))
 		if err != nil || slices.ContainsFunc(parent.Proposals, entry.Landing.IsSameMove) {
 			return err
 		}

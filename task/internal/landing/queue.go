@@ -105,7 +105,7 @@ func (q Queue) Merge(ctx context.Context, names []string, o Options) ([]Result, 
 		r, _ := q.Tasks.Read(e.name) // a plain branch has no parent
 		return e.name, r.After.Name
 	})
-	newBranchExists, err := q.checkNewBranch(o.NewBranch, entries)
+	newBranchExists, err := q.checkNewBranch(ctx, o.NewBranch, entries)
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ func (q Queue) Undo(ctx context.Context, name string) (Undone, error) {
 		return Undone{}, err
 	}
 	defer objects.Close()
-	log, err := q.followedLog()
+	log, err := q.Tasks.Landings()
 	if err != nil {
 		return Undone{}, err
 	}
@@ -67,7 +67,7 @@ func (q Queue) Undo(ctx context.Context, name string) (Undone, error) {
 	undone := Undone{Name: last.Name, Landing: landing}
 	q.warnIfPushed(objects, landing)
 	q.warnIfBegunDirty(objects, last)
-	if err := q.writeLog(slices.DeleteFunc(log, func(entry logged) bool { return entry == last })); err != nil || task == nil {
+	if err := q.Tasks.WriteLandings(slices.DeleteFunc(log, func(entry workspace.Logged) bool { return entry == last })); err != nil || task == nil {
 		return undone, err
 	}
 	err = task.FollowUndo(ctx, landing)
@@ -75,7 +75,7 @@ func (q Queue) Undo(ctx context.Context, name string) (Undone, error) {
 	return undone, err
 }
 
-func (q Queue) checkUndo(entry logged, update gitsafe.RefUpdate) error {
+func (q Queue) checkUndo(entry workspace.Logged, update gitsafe.RefUpdate) error {
 	landing := entry.Landing
 	branch := history.ShortName(landing.Ref)
 	if landing.From.IsZero() && !landing.IsProposal {
@@ -108,11 +108,11 @@ func (q Queue) checkUndo(entry logged, update gitsafe.RefUpdate) error {
 }
 
 // claimAgain claims the task that has landed, and first brings it back if it has been removed. A plain branch has none.
-func (q Queue) claimAgain(ctx context.Context, objects *gitsafe.Store, log []logged, entry logged) (*workspace.Owned, error) {
+func (q Queue) claimAgain(ctx context.Context, objects *gitsafe.Store, log []workspace.Logged, entry workspace.Logged) (*workspace.Owned, error) {
 	if !entry.IsTask {
 		return nil, nil
 	}
-	trace := entry.trace(log)
+	trace := entry.Trace(log)
 	if !q.Tasks.Has(entry.Name) {
 		if err := q.Tasks.BringBack(ctx, objects, trace); err != nil {
 			return nil, err
@@ -142,7 +142,7 @@ func (q Queue) warnIfPushed(objects *gitsafe.Store, landing history.Landing) {
 }
 
 // warnIfBegunDirty says where the user's own changes are, which have left the checkout with the landing.
-func (q Queue) warnIfBegunDirty(objects *gitsafe.Store, entry logged) {
+func (q Queue) warnIfBegunDirty(objects *gitsafe.Store, entry workspace.Logged) {
 	if entry.Landing.IsProposal {
 		return
 	}

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -102,7 +103,7 @@ func (s *Store) deleteRef(ref string) error {
 }
 
 // Restore brings back a removed task, given its removal or, for the last with
-// that name, its name. It also brings back one whose directory has been deleted, and
+// that name, its name. It also brings back one whose directory has been deleted or whose landing is lost, and
 // takes over one from a repository that was at this path before.
 // Once the task is back, its record is returned even if its files then cannot be committed.
 func (s *Store) Restore(ctx context.Context, which string) (record.Record, error) {
@@ -114,10 +115,7 @@ func (s *Store) Restore(ctx context.Context, which string) (record.Record, error
 	}
 	removed, err := s.findRemoved(which)
 	if err != nil {
-		if predecessor := s.predecessorWith(which); predecessor != nil {
-			return s.takeOver(ctx, predecessor, which)
-		}
-		return record.Record{}, err
+		return s.restoreWithoutRemoval(ctx, which, err)
 	}
 	runLock, err := s.lockRun(removed.Name)
 	if err != nil {
@@ -141,6 +139,18 @@ func (s *Store) Restore(ctx context.Context, which string) (record.Record, error
 		return owned.record, err
 	}
 	return owned.record, s.deleteRefAt(removed.Removal.Ref(), removed.Head)
+}
+
+// restoreWithoutRemoval returns notFound if it knows of no such task either.
+func (s *Store) restoreWithoutRemoval(ctx context.Context, name string, notFound error) (record.Record, error) {
+	if predecessor := s.predecessorWith(name); predecessor != nil {
+		return s.takeOver(ctx, predecessor, name)
+	}
+	isBack, err := s.bringBackLost(ctx, name)
+	if err != nil || !isBack {
+		return record.Record{}, cmp.Or(err, notFound)
+	}
+	return s.restoreFromBranch(ctx, name)
 }
 
 func (s *Store) restoreFromBranch(ctx context.Context, name string) (record.Record, error) {

@@ -49,8 +49,11 @@ func (s *Store) ReadParent(r record.Record) (*Parent, error) {
 // ParentBefore returns the parent that has to land on a branch before a task may, or nil if the branch's tip has that.
 func (s *Store) ParentBefore(ctx context.Context, objects *gitsafe.Store, r record.Record, tip gitsafe.Hash) (*Parent, error) {
 	parent, err := s.ReadParent(r)
-	if err != nil || parent == nil {
+	if err != nil {
 		return nil, err
+	}
+	if parent == nil {
+		return s.lostParent(ctx, objects, r)
 	}
 	f := &follower{store: s, objects: objects, record: parent.Record}
 	if err := f.follow(ctx); err != nil {
@@ -83,9 +86,9 @@ func (s *Store) ParentBefore(ctx context.Context, objects *gitsafe.Store, r reco
 	return parent, nil
 }
 
-// RemovedError is for a task whose parent was removed before it had landed.
+// RemovedError is for a task whose parent is removed, and not on the target.
 func (p *Parent) RemovedError(r record.Record) error {
-	text := fmt.Sprintf("%s builds on %s, which was removed before it had landed", r.Name, p.Record.Name)
+	text := fmt.Sprintf("%s builds on %s, which is removed, and whose work %s lacks", r.Name, p.Record.Name, history.ShortName(r.Target))
 	const hint = "bring that back with `taskr restore %s`, or go on without its work by `taskr sync %s --from %s`"
 	return problem.Refusal(text, fmt.Sprintf(hint, p.Record.Name, r.Name, history.ShortName(r.Target)))
 }

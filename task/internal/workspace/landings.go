@@ -1,4 +1,4 @@
-package landing
+package workspace
 
 import (
 	"encoding/json"
@@ -6,14 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/problem"
-	"github.com/taskr-dev/taskr/task/internal/record"
 	"github.com/taskr-dev/taskr/task/internal/statedir"
-	"github.com/taskr-dev/taskr/task/internal/workspace"
 )
 
 // maxLogged is how many landings `taskr undo` knows of.
@@ -23,22 +20,23 @@ const maxLogged = 200
 // branch moves, so it counts only if that has it. It changes under the merge lock. The JSON names are stored state.
 type landingLog struct {
 	Version  int      `json:"version"`
-	Landings []logged `json:"landings"`
+	Landings []Logged `json:"landings"`
 }
 
-type logged struct {
+// Logged is an entry of the list of landings.
+type Logged struct {
 	Name    string          `json:"name"`
 	IsTask  bool            `json:"task,omitempty"`
 	Group   string          `json:"group,omitempty"`
 	Time    time.Time       `json:"time"`
 	Landing history.Landing `json:"landing"`
 	// Roots let an undo bring the task back.
-	workspace.Roots
+	Roots
 }
 
-// trace returns what a log knows of an entry's task, up to that entry.
-func (entry logged) trace(log []logged) workspace.Trace {
-	trace := workspace.Trace{Name: entry.Name, Group: entry.Group, Roots: entry.Roots, Last: entry.Landing}
+// Trace returns what a log knows of an entry's task, up to that entry.
+func (entry Logged) Trace(log []Logged) Trace {
+	trace := Trace{Name: entry.Name, Group: entry.Group, Roots: entry.Roots, Last: entry.Landing}
 	for _, other := range log {
 		if other == entry {
 			break
@@ -50,8 +48,8 @@ func (entry logged) trace(log []logged) workspace.Trace {
 	return trace
 }
 
-func (q Queue) readLog() ([]logged, error) {
-	path := q.Dir.Landings()
+func (s *Store) readLandings() ([]Logged, error) {
+	path := s.Dir.Landings()
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -61,7 +59,7 @@ func (q Queue) readLog() ([]logged, error) {
 	}
 	var log landingLog
 	if err := json.Unmarshal(data, &log); err != nil {
-		q.Events.Notice(path + " is damaged, so `taskr undo` has lost its list of landings")
+		s.Events.Notice(path + " is damaged, so `taskr undo` has lost its list of landings")
 		return nil, nil
 	}
 	if log.Version > 1 {
@@ -70,13 +68,13 @@ func (q Queue) readLog() ([]logged, error) {
 	return log.Landings, nil
 }
 
-// followedLog has the names that the branches have now.
-func (q Queue) followedLog() ([]logged, error) {
-	log, err := q.readLog()
+// Landings returns the latest ones, oldest first, with the names that their branches have now.
+func (s *Store) Landings() ([]Logged, error) {
+	log, err := s.readLandings()
 	if err != nil {
 		return nil, err
 	}
-	renames := history.Renames{Repo: q.Repo}
+	renames := history.Renames{Repo: s.Repo}
 	for i := range log {
 		entry := &log[i]
 		for _, ref := range []*string{&entry.Landing.Ref, &entry.Target} {
@@ -89,42 +87,20 @@ func (q Queue) followedLog() ([]logged, error) {
 	return log, nil
 }
 
-func (q Queue) writeLog(landings []logged) error {
+// WriteLandings replaces the list. The caller holds the merge lock.
+func (s *Store) WriteLandings(landings []Logged) error {
 	data, err := json.Marshal(landingLog{Version: 1, Landings: landings[max(0, len(landings)-maxLogged):]})
 	if err != nil {
 		return fmt.Errorf("encode the list of landings: %w", err)
 	}
-	return statedir.WriteFile(q.Dir.Landings(), data, 0o600)
+	return statedir.WriteFile(s.Dir.Landings(), data, 0o600)
 }
 
-func (q Queue) addToLog(entries ...logged) error {
-	landings, err := q.readLog()
+// AddLandings appends to the list. The caller holds the merge lock.
+func (s *Store) AddLandings(entries ...Logged) error {
+	landings, err := s.readLandings()
 	if err != nil {
 		return err
 	}
-	return q.writeLog(append(landings, entries...))
-}
-
-// LandedTry names the try of a group that has landed, or been proposed, since the oldest of some records of that group was made, if one has.
-func (q Queue) LandedTry(group string, records []record.Record) (string, error) {
-	log, err := q.followedLog()
-	if err != nil {
-		return "", err
-	}
-	objects, err := q.Repo.OpenStore("")
-	if err != nil {
-		return "", err
-	}
-	defer objects.Close()
-	for _, entry := range log {
-		// An earlier group may have had the same name.
-		isRival := func(r record.Record) bool { return r.Group == group && r.Created.Before(entry.Time) }
-		if entry.Group != group || !slices.ContainsFunc(records, isRival) {
-			continue
-		}
-		if stands, err := history.BranchContains(q.Repo, objects, entry.Landing.Ref, entry.Landing.Commit); err != nil || stands {
-			return entry.Name, err
-		}
-	}
-	return "", nil
+	return s.WriteLandings(append(landings, entries...))
 }
