@@ -67,31 +67,30 @@ func (r Rewrite) Apply(store *gitsafe.Store, tip gitsafe.Hash) (gitsafe.Hash, er
 	if replaced == nil {
 		replaced = map[gitsafe.Hash][]gitsafe.Hash{}
 	}
-	folded := map[gitsafe.Hash]gitsafe.Commit{}
+	// folded has, for each commit that is left out, the run of such commits that ends with it.
+	folded := map[gitsafe.Hash][]Entry{}
 	for _, entry := range entries {
-		commit := entry.Commit
+		run := []Entry{entry}
 		var parents []gitsafe.Hash
 		for _, parent := range entry.Parents {
-			if earlier, isFolded := folded[parent]; isFolded {
-				earlier.Message = message.Join(earlier.Message, commit.Message)
-				commit = earlier
-			}
+			run = slices.Concat(folded[parent], run)
 			standIns, isReplaced := replaced[parent]
 			if !isReplaced {
 				standIns = []gitsafe.Hash{parent}
 			}
 			parents = append(parents, Except(standIns, parents)...)
 		}
-		commit.Tree = entry.Tree
-		commit.Parents = parents
 		if entry.Hash != tip && slices.Contains(r.Folded, entry.Hash) {
-			folded[entry.Hash] = commit
+			folded[entry.Hash] = run
 			replaced[entry.Hash] = parents
 			continue
 		}
 		if !isRenewed[entry.Hash] && slices.Equal(parents, entry.Parents) {
 			continue
 		}
+		commit := joined(run)
+		commit.Tree = entry.Tree
+		commit.Parents = parents
 		if r.Edit != nil {
 			commit.Message = r.Edit(commit.Message)
 		}
@@ -105,6 +104,20 @@ func (r Rewrite) Apply(store *gitsafe.Store, tip gitsafe.Hash) (gitsafe.Hash, er
 		return newTip[0], nil
 	}
 	return tip, nil
+}
+
+// joined returns the first of some commits, with the messages of all.
+func joined(run []Entry) gitsafe.Commit {
+	commit := run[0].Commit
+	if len(run) == 1 {
+		return commit
+	}
+	var messages []string
+	for _, entry := range run {
+		messages = append(messages, entry.Message)
+	}
+	commit.Message = message.Join(messages)
+	return commit
 }
 
 // Messages returns those of some commits that are no merges.

@@ -97,7 +97,7 @@ func (b builder) mergeAllAtOnce(subject string) (gitsafe.Hash, error) {
 	if b.strategy.Message != "" {
 		messages = []string{b.strategy.Message}
 	}
-	text := message.Join(append([]string{subject}, messages...)...)
+	text := message.Join(append([]string{subject}, messages...))
 	return b.commit(b.plan.After, text, append([]gitsafe.Hash{b.target.Tip}, b.plan.upstream...)...)
 }
 
@@ -107,7 +107,6 @@ func (b builder) squash(parent gitsafe.Hash) (gitsafe.Hash, error) {
 	if err != nil {
 		return gitsafe.Hash{}, err
 	}
-	text := b.squashMessage(history.Messages(b.ownFirst(entries)))
 	var others []string
 	for _, entry := range entries {
 		if author := entry.Author(); author != b.git.Repo.Author() {
@@ -119,9 +118,11 @@ func (b builder) squash(parent gitsafe.Hash) (gitsafe.Hash, error) {
 		commit = entries[0].Commit
 		others = nil
 	}
+	trailers := []message.Trailer{message.Task(b.source.Task)}
 	for _, author := range others {
-		text = message.WithCoAuthor(text, author)
+		trailers = append(trailers, message.CoAuthor(author))
 	}
+	text := b.squashMessage(history.Messages(b.ownFirst(entries)), trailers)
 	commit.Tree = b.plan.After
 	commit.Parents = []gitsafe.Hash{parent}
 	commit.Message = cmp.Or(b.strategy.Message, text)
@@ -141,13 +142,13 @@ func (b builder) ownFirst(entries []history.Entry) []history.Entry {
 	return append(own, others...)
 }
 
-func (b builder) squashMessage(messages []string) string {
+func (b builder) squashMessage(messages []string, trailers []message.Trailer) string {
 	// The first prompt describes the work as a whole, and not a later part of it.
 	isLaterPart := !b.plan.landed.Head.IsZero() && len(messages) > 0
 	if isLaterPart || slices.ContainsFunc(messages, message.IsTelling) {
-		return message.WithTask(message.Join(messages...), b.source.Task)
+		return message.Join(messages, trailers...)
 	}
-	return b.source.Summary
+	return message.With(b.source.Summary, trailers...)
 }
 
 // newEntries returns the commits that land, oldest first, without merges and without copies of those that have landed.
@@ -190,6 +191,9 @@ func (b builder) sign(tip gitsafe.Hash, signer *gitsafe.Signer, signed map[gitsa
 	made, err := history.Only(objects, tip, b.target.Tip, b.source.Commit)
 	if err != nil {
 		return tip, err
+	}
+	if b.strategy.Kind == Squash { // within a second, that of one commit is that very commit
+		made = append(made, tip)
 	}
 	if b.source.Origins != nil {
 		made = append(made, b.source.Origins.Own...)

@@ -67,9 +67,11 @@ func IsTelling(message string) bool {
 	return !slices.ContainsFunc(split(message).trailers, func(trailer string) bool { return hasKey(trailer, kindKey) })
 }
 
-// Join returns one message for several commits, oldest first: the texts of those
-// that are telling, and then all their trailers. If none is, it is the first message.
-func Join(messages ...string) string {
+// Join returns one message for several commits, oldest first: the texts of those that are telling, all their
+// trailers, and some further ones. If none is telling, the first message stands for them.
+//
+// Its result must not get trailers afterwards, since a last subject such as "docs: explain" would be taken for one.
+func Join(messages []string, further ...Trailer) string {
 	var texts []string
 	var joined parts
 	for _, message := range withAmendments(messages) {
@@ -90,9 +92,10 @@ func Join(messages ...string) string {
 		}
 	}
 	if len(texts) == 0 && len(messages) > 0 {
-		return messages[0]
+		return With(messages[0], further...)
 	}
 	joined.text = strings.Join(texts, "\n\n")
+	joined.addAll(further)
 	return joined.String()
 }
 
@@ -115,17 +118,27 @@ func withAmendments(messages []string) []string {
 	return amended
 }
 
-// WithTrailer adds a trailer, unless the message has it or the value is empty.
-func WithTrailer(message, key, value string) string {
+// Trailer is a line at the end of a message. One with no value is left out.
+type Trailer struct{ Key, Value string }
+
+// CoAuthor credits a further author.
+func CoAuthor(author string) Trailer { return Trailer{Key: "Co-authored-by", Value: author} }
+
+// Task names a task.
+func Task(name string) Trailer { return Trailer{Key: taskKey, Value: name} }
+
+// With adds those of some trailers that a message lacks.
+func With(message string, trailers ...Trailer) string {
+	if len(trailers) == 0 {
+		return message
+	}
 	m := split(message)
-	m.add(key, value)
+	m.addAll(trailers)
 	return m.String()
 }
 
-// WithCoAuthor adds the trailer that credits a further author.
-func WithCoAuthor(message, author string) string {
-	return WithTrailer(message, "Co-authored-by", author)
+func (m *parts) addAll(trailers []Trailer) {
+	for _, trailer := range trailers {
+		m.add(trailer.Key, trailer.Value)
+	}
 }
-
-// WithTask adds the trailer that names a task.
-func WithTask(message, task string) string { return WithTrailer(message, taskKey, task) }

@@ -43,7 +43,7 @@ func TestJoin(t *testing.T) {
 		{"the user's edits tell nothing", "A", []string{ByHand("t"), "A"}},
 		{"unless they are all", ByHand("t"), []string{ByHand("t"), ByHand("t")}},
 	} {
-		if got := Join(row.messages...); got != row.want {
+		if got := Join(row.messages); got != row.want {
 			t.Errorf("%s: got %q, want %q", row.name, got, row.want)
 		}
 	}

@@ -156,11 +156,11 @@ func (p *replayer) commit(entry history.Entry, tree gitsafe.Hash, mustBeNew bool
 
 // foldedMessage is for a commit by the author of the first of some commits.
 func foldedMessage(entries []history.Entry) string {
-	text := message.Join(history.Messages(entries)...)
+	var others []message.Trailer
 	for _, entry := range entries {
 		if entry.Author() != entries[0].Author() && message.IsTelling(entry.Message) {
-			text = message.WithCoAuthor(text, entry.Author())
+			others = append(others, message.CoAuthor(entry.Author()))
 		}
 	}
-	return text
+	return message.Join(history.Messages(entries), others...)
 }

@@ -62,7 +62,7 @@ func (tx *Tx) reopen(update gitsafe.RefUpdate) error {
 	if err != nil {
 		return err
 	}
-	text := message.WithTrailer(tx.Record.CommitMessage(), landsAgainKey, update.To.String())
+	text := message.With(tx.Record.CommitMessage(), landsAgain(update.To))
 	head, err := t.objects.WriteCommit(gitsafe.Commit{Tree: tree, Parents: []gitsafe.Hash{start}, Message: text})
 	if err != nil {
 		return fmt.Errorf("commit the files of %s again: %w", t.name, err)

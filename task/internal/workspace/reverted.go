@@ -111,7 +111,7 @@ func (f *follower) renew(origins *history.Origins, own []gitsafe.Hash, landing g
 		Commits: own,
 		Renewed: history.Except(own, notBrought),
 		Folded:  origins.Marked,
-		Edit:    func(text string) string { return message.WithTrailer(text, landsAgainKey, landing.String()) },
+		Edit:    func(text string) string { return message.With(text, landsAgain(landing)) },
 	}
 	head, err := rewrite.Apply(f.objects, r.Head)
 	if err != nil {
@@ -122,5 +122,7 @@ func (f *follower) renew(origins *history.Origins, own []gitsafe.Hash, landing g
 	return head, err
 }
 
-// landsAgainKey is that of the trailer which names the landing that a commit repeats.
-const landsAgainKey = "Taskr-Lands-Again"
+// landsAgain names the landing that a commit repeats.
+func landsAgain(landing gitsafe.Hash) message.Trailer {
+	return message.Trailer{Key: "Taskr-Lands-Again", Value: landing.String()}
+}
