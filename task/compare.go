@@ -170,7 +170,7 @@ func (p *Project) ReadyToLand(ctx context.Context) ([]string, error) {
 
 // bestTry also knows of one that has landed and been removed.
 func (op *operation) bestTry(ctx context.Context, group string, records []record.Record) (string, error) {
-	landed, err := op.queue().LandedTry(group, records)
+	landed, err := op.queue().LandedTry(ctx, group, records)
 	if err != nil || landed != "" {
 		return landed, err
 	}

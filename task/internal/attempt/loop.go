@@ -116,7 +116,7 @@ func (l *loop) attempts(ctx context.Context) (record.Outcome, error) {
 			}
 			after := l.task.Record()
 			if after.Tree == after.StartTree && len(after.Conflicts) == 0 && after.Unfinished.IsZero() {
-				return record.Outcome{State: record.Unchanged, Reason: "the agent changed nothing"}, nil
+				return unchanged(before), nil
 			}
 			// The agent has read the failures and changed nothing, so another attempt is
 			// no use. The gates still run once more, as the grants may have changed.
@@ -138,4 +138,12 @@ func (l *loop) attempts(ctx context.Context) (record.Outcome, error) {
 		}
 		l.worker.interactive = false // a retry has the failures to read
 	}
+}
+
+// unchanged is the outcome of a turn that leaves the task with the files that it builds on. Before is the record that the turn began with.
+func unchanged(before record.Record) record.Outcome {
+	if len(before.Conflicts) > 0 {
+		return record.Outcome{State: record.Unchanged, Reason: "with its conflicts resolved, nothing is left of its work"}
+	}
+	return record.Outcome{State: record.Unchanged, Reason: "the agent changed nothing"}
 }

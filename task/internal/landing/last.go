@@ -45,7 +45,7 @@ func (q Queue) lastLanding(ctx context.Context, objects *gitsafe.Store, log []wo
 			return workspace.Logged{}, err
 		}
 		if hadIt := !tips[0].IsZero() && slices.Contains(tips, entry.Landing.Commit); hadIt && !wasReset {
-			return q.rewritten(ctx, entry)
+			return workspace.Logged{}, q.refuseRewritten(ctx, objects, log, entry)
 		}
 	}
 	if name == "" {
@@ -68,18 +68,19 @@ func (q Queue) followedRecord(ctx context.Context, name string) (record.Record, 
 	return task.Record(), err
 }
 
-// rewritten returns where the work of a landing is now that its branch has been amended or rebased, if that is known.
-func (q Queue) rewritten(ctx context.Context, entry workspace.Logged) (workspace.Logged, error) {
-	r, err := q.followedRecord(ctx, entry.Name)
-	if err != nil {
-		return entry, err
-	}
-	if r.Landed.Head == entry.Landing.Head {
-		entry.Landing = r.Landed
-		return entry, nil
+// refuseRewritten is for a landing whose branch has been amended or rebased. It gives the revert, if it finds the work there.
+func (q Queue) refuseRewritten(ctx context.Context, objects *gitsafe.Store, log []workspace.Logged, entry workspace.Logged) error {
+	if entry.IsTask && objects.Has(entry.Landing.Commit) {
+		r, err := q.Tasks.Recall(ctx, entry.Trace(log))
+		if err != nil {
+			return err
+		}
+		if r.Landed.Head == entry.Landing.Head {
+			return q.refuseLandedElsewhere(objects, r)
+		}
 	}
 	text := history.ShortName(entry.Landing.Ref) + " has been rewritten since " + entry.Name + " landed"
-	return entry, problem.Refusal(text, "revert with git what it has of that; for another landing, give its name")
+	return problem.Refusal(text, "revert with git what it has of that; for another landing, give its name")
 }
 
 // requireOpen refuses a proposal that its target has taken, whatever has become of its branch or its task.

@@ -1,14 +1,17 @@
 package landing
 
 import (
+	"context"
 	"slices"
 
+	"github.com/taskr-dev/taskr/gitsafe"
 	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/record"
+	"github.com/taskr-dev/taskr/task/internal/workspace"
 )
 
 // LandedTry names the try of a group that has landed, or been proposed, since the oldest of some records of that group was made, if one has.
-func (q Queue) LandedTry(group string, records []record.Record) (string, error) {
+func (q Queue) LandedTry(ctx context.Context, group string, records []record.Record) (string, error) {
 	log, err := q.Tasks.Landings()
 	if err != nil {
 		return "", err
@@ -24,9 +27,22 @@ func (q Queue) LandedTry(group string, records []record.Record) (string, error) 
 		if entry.Group != group || !slices.ContainsFunc(records, isRival) {
 			continue
 		}
-		if stands, err := history.BranchContains(q.Repo, objects, entry.Landing.Ref, entry.Landing.Commit); err != nil || stands {
+		if stands, err := q.stillCounts(ctx, objects, entry.Trace(log)); err != nil || stands {
 			return entry.Name, err
 		}
 	}
 	return "", nil
+}
+
+// stillCounts reports whether a branch has a task's landing or proposal, also in other commits, as after a rebase or a server's squash.
+func (q Queue) stillCounts(ctx context.Context, objects *gitsafe.Store, trace workspace.Trace) (bool, error) {
+	// Once git has pruned it nothing tells, and to land two tries is the worse mistake.
+	if !objects.Has(trace.Last.Commit) {
+		return !q.Tasks.Has(trace.Name), nil
+	}
+	if stands, err := history.BranchContains(q.Repo, objects, trace.Last.Ref, trace.Last.Commit); err != nil || stands {
+		return stands, err
+	}
+	r, err := q.Tasks.Recall(ctx, trace)
+	return !r.Landed.Commit.IsZero(), err
 }

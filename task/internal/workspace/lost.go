@@ -5,73 +5,99 @@ import (
 	"slices"
 
 	"github.com/taskr-dev/taskr/gitsafe"
+	"github.com/taskr-dev/taskr/task/internal/history"
 	"github.com/taskr-dev/taskr/task/internal/record"
 )
 
-// Nothing is kept of a task that is removed after it has landed. If its target then
-// loses that landing, as by a reset, only the list of landings knows of the work.
+// This file is about landings that their branch has lost, of which only the list of landings still knows.
 
-// A lostTask is such a task.
-type lostTask struct {
-	trace  Trace
-	record record.Record
-}
-
-// findLost returns the last task that has landed under some description, or nil if that is not lost, or git has pruned its work.
-func (s *Store) findLost(ctx context.Context, objects *gitsafe.Store, matches func(Logged) bool) (*lostTask, error) {
+// lastTrace returns the last task that matches. It is nil if there is none, if that was only proposed, or if git has pruned its landing.
+func (s *Store) lastTrace(objects *gitsafe.Store, matches func(Logged) bool) (*Trace, error) {
 	log, err := s.Landings()
 	if err != nil {
 		return nil, err
 	}
 	for _, entry := range slices.Backward(log) {
-		if entry.IsTask && matches(entry) {
-			return s.recallIfLost(ctx, objects, entry.Trace(log))
+		if !entry.IsTask || !matches(entry) {
+			continue
 		}
+		if entry.Landing.IsProposal || !objects.Has(entry.Landing.Commit) {
+			break
+		}
+		trace := entry.Trace(log)
+		return &trace, nil
 	}
 	return nil, nil
 }
 
-func (s *Store) recallIfLost(ctx context.Context, objects *gitsafe.Store, trace Trace) (*lostTask, error) {
-	if trace.Last.IsProposal || !objects.Has(trace.Last.Commit) {
+func (s *Store) parentsTrace(objects *gitsafe.Store, after record.After) (*Trace, error) {
+	if after.Name == "" {
 		return nil, nil
 	}
-	r, err := s.recordOfLanded(objects, trace)
-	if err != nil {
-		return nil, err
-	}
-	f := &follower{store: s, objects: objects, record: r}
-	if err := f.follow(ctx); err != nil || f.record.State == record.Merged {
-		return nil, err
-	}
-	return &lostTask{trace: trace, record: f.record}, nil
+	return s.lastTrace(objects, func(entry Logged) bool { return entry.Name == after.Name && entry.Created.Equal(after.Created) })
 }
 
-// lostParent returns a task's parent if that is lost, and otherwise nil.
+// lostParent is for a task of whose parent nothing was kept, since that had landed. It returns nil unless the landing is gone.
 func (s *Store) lostParent(ctx context.Context, objects *gitsafe.Store, r record.Record) (*Parent, error) {
-	if r.After.Name == "" {
-		return nil, nil
-	}
-	isParents := func(entry Logged) bool { return entry.Name == r.After.Name && entry.Created.Equal(r.After.Created) }
-	lost, err := s.findLost(ctx, objects, isParents)
-	if err != nil || lost == nil {
+	trace, err := s.parentsTrace(objects, r.After)
+	if err != nil || trace == nil {
 		return nil, err
 	}
-	return &Parent{Record: lost.record, IsRemoved: true}, nil
+	parent, err := s.Recall(ctx, *trace)
+	if err != nil || parent.State == record.Merged {
+		return nil, err
+	}
+	return &Parent{Record: parent, IsRemoved: true}, nil
 }
 
-// bringBackLost reports whether a name is free and was that of a lost task, which then has a record again.
-func (s *Store) bringBackLost(ctx context.Context, name string) (bool, error) {
-	if s.Has(name) {
-		return false, nil
-	}
-	scratch, err := s.NewScratch()
+// bringBackLost gives a record again to a task of which nothing was kept, if its landing is gone and its name is free.
+func (s *Store) bringBackLost(ctx context.Context, name string) (isBack bool, err error) {
+	objects, err := s.Repo.OpenStore("")
 	if err != nil {
 		return false, err
 	}
-	defer scratch.Close()
-	lost, err := s.findLost(ctx, scratch.Objects, func(entry Logged) bool { return entry.Name == name })
-	if err != nil || lost == nil {
+	defer objects.Close()
+	trace, err := s.lastTrace(objects, func(entry Logged) bool { return entry.Name == name })
+	if err != nil || trace == nil || s.Has(name) {
 		return false, err
 	}
-	return true, s.BringBack(ctx, scratch.Objects, lost.trace)
+	r, err := s.Recall(ctx, *trace)
+	if err != nil || r.State == record.Merged {
+		return false, err
+	}
+	return true, s.BringBack(ctx, objects, *trace)
+}
+
+// hasAmendedParent reports whether tip has what the user has made of the parent's landing. That stands
+// for the parent, although it lacks some of its changes: to land the parent again would undo the user's.
+func (s *Store) hasAmendedParent(objects *gitsafe.Store, r, parent record.Record, tip gitsafe.Hash) (bool, error) {
+	trace, err := s.parentsTrace(objects, r.After)
+	if err != nil || trace == nil || tip.IsZero() {
+		return false, err
+	}
+	landing := trace.Last
+	buildsOnLanding, err := history.Contains(objects, landing.Head, r.After.Base)
+	if err != nil || (!buildsOnLanding && parent.Head != landing.Head) {
+		return false, err
+	}
+	landed, err := history.Read(objects, landing.Commit)
+	if err != nil {
+		return false, err
+	}
+	since, err := history.Only(objects, tip, landing.Commit)
+	if err != nil {
+		return false, err
+	}
+	amended := history.Amendments(s.Repo.Reflog(landing.Ref))
+	for _, hash := range since {
+		commit, err := history.Read(objects, hash)
+		if err != nil {
+			return false, err
+		}
+		if amended[hash] == landing.Commit || commit.IsCopyOf(landed) {
+			revert, err := s.index.FindRevert(objects, since, []gitsafe.Hash{hash})
+			return revert.IsZero(), err
+		}
+	}
+	return false, nil
 }

@@ -44,7 +44,11 @@ func (o *Owned) AbortSync(ctx context.Context) error {
 		if err := tx.requireHiddenEditsKept(wanted.Position.Head); err != nil {
 			return err
 		}
-		if tx.Record.Head != wanted.Result {
+		hasNothingNew, err := history.Contains(o.objects, wanted.Result, tx.Record.Head)
+		if err != nil {
+			return err
+		}
+		if !hasNothingNew {
 			ref, err := tx.keep(tx.Record.Head)
 			if err != nil {
 				return err

@@ -48,6 +48,17 @@ func (s *Store) ReadParent(r record.Record) (*Parent, error) {
 
 // ParentBefore returns the parent that has to land on a branch before a task may, or nil if the branch's tip has that.
 func (s *Store) ParentBefore(ctx context.Context, objects *gitsafe.Store, r record.Record, tip gitsafe.Hash) (*Parent, error) {
+	parent, err := s.unlandedParent(ctx, objects, r, tip)
+	if err != nil || parent == nil {
+		return nil, err
+	}
+	if isAmended, err := s.hasAmendedParent(objects, r, parent.Record, tip); err != nil || isAmended {
+		return nil, err
+	}
+	return parent, nil
+}
+
+func (s *Store) unlandedParent(ctx context.Context, objects *gitsafe.Store, r record.Record, tip gitsafe.Hash) (*Parent, error) {
 	parent, err := s.ReadParent(r)
 	if err != nil {
 		return nil, err
