@@ -47,11 +47,38 @@ func CameByTaskr(repo *gitsafe.Repo, store *gitsafe.Store, branch string, commit
 func Amendments(moves []gitsafe.Move) map[gitsafe.Hash]gitsafe.Hash {
 	originals := map[gitsafe.Hash]gitsafe.Hash{}
 	for _, move := range moves {
-		if strings.HasPrefix(move.Reason, "commit (amend)") {
+		if isAmend(move) {
 			originals[move.To] = cmp.Or(originals[move.From], move.From)
 		}
 	}
 	return originals
+}
+
+func isAmend(move gitsafe.Move) bool { return strings.HasPrefix(move.Reason, "commit (amend)") }
+
+// FindAmended returns the first of some candidates that rebases, and the amends in a reflog, have made of a commit. Otherwise it is zero.
+func FindAmended(store *gitsafe.Store, candidates []gitsafe.Hash, commit gitsafe.Hash, moves []gitsafe.Move) (gitsafe.Hash, error) {
+	original, err := Read(store, commit)
+	if err != nil {
+		return gitsafe.Hash{}, err
+	}
+	versions := []gitsafe.Commit{original}
+	isVersion := func(hash gitsafe.Hash) bool {
+		other, err := store.Commit(hash) // git may have pruned it
+		return err == nil && slices.ContainsFunc(versions, other.IsCopyOf)
+	}
+	for _, move := range moves {
+		if !isAmend(move) || !isVersion(move.From) {
+			continue
+		}
+		if amended, err := store.Commit(move.To); err == nil {
+			versions = append(versions, amended)
+		}
+	}
+	if i := slices.IndexFunc(candidates, isVersion); i >= 0 {
+		return candidates[i], nil
+	}
+	return gitsafe.Hash{}, nil
 }
 
 // MadeOn returns the commits that, by its reflog, git made on a branch.

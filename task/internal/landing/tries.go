@@ -34,15 +34,24 @@ func (q Queue) LandedTry(ctx context.Context, group string, records []record.Rec
 	return "", nil
 }
 
-// stillCounts reports whether a branch has a task's landing or proposal, also in other commits, as after a rebase or a server's squash.
+// stillCounts reports whether a branch has a task's landing or proposal, also in other commits, as after an amend or a server's squash.
 func (q Queue) stillCounts(ctx context.Context, objects *gitsafe.Store, trace workspace.Trace) (bool, error) {
+	landing := trace.Last
 	// Once git has pruned it nothing tells, and to land two tries is the worse mistake.
-	if !objects.Has(trace.Last.Commit) {
+	if !objects.Has(landing.Commit) {
 		return !q.Tasks.Has(trace.Name), nil
 	}
-	if stands, err := history.BranchContains(q.Repo, objects, trace.Last.Ref, trace.Last.Commit); err != nil || stands {
-		return stands, err
+	tip, err := q.Repo.Ref(landing.Ref)
+	if err != nil {
+		return false, err
 	}
-	r, err := q.Tasks.Recall(ctx, trace)
-	return !r.Landed.Commit.IsZero(), err
+	isOnBranch, err := history.Contains(objects, tip, landing.Commit)
+	if err != nil || (isOnBranch && landing.IsProposal) {
+		return isOnBranch, err
+	}
+	r, err := q.Tasks.Recall(ctx, trace) // which also notices a revert
+	if err != nil || !r.Landed.Commit.IsZero() {
+		return true, err
+	}
+	return q.Tasks.HasAmended(objects, landing, tip)
 }

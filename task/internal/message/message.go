@@ -76,7 +76,7 @@ func Uncommitted(task string) string { return byUser("Uncommitted changes at the
 // FromMerge returns the message for the changes that were made in a merge commit, when a rebase leaves out the merge itself.
 func FromMerge(merge string) string {
 	subject, body, _ := strings.Cut(merge, "\n")
-	return `Keep the edits made in "` + subject + "\"\n" + body
+	return With(`Keep the edits made in "`+subject+"\"\n"+body, Trailer{Key: kindKey, Value: "resolution"})
 }
 
 func byUser(subject, task string) string {

@@ -25,8 +25,10 @@ type OpenRebase struct {
 	Tip     gitsafe.Hash   `json:"tip"`
 	Onto    gitsafe.Hash   `json:"onto"`
 	Settled []gitsafe.Hash `json:"settled,omitempty"`
-	// Joined has the conflicts, and stands for all commits from the first that conflicts.
-	Joined gitsafe.Hash `json:"joined"`
+	// One commit has the conflicts, and joins all from the first that conflicts. Its files change as they
+	// are resolved, so it is known by its parent and its message.
+	JoinedParent  gitsafe.Hash `json:"joined_parent"`
+	JoinedMessage string       `json:"joined_message"`
 }
 
 // BeforeSync is what a task gets back if a sync that left conflicts is aborted.

@@ -72,7 +72,7 @@ func (s *Store) bringBackLost(ctx context.Context, name string) (isBack bool, er
 // for the parent, although it lacks some of its changes: to land the parent again would undo the user's.
 func (s *Store) hasAmendedParent(objects *gitsafe.Store, r, parent record.Record, tip gitsafe.Hash) (bool, error) {
 	trace, err := s.parentsTrace(objects, r.After)
-	if err != nil || trace == nil || tip.IsZero() {
+	if err != nil || trace == nil {
 		return false, err
 	}
 	landing := trace.Last
@@ -80,24 +80,23 @@ func (s *Store) hasAmendedParent(objects *gitsafe.Store, r, parent record.Record
 	if err != nil || (!buildsOnLanding && parent.Head != landing.Head) {
 		return false, err
 	}
-	landed, err := history.Read(objects, landing.Commit)
-	if err != nil {
-		return false, err
+	return s.HasAmended(objects, landing, tip)
+}
+
+// HasAmended reports whether tip has, in the place of a landing, what amends and rebases have made of that, and no revert of it.
+func (s *Store) HasAmended(objects *gitsafe.Store, landing history.Landing, tip gitsafe.Hash) (bool, error) {
+	if tip.IsZero() {
+		return false, nil
 	}
 	since, err := history.Only(objects, tip, landing.Commit)
 	if err != nil {
 		return false, err
 	}
-	amended := history.Amendments(s.Repo.Reflog(landing.Ref))
-	for _, hash := range since {
-		commit, err := history.Read(objects, hash)
-		if err != nil {
-			return false, err
-		}
-		if amended[hash] == landing.Commit || commit.IsCopyOf(landed) {
-			revert, err := s.index.FindRevert(objects, since, []gitsafe.Hash{hash})
-			return revert.IsZero(), err
-		}
+	moves := slices.Concat(s.Repo.Reflog(landing.Ref), s.Repo.Reflog("HEAD"))
+	amended, err := history.FindAmended(objects, since, landing.Commit, moves)
+	if err != nil || amended.IsZero() {
+		return false, err
 	}
-	return false, nil
+	revert, err := s.index.FindRevert(objects, since, []gitsafe.Hash{amended})
+	return revert.IsZero(), err
 }

@@ -10,8 +10,34 @@ import (
 	"github.com/taskr-dev/taskr/task/internal/sandboxgit"
 )
 
-// A sync that rebases does not stop at each conflict. It leaves all of them in one
-// commit, which joins the first that conflicts with all later ones. This file takes that apart again.
+// A sync that rebases does not stop at each conflict. It leaves all of them in one commit, which
+// joins the first that conflicts with all later ones. Once they are resolved, that is taken apart again.
+
+// rebase gives a sync its result, whose last commit has a tree.
+func (s *syncer) rebase(ctx context.Context, settled []gitsafe.Hash, tree gitsafe.Hash, sync *record.Sync) (err error) {
+	t := s.tx.task
+	r := s.tx.Record
+	hasConflicts := len(sync.Conflicts) > 0
+	sync.Result, err = t.store.Git.Replay(ctx, t.objects, sandboxgit.Replay{
+		Commits: s.ahead,
+		Tip:     r.Head,
+		Onto:    s.from.Commit,
+		Settled: settled,
+		Marked:  r.Origins.Marked,
+		Tree:    tree,
+		IsDraft: hasConflicts,
+	})
+	if err != nil || !hasConflicts {
+		return err
+	}
+	joined, err := history.Read(t.objects, sync.Result)
+	if err != nil {
+		return err
+	}
+	sync.OpenRebase = &record.OpenRebase{Commits: s.ahead, Tip: r.Head, Onto: s.from.Commit, Settled: settled, JoinedMessage: joined.Message}
+	sync.OpenRebase.JoinedParent, err = t.objects.FirstParent(sync.Result)
+	return err
+}
 
 // finishRebase repeats a rebase whose conflicts have been resolved, now with the resolution. It changes no file.
 func (tx *Tx) finishRebase(ctx context.Context) error {
@@ -37,7 +63,10 @@ func (tx *Tx) finishRebase(ctx context.Context) error {
 func (tx *Tx) replayResolved(ctx context.Context, rebase record.OpenRebase) (gitsafe.Hash, error) {
 	objects := tx.task.objects
 	r := tx.Record
-	line, err := tx.lineFrom(rebase.Joined)
+	if !objects.Has(rebase.Tip) { // git has pruned the old commits
+		return r.Head, nil
+	}
+	line, err := tx.lineFromJoined(rebase)
 	if err != nil || len(line) == 0 {
 		return r.Head, err
 	}
@@ -46,7 +75,7 @@ func (tx *Tx) replayResolved(ctx context.Context, rebase record.OpenRebase) (git
 	merge, err := objects.WriteCommit(gitsafe.Commit{
 		Tree:    line[0].Tree,
 		Parents: []gitsafe.Hash{rebase.Tip, rebase.Onto},
-		Message: "Sync " + r.Name,
+		Message: "Rebase " + history.ShortName(r.Branch()),
 	})
 	if err != nil {
 		return r.Head, err
@@ -78,15 +107,10 @@ func (tx *Tx) replayResolved(ctx context.Context, rebase record.OpenRebase) (git
 	return tx.task.store.Git.Replay(ctx, objects, replay)
 }
 
-// lineFrom returns a commit and those that follow it up to the head, or none if the head does not build on it in a line.
-// The first may have other files by now, as a draft does.
-func (tx *Tx) lineFrom(commit gitsafe.Hash) ([]history.Entry, error) {
+// lineFromJoined returns the joined commit and those that follow it, or none if the head does not build on it in a line.
+func (tx *Tx) lineFromJoined(rebase record.OpenRebase) ([]history.Entry, error) {
 	objects := tx.task.objects
-	original, err := history.Read(objects, commit)
-	if err != nil {
-		return nil, err
-	}
-	commits, err := history.Only(objects, tx.Record.Head, original.Parents...)
+	commits, err := history.Only(objects, tx.Record.Head, rebase.JoinedParent)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +118,7 @@ func (tx *Tx) lineFrom(commit gitsafe.Hash) ([]history.Entry, error) {
 	if err != nil || len(line) == 0 || slices.ContainsFunc(line, history.Entry.IsMerge) {
 		return nil, err
 	}
-	if first := line[0]; first.Message != original.Message || !slices.Equal(first.Parents, original.Parents) {
+	if first := line[0]; first.Message != rebase.JoinedMessage || !slices.Contains(first.Parents, rebase.JoinedParent) {
 		return nil, nil
 	}
 	return line, nil

@@ -240,18 +240,7 @@ func (s *syncer) makeCommits(ctx context.Context) (sync record.Sync, err error) 
 		return sync, err
 	}
 	if isRebase {
-		sync.Result, err = t.store.Git.Replay(ctx, t.objects, sandboxgit.Replay{
-			Commits: s.ahead,
-			Tip:     r.Head,
-			Onto:    s.from.Commit,
-			Settled: settled,
-			Marked:  r.Origins.Marked,
-			Tree:    tree,
-			IsDraft: len(sync.Conflicts) > 0,
-		})
-		if len(sync.Conflicts) > 0 {
-			sync.OpenRebase = &record.OpenRebase{Commits: s.ahead, Tip: r.Head, Onto: s.from.Commit, Settled: settled, Joined: sync.Result}
-		}
+		err = s.rebase(ctx, settled, tree, &sync)
 		return sync, err
 	}
 	message := "Merge " + s.from.Label + " into " + history.ShortName(r.Branch())
