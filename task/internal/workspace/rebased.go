@@ -34,9 +34,15 @@ func (s *syncer) rebase(ctx context.Context, settled []gitsafe.Hash, tree gitsaf
 	if err != nil {
 		return err
 	}
-	sync.OpenRebase = &record.OpenRebase{Commits: s.ahead, Tip: r.Head, Onto: s.from.Commit, Settled: settled, JoinedMessage: joined.Message}
-	sync.OpenRebase.JoinedParent, err = t.objects.FirstParent(sync.Result)
-	return err
+	sync.OpenRebase = &record.OpenRebase{
+		Commits:       s.ahead,
+		Tip:           r.Head,
+		Onto:          s.from.Commit,
+		Settled:       settled,
+		JoinedParent:  joined.Parents[0],
+		JoinedMessage: joined.Message,
+	}
+	return nil
 }
 
 // finishRebase repeats a rebase whose conflicts have been resolved, now with the resolution. It changes no file.
