@@ -13,7 +13,7 @@ import (
 	"github.com/taskr-dev/taskr/task/internal/statedir"
 )
 
-// maxLogged is how many landings `taskr undo` knows of.
+// maxLogged is how many landings the list keeps.
 const maxLogged = 200
 
 // A landingLog has the latest landings of a repository, oldest first. Each is added before its
